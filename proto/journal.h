@@ -1,0 +1,63 @@
+/* journal.h - the append-only file of records that is the truth about a run.
+ *
+ * docs/run-folder.md has the format. Functions take the run's folder, not the file.
+ */
+#pragma once
+
+#include "proto/record.pb-c.h"
+
+#include <glib.h>
+#include <stdbool.h>
+
+#define JOURNAL_FILE_NAME "journal"
+enum { JOURNAL_FORMAT = 1 };
+
+/* Where a record lies, to read it again. */
+typedef struct {
+    uint64_t frame;    /* Offset in the file; never zero. */
+    uint32_t position; /* Offset in the unpacked frame. */
+} JournalPlace;
+
+/* Whether the folder has a journal. */
+bool journal_exists(const char *folder);
+
+/* Whether a process holds it open for writing. */
+bool journal_is_live(const char *folder);
+
+typedef struct JournalReader JournalReader;
+
+/* Fails if there is no journal, or it is of a later format. */
+JournalReader *journal_reader_open(const char *folder, GError **error);
+void journal_reader_free(JournalReader *reader);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JournalReader, journal_reader_free)
+
+/* Returns the next record, which the caller frees with message_free; `place` may be NULL. Returns
+ * NULL at the end, which a torn tail also is, and NULL with an error at damage. */
+Tf__Record *journal_reader_next(JournalReader *reader, JournalPlace *place, GError **error);
+
+/* Reads one record again. Reading goes on from there. */
+Tf__Record *journal_reader_at(JournalReader *reader, JournalPlace place, GError **error);
+
+typedef struct JournalWriter JournalWriter;
+
+/* Opens the journal for appending, making the folder and the file if need be, and locks it until
+ * it is freed or the process dies. An existing run is an error unless `resume` is set; then a torn
+ * tail is cut off, and so is damage, after the file was copied to journal.damaged. A journal that
+ * has no record yet is not a run. */
+JournalWriter *journal_writer_open(const char *folder, bool resume, GError **error);
+
+/* Whether nothing has been flushed to it, now or earlier. */
+bool journal_writer_is_empty(const JournalWriter *writer);
+
+/* Keeps the record in memory until the next flush. */
+void journal_writer_add(JournalWriter *writer, const Tf__Record *record);
+
+/* Hands what was added to the kernel. After a failure the file still ends with a whole frame. */
+bool journal_writer_flush(JournalWriter *writer, GError **error);
+
+/* Waits until what was flushed is on disk. It may run on another thread, beside the two above. */
+bool journal_writer_sync(JournalWriter *writer, GError **error);
+
+/* Does not flush. An empty journal is removed, and so is a folder that was made for it. */
+void journal_writer_free(JournalWriter *writer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JournalWriter, journal_writer_free)

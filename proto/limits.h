@@ -1,0 +1,19 @@
+/* limits.h - how large things may get. docs/limits.md says what happens past each. */
+#pragma once
+
+enum {
+    LIMIT_SUITES = 1000 * 1000,
+    LIMIT_SUITE_TESTS = 2 * 1000 * 1000,
+    LIMIT_RUN_TESTS = 20 * 1000 * 1000,
+    LIMIT_SLOTS = 4096, /* On one rank. */
+    LIMIT_RETRIES = 100,
+
+    LIMIT_NAME_BYTES = 4096,
+    LIMIT_LIST_BYTES = 128 << 20, /* All names of one suite. */
+    LIMIT_MESSAGE_BYTES = 4096,
+    LIMIT_TRACEBACK_BYTES = 32 << 10,
+    LIMIT_OUTPUT_HEAD_BYTES = 16 << 10,
+    LIMIT_OUTPUT_TAIL_BYTES = 48 << 10,
+
+    LIMIT_RECORD_BYTES = 256 << 20, /* In the journal, and between ranks. */
+};

@@ -1,0 +1,41 @@
+/* text.h - how names, numbers and durations are spelled. The caller frees returned strings. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Reads "90", "0.5s", "250ms", "5m", "1h30m" or "2d". Zero is not a duration. */
+bool text_parse_duration(const char *text, uint64_t *ms, GError **error);
+
+/* For people: "12ms", "3.4s", "5m02s", "8h44m". Small enough to return by value:
+ * printf("%s", text_duration(us).text). */
+typedef struct {
+    char text[32];
+} ShortText;
+ShortText text_duration(int64_t us);
+
+/* "130,104", in every locale. */
+ShortText text_count(uint64_t count);
+
+/* "s", unless the count is one. */
+const char *text_plural(uint64_t count);
+
+/* Whether `name` is `pattern`, or matches it as a glob with * and ?. Brackets stand for
+ * themselves, because test names are full of them. */
+bool text_matches(const char *pattern, const char *name);
+
+/* Valid UTF-8 that cannot steer a terminal and is legal in XML: colour codes are dropped, and
+ * other control characters and stray bytes are spelled out, as \x1b. Line ends and tabs stay.
+ * A negative length means up to the NUL. */
+char *text_printable(const char *text, gssize length);
+
+/* Likewise, on one line: line ends and tabs are spelled out too. */
+char *text_one_line(const char *text);
+
+/* Valid UTF-8 of at most max_bytes (at least 64): the head and tail of a longer text, around a
+ * note of what was cut. */
+char *text_cap(const char *text, size_t max_bytes);
+
+/* The word for a POSIX shell, quoted only if it has to be. */
+char *text_shell_word(const char *word);

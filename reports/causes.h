@@ -1,0 +1,26 @@
+/* causes.h - tests grouped by what went wrong. */
+#pragma once
+
+#include "reports/run.h"
+
+typedef struct {
+    const RunSuite *suite;
+    const RunTest *test;
+} CauseMember;
+
+typedef struct {
+    char *message;   /* Of its first member, on one line. */
+    GArray *members; /* Of CauseMember. */
+
+    /* For a numerical mismatch, the greatest among its members; NAN for what is not given. */
+    double absolute, relative, absolute_tolerance, relative_tolerance;
+} Cause;
+
+/* Each returns an array of Cause, the largest first, that frees its items and borrows from `run`.
+ */
+GPtrArray *causes_of_failures(const Run *run);
+GPtrArray *causes_of_skips(const Run *run);
+
+/* "greatest difference 0.3 absolute (0.05 allowed), 12 relative", which the caller frees; or NULL.
+ */
+char *cause_differences(const Cause *cause);

@@ -1,0 +1,16 @@
+/* easyblock.h - standing in for run_test.py, towards EasyBuild's PyTorch easyblock. */
+#pragma once
+
+#include "reports/write/formats.h"
+
+/* Removes the test-reports folder that an earlier run left in `test_dir`. */
+bool easyblock_clear_reports(const char *test_dir, GError **error);
+
+/* Puts a whole test-reports folder into `test_dir`; none for an incomplete run. */
+bool easyblock_write_reports(const Run *run, const char *test_dir, GError **error);
+
+/* Prints the block of each suite, in which the easyblock counts. */
+void easyblock_write(const Run *run, const Sink *sink);
+
+/* Prints what makes the easyblock fail the build when there is no run to report. */
+void easyblock_write_failure(const Sink *sink);

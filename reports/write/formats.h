@@ -1,0 +1,35 @@
+/* formats.h - the ways to write a run. The caller checks `out` for errors. */
+#pragma once
+
+#include "reports/run.h"
+
+#include <stdio.h>
+
+typedef struct {
+    FILE *out;
+    bool colour;
+} Sink;
+
+typedef struct {
+    const char *name;
+    void (*write)(const Run *run, const Sink *sink);
+} Format;
+
+/* NULL, with an error that lists the formats, if there is no such one. */
+const Format *format_find(const char *name, GError **error);
+
+void table_write(const Run *run, const Sink *sink);
+void easybuild4_write(const Run *run, const Sink *sink);
+void easybuild5_write(const Run *run, const Sink *sink);
+void json_write(const Run *run, const Sink *sink);
+void junit_write(const Run *run, const Sink *sink);
+void markdown_write(const Run *run, const Sink *sink);
+void html_write(const Run *run, const Sink *sink);
+void trace_write(const Run *run, const Sink *sink);
+
+/* One test at length: its attempts, traceback, output, node, and how to reproduce it. */
+void detail_write(const Run *run, const RunSuite *suite, const RunTest *test, const Sink *sink);
+
+/* Writes the files that stand beside the journal, each whole or not at all: summary.txt,
+ * results.json, report.html and the digest that `history` reads. */
+bool formats_write_folder(const Run *run, GError **error);

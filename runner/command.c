@@ -1,0 +1,67 @@
+#include "runner/command.h"
+
+#include "proto/error.h"
+
+#include <string.h>
+#include <unistd.h>
+
+static bool check_count(const Command *command, char **words, guint min, guint max, GError **error)
+{
+    guint count = g_strv_length(words);
+    if (count < min)
+        return fail(error, "an argument is missing; usage: testfan %s %s", command->name,
+                    command->arguments);
+    if (count > max)
+        return fail(error, "unexpected argument \"%s\"; usage: testfan %s %s", words[max],
+                    command->name, command->arguments);
+    return true;
+}
+
+char **command_parse(const Command *command, const GOptionEntry *options, char **argv, guint min,
+                     guint max, GError **error)
+{
+    g_auto(GStrv) words = NULL;
+    const GOptionEntry rest[] = {
+        {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &words, NULL, command->arguments},
+        {0},
+    };
+    g_autofree char *program = g_strconcat("testfan ", command->name, NULL);
+    g_autofree char *example = g_strconcat("Example:\n  ", command->example, "\n", NULL);
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_set_prgname(program);
+    g_option_context_set_summary(context, command->summary);
+    g_option_context_set_description(context, example);
+    g_option_context_add_main_entries(context, rest, NULL);
+    if (options)
+        g_option_context_add_main_entries(context, options, NULL);
+
+    g_auto(GStrv) copy = g_strdupv(argv);
+    g_autoptr(GError) problem = NULL;
+    if (!g_option_context_parse_strv(context, &copy, &problem)) {
+        fail(error, "%s; see \"%s --help\"", problem->message, program);
+        return NULL;
+    }
+    if (!words)
+        words = g_new0(char *, 1);
+    return check_count(command, words, min, max, error) ? g_steal_pointer(&words) : NULL;
+}
+
+Sink command_sink(void)
+{
+    const char *no_colour = g_getenv("NO_COLOR");
+    bool wanted = !(no_colour && *no_colour) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+    return (Sink){.out = stdout, .colour = wanted && isatty(STDOUT_FILENO)};
+}
+
+Status command_status(Verdict verdict)
+{
+    switch (verdict) {
+    case VERDICT_PASSED:
+        return STATUS_PASSED;
+    case VERDICT_FAILED:
+        return STATUS_FAILED;
+    case VERDICT_INCOMPLETE:
+        break;
+    }
+    return STATUS_INCOMPLETE;
+}

@@ -1,0 +1,36 @@
+/* command.h - what the commands of the command line share. */
+#pragma once
+
+#include "reports/write/formats.h"
+
+typedef enum {
+    STATUS_PASSED = 0,
+    STATUS_FAILED = 1,
+    STATUS_ERROR = 2,
+    STATUS_INCOMPLETE = 3,
+} Status;
+
+typedef struct Command Command;
+struct Command {
+    const char *name;
+    const char *arguments; /* "RUN [OPTION...]" */
+    const char *summary;
+    const char *example; /* One or more whole command lines. */
+
+    /* argv[0] is the command's name. An error is printed once, by the caller. */
+    Status (*main)(const Command *command, char **argv, GError **error);
+};
+
+extern const Command run_command, resume_command, rerun_command, replay_command, list_command,
+    status_command, report_command, diff_command, history_command, known_command, import_command,
+    doctor_command;
+
+/* Parses the options, and returns the other arguments, of which there must be between `min` and
+ * `max`; free them with g_strfreev. For --help, it prints the help and exits. */
+char **command_parse(const Command *command, const GOptionEntry *options, char **argv, guint min,
+                     guint max, GError **error);
+
+/* Standard output, in colour if it is a terminal and NO_COLOR is not set. */
+Sink command_sink(void);
+
+Status command_status(Verdict verdict);

@@ -1,0 +1,155 @@
+/* sched.h - which tests run where and when: a pure state machine.
+ *
+ * An event and the time go in, and actions come out. A task is one load of one suite on one slot;
+ * the scheduler starts tasks, and hands them ranges of the suite's list as they go. It knows
+ * nothing of names, processes or frameworks. proto/talk.proto says what workers do with its orders.
+ */
+#pragma once
+
+#include "proto/record.pb-c.h"
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef struct {
+    uint32_t first, count;
+} Range;
+
+typedef struct {
+    const Tf__Needs *needs;
+    bool no_split, process_per_test;
+    uint32_t retries;
+    uint64_t timeout_ms; /* For all its tasks' time added up; 0 for none. */
+
+    /* Indices of suites, with the meaning that they have in Tf__Suite. They form no cycle. */
+    const uint32_t *after, *prerequisites;
+    uint32_t n_after, n_prerequisites;
+
+    uint64_t size_hint;
+    uint64_t expected_load_us, expected_tests_us; /* From an earlier run; else 0. */
+    uint64_t expected_longest_us;
+    uint32_t expected_tests;
+} SchedSuite;
+
+/* What earlier sessions did with a test. */
+typedef struct {
+    bool final, fails;
+    uint16_t failed_attempts;
+    uint8_t gpus_wanted; /* If its last attempt was a skip for too few. */
+} SchedPast;
+
+/* A suite's tests. */
+typedef struct {
+    uint32_t count;
+    const uint32_t *alone;
+    uint32_t n_alone;
+    const uint32_t *expected_us; /* For each test, 0 if unknown; or NULL. */
+} SchedList;
+
+typedef struct {
+    uint32_t node; /* Numbered from 0, like ranks. */
+    uint32_t slots, gpus, cpus;
+    uint64_t node_memory_mb; /* 0 if unknown. */
+} SchedRank;
+
+typedef enum {
+    EVENT_RANK_READY, /* It passed its checks, but for `bad_gpus`. */
+    EVENT_RANK_LOST,  /* Dead, frozen or unfit, before or after it was ready. */
+    EVENT_LOADED,
+    EVENT_RESULT,
+    EVENT_RETURNED,
+    EVENT_ENDED,
+    EVENT_TICK, /* At least five times a second. */
+} EventKind;
+
+typedef struct {
+    EventKind kind;
+    int64_t now_ms;
+    uint32_t rank; /* For the first two kinds. */
+    uint32_t task; /* For the next four. Those of a task that is over are ignored. */
+    union {
+        struct {
+            const uint32_t *bad_gpus;
+            uint32_t n_bad_gpus;
+        } ready;
+        struct {
+            SchedList list; /* Read only if the suite has none yet. */
+            bool same_list; /* If not, the suite is split no further. */
+            uint64_t load_us;
+        } loaded;
+        struct {
+            const Tf__Attempt *attempt; /* Of any phase. */
+            Range covers;
+        } result;
+        struct {
+            const Range *ranges;
+            uint32_t n_ranges;
+        } returned;
+    };
+} Event;
+
+typedef enum {
+    /* Orders for the worker of `rank`, about `task`. */
+    ACTION_START,  /* With `suite`, `slot`, `gpus` and `cpus`. */
+    ACTION_ASSIGN, /* With `range`. */
+    ACTION_RECALL,
+    ACTION_FINISH,
+    ACTION_CANCEL,
+
+    /* Record this event's attempt, with `final`, for each test of `range` in `suite`. Outside
+     * Phase TEST the range is empty, and it is recorded once. */
+    ACTION_RECORD,
+    /* The tests of `range` in `suite` get a final NOT_RUN attempt, for `reason`; one that failed
+     * earlier keeps that failure. An empty range means that the suite ends without a list. */
+    ACTION_ABANDON,
+    /* The node of `rank`, or its GPU gpus[0], gets no more work, for `reason`. */
+    ACTION_DRAIN,
+} ActionKind;
+
+/* Its pointers last until the next step. */
+typedef struct {
+    ActionKind kind;
+    uint32_t rank, task, suite, slot, cpus;
+    const uint32_t *gpus; /* Indices among the rank's GPUs. */
+    uint32_t n_gpus;
+    Range range;
+    bool final;
+    const char *reason;
+} Action;
+
+typedef struct Sched Sched;
+
+/* The suites and all that they point to must outlive the scheduler. Tasks are numbered from
+ * `first_task`. No rank gets work before its EVENT_RANK_READY, but a suite that none of them could
+ * ever hold is abandoned in the first step. */
+Sched *sched_new(const SchedSuite *suites, uint32_t n_suites, const SchedRank *ranks,
+                 uint32_t n_ranks, uint32_t first_task);
+void sched_free(Sched *sched);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sched, sched_free)
+
+/* Before the first step: what earlier sessions did with a suite. `past` has an entry for each test.
+ * A NULL list means that the suite ended without one. */
+void sched_restore(Sched *sched, uint32_t suite, const SchedList *list, const SchedPast *past);
+
+/* Appends to `actions`, an array of Action. */
+void sched_step(Sched *sched, const Event *event, GArray *actions);
+
+/* Whether the task has been started, and has neither ended nor been lost with its rank. */
+bool sched_task_is_live(const Sched *sched, uint32_t task);
+
+typedef enum {
+    SCHED_WORKING,
+    SCHED_DONE,  /* Every test has its final outcome, and no task is live. */
+    SCHED_STUCK, /* Work remains that the ranks which are left cannot do. */
+} SchedState;
+
+SchedState sched_state(const Sched *sched);
+
+typedef struct {
+    uint32_t suites_done, suites_unlisted;
+    uint32_t tests_listed, tests_done;
+    uint32_t slots, slots_busy;
+    int64_t left_ms; /* An estimate; negative while there is none. */
+} SchedProgress;
+
+SchedProgress sched_progress(const Sched *sched, int64_t now_ms);

@@ -1,0 +1,73 @@
+# What all end-to-end tests share. TESTFAN is the program under test.
+# shellcheck shell=bash
+bats_require_minimum_version 1.5.0
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+export TOOLS=$ROOT/tests/tools FIXTURES=$ROOT/tests/fixtures
+: "${TESTFAN:=$ROOT/build/testfan}"
+# A Python that has pytest.
+: "${TEST_PYTHON:=/usr/bin/python3}"
+PATH=$(dirname "$TESTFAN"):$(dirname "$TEST_PYTHON"):$PATH
+export PYTHONDONTWRITEBYTECODE=1
+
+setup() {
+    cd "$BATS_TEST_TMPDIR" || return
+}
+
+# need COMMAND...: skips the test if one is not installed.
+need() {
+    local tool
+    for tool; do
+        command -v "$tool" >/dev/null || skip "$tool is not installed"
+    done
+}
+
+# write FILE: saves standard input, making the folder.
+write() {
+    mkdir -p "$(dirname "$1")"
+    cat >"$1"
+}
+
+# wait_for SECONDS COMMAND...
+wait_for() {
+    local deadline=$((SECONDS + $1))
+    shift
+    until "$@"; do
+        ((SECONDS < deadline)) || { echo "still not true: $*" >&2 && return 1; }
+        sleep 0.05
+    done
+}
+
+# same EXPECTED ACTUAL
+same() {
+    diff -u <(echo "$1") <(echo "$2")
+}
+
+# contains TEXT PART
+contains() {
+    [[ $1 == *"$2"* ]] || { printf 'no "%s" in:\n%s\n' "$2" "$1" >&2 && return 1; }
+}
+
+# json RUN FILTER: a part of the run's JSON report.
+json() {
+    testfan report "$1" --format json | jq -r "$2"
+}
+
+# outcomes RUN: a sorted line for each test, with its suite, name and outcome between tabs.
+outcomes() {
+    # shellcheck disable=SC2016
+    json "$1" '.suites[] | .name as $suite | .tests[] | [$suite, .name, .outcome] | @tsv' | LC_ALL=C sort
+}
+
+# gone PID: whether the process has ended.
+gone() {
+    [[ $(ps -o stat= -p "$1") != [^Z]* ]]
+}
+
+# mpi RANKS COMMAND...: mpirun on this machine alone, whichever MPI it is from.
+mpi() {
+    OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
+        OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe \
+        OMPI_MCA_btl=^tcp OMPI_MCA_oob_tcp_if_include=lo \
+        timeout 120 mpirun -np "$@" </dev/null
+}

@@ -1,0 +1,40 @@
+/* adapter.h - what testfan needs to know of a test framework. */
+#pragma once
+
+#include "worker/task.h"
+
+typedef struct {
+    const char *name; /* As in Tf__Suite.adapter. */
+
+    /* Planning, on rank 0. Both may block, on a thread of their own. `claims` says whether a PATH
+     * is this adapter's; `discover` adds its suites, exclusions and warnings to the plan. */
+    bool (*claims)(const char *path);
+    bool (*discover)(const char *path, Tf__Plan *plan, GError **error);
+
+    /* Running. `open` begins to load the suite, and returns the state that the others get. */
+    void *(*open)(Task *task);
+    /* The task has more tests to take, or has been told to finish. */
+    void (*feed)(void *state);
+    /* Optional: give back, with task_untake, the tests that were taken and have not begun. */
+    void (*recall)(void *state);
+    /* Optional: the process wrote this. Pass what belongs to the tests on to task_output. */
+    void (*output)(void *state, const char *bytes, size_t length);
+    /* The process and all its descendants are gone, and its output has been delivered. Spawn the
+     * next one, wait for `feed`, or call task_done or task_died. */
+    void (*exited)(void *state, const Exit *exit);
+    /* A shell command, without the folder and variables, that runs the test alone; NULL for the
+     * whole suite. The caller frees it. */
+    char *(*command)(void *state, const char *test);
+    void (*free)(void *state);
+} Adapter;
+
+extern const Adapter python_adapter, gtest_adapter, ctest_adapter, command_adapter;
+
+/* NULL if there is none. */
+const Adapter *adapter_find(const char *name);
+
+/* Adds what all of plan->settings' paths and modules hold to the plan. It blocks. */
+bool adapter_discover(Tf__Plan *plan, GError **error);
+
+/* From any thread: makes a discovery that is under way fail soon. */
+void adapter_cancel_discovery(void);
