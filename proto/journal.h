@@ -42,7 +42,7 @@ typedef struct JournalWriter JournalWriter;
 
 /* Opens the journal for appending, making the folder and the file if need be, and locks it until
  * it is freed or the process dies. An existing run is an error unless `resume` is set; then a torn
- * tail is cut off, and so is damage, after the file was copied to journal.damaged. A journal that
+ * tail is cut off, and so is damage, after the file was copied to journal.damaged.*. A journal that
  * has no record yet is not a run. */
 JournalWriter *journal_writer_open(const char *folder, bool resume, GError **error);
 
@@ -52,7 +52,7 @@ bool journal_writer_is_empty(const JournalWriter *writer);
 /* Keeps the record in memory until the next flush. */
 void journal_writer_add(JournalWriter *writer, const Tf__Record *record);
 
-/* Hands what was added to the kernel. After a failure the file still ends with a whole frame. */
+/* Hands what was added to the kernel. After a failure it can be tried again. */
 bool journal_writer_flush(JournalWriter *writer, GError **error);
 
 /* Waits until what was flushed is on disk. It may run on another thread, beside the two above. */

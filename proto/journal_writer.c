@@ -1,0 +1,164 @@
+#include "proto/journal.h"
+
+#include "proto/error.h"
+#include "proto/frame.h"
+#include "proto/message.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* To show one test's output a report unpacks its whole frame, so frames stay small. */
+enum { FRAME_TARGET_BYTES = 256 << 10 };
+
+struct JournalWriter {
+    char *folder, *path;
+    int fd;
+    bool made_folder;
+    bool owned;          /* We hold its lock, and know what is in it. */
+    uint64_t end;        /* Of the last whole frame in the file; zero if there is none. */
+    GByteArray *records; /* Added, and not yet in a frame. */
+    GByteArray *frames;  /* Not yet in the file. */
+};
+
+static bool lock(JournalWriter *writer, GError **error)
+{
+    /* The kernel, or the file server, drops this lock with the process. Some parallel file systems
+     * are mounted without locks; the run is better made without one than not at all. */
+    struct flock whole = {.l_type = F_WRLCK};
+    bool taken =
+        fcntl(writer->fd, F_OFD_SETLK, &whole) != 0 && (errno == EAGAIN || errno == EACCES);
+    struct stat status;
+    if (taken || (fstat(writer->fd, &status) == 0 && status.st_nlink == 0))
+        return fail(error, "the run folder %s is in use by another testfan", writer->folder);
+    return true;
+}
+
+static bool keep_damaged_copy(const JournalWriter *writer, GError **error)
+{
+    g_autofree char *path = g_strconcat(writer->path, ".damaged.XXXXXX", NULL);
+    int copy = g_mkstemp_full(path, O_WRONLY | O_CLOEXEC, 0666);
+    ssize_t sent = -1;
+    for (off_t offset = 0; copy >= 0 && sent != 0;)
+        if ((sent = sendfile(copy, writer->fd, &offset, 1 << 30)) < 0)
+            break;
+    if (sent < 0)
+        fail_errno(error, "cannot copy the damaged journal to %s", path);
+    if (copy >= 0)
+        close(copy);
+    return sent == 0;
+}
+
+/* Finds the end of the whole frames, and cuts off what follows. */
+static bool find_end(JournalWriter *writer, bool resume, GError **error)
+{
+    FrameState state = frame_read_file_header(writer->fd, error);
+    if (state == FRAME_DAMAGED) {
+        g_prefix_error(error, "%s: ", writer->folder);
+        return false;
+    }
+    for (uint64_t offset = FRAME_FIRST_OFFSET; state == FRAME_WHOLE;) {
+        state = frame_read(writer->fd, &offset, writer->records, NULL);
+        if (state != FRAME_END && !resume)
+            return fail(error, "%s already holds a run; choose another folder, or resume that one",
+                        writer->folder);
+        if (state == FRAME_WHOLE)
+            writer->end = offset;
+    }
+    g_byte_array_set_size(writer->records, 0);
+    if (state == FRAME_DAMAGED && writer->end == 0)
+        return fail(error, "%s: the journal is damaged in its plan", writer->folder);
+    if (state == FRAME_DAMAGED && !keep_damaged_copy(writer, error))
+        return false;
+    if (ftruncate(writer->fd, (off_t)writer->end) != 0)
+        return fail_errno(error, "cannot write %s", writer->path);
+    return true;
+}
+
+JournalWriter *journal_writer_open(const char *folder, bool resume, GError **error)
+{
+    g_autoptr(JournalWriter) writer = g_new(JournalWriter, 1);
+    *writer = (JournalWriter){.folder = g_strdup(folder),
+                              .path = g_build_filename(folder, JOURNAL_FILE_NAME, NULL),
+                              .fd = -1,
+                              .made_folder = !g_file_test(folder, G_FILE_TEST_EXISTS),
+                              .records = g_byte_array_new(),
+                              .frames = g_byte_array_new()};
+    if (g_mkdir_with_parents(folder, 0777) == 0)
+        writer->fd = open(writer->path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (writer->fd < 0) {
+        fail_errno(error, "cannot write to the run folder %s", folder);
+        return NULL;
+    }
+    if (!lock(writer, error) || !find_end(writer, resume, error))
+        return NULL;
+    writer->owned = true;
+    if (writer->end == 0)
+        frame_append_file_header(writer->frames);
+    return g_steal_pointer(&writer);
+}
+
+bool journal_writer_is_empty(const JournalWriter *writer)
+{
+    return writer->end == 0;
+}
+
+static void seal_frame(JournalWriter *writer)
+{
+    if (writer->records->len > 0)
+        frame_append(writer->frames, writer->records);
+    g_byte_array_set_size(writer->records, 0);
+}
+
+void journal_writer_add(JournalWriter *writer, const Tf__Record *record)
+{
+    message_append_packed(writer->records, record);
+    if (writer->records->len >= FRAME_TARGET_BYTES)
+        seal_frame(writer);
+}
+
+bool journal_writer_flush(JournalWriter *writer, GError **error)
+{
+    seal_frame(writer);
+    const GByteArray *frames = writer->frames;
+    if (frames->len == FRAME_FIRST_OFFSET && writer->end == 0)
+        return true; /* A header alone would make it look like a run. */
+
+    for (size_t done = 0; done < frames->len;) {
+        ssize_t wrote = pwrite(writer->fd, frames->data + done, frames->len - done,
+                               (off_t)(writer->end + done));
+        /* What was written is a torn tail, which a later flush writes over with the same bytes. */
+        if (wrote < 0 && errno != EINTR)
+            return fail_errno(error, "cannot write %s", writer->path);
+        done += (size_t)MAX(wrote, 0);
+    }
+    writer->end += frames->len;
+    g_byte_array_set_size(writer->frames, 0);
+    return true;
+}
+
+bool journal_writer_sync(JournalWriter *writer, GError **error)
+{
+    return fdatasync(writer->fd) == 0 || errno == EINVAL ||
+           fail_errno(error, "cannot write %s", writer->path);
+}
+
+void journal_writer_free(JournalWriter *writer)
+{
+    if (!writer)
+        return;
+    bool unused = writer->owned && writer->end == 0;
+    if (unused)
+        unlink(writer->path);
+    if (writer->fd >= 0)
+        close(writer->fd);
+    if (writer->made_folder && (unused || writer->fd < 0))
+        rmdir(writer->folder);
+    g_byte_array_unref(writer->records);
+    g_byte_array_unref(writer->frames);
+    g_free(writer->folder);
+    g_free(writer->path);
+    g_free(writer);
+}
