@@ -1,5 +1,28 @@
-/* keeper.h - the process between a worker and a test, which leaves nothing behind. */
+/* keeper.h - the process between a worker and a test, which leaves nothing behind.
+ *
+ * A keeper is this program, started under KEEPER_NAME. It is a subreaper in a session of its own,
+ * so every orphan below it becomes its child. When its first child ends, or the worker closes its
+ * socket (as death does), it kills them all. No signal but SIGKILL ends it.
+ *
+ * A request is a file of words, each ended by a NUL: the folder ("" to stay), the number of
+ * arguments in decimal, the arguments, and then the whole environment as KEY=VALUE.
+ *
+ * A template (process.h) reads a SOCK_SEQPACKET socket, and exits at its end. Each message is one
+ * byte, with these descriptors: this program, the keeper's socket, the request, the output pipe,
+ * and then the launch's `fds`. The template forks, closes them, and sees to it that no zombie
+ * stays. Its child
+ *   1. blocks all signals, gives SIGCHLD its default action, and calls setsid() and
+ *      prctl(PR_SET_CHILD_SUBREAPER, 1);
+ *   2. forks the test process, which calls setpgid(0, 0), makes the pipe its descriptors 1 and 2,
+ *      closes the program, the keeper's socket and the template's, unblocks all signals, and does
+ *      what the request says;
+ *   3. executes the program by its descriptor, in the template's own environment, with the keeper's
+ *      socket left open and the arguments KEEPER_NAME, "adopt", that socket's number, and the test
+ *      process's id.
+ */
 #pragma once
+
+#include <stdint.h>
 
 /* testfan is a keeper when it is started under this name. */
 #define KEEPER_NAME "tf-keeper"
