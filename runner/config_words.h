@@ -1,0 +1,14 @@
+/* config_words.h - the words of a value in the configuration file. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* Splits like a shell: at blanks, with quotes, backslashes, $NAME and ${NAME}. A variable's value
+ * is never split. Free the result with g_strfreev. */
+char **config_words(const char *text, GError **error);
+
+/* Whether a slip of the fingers could turn one word into the other. Letter case does not count. */
+bool config_words_are_close(const char *a, const char *b);
+
+bool config_word_is_variable(const char *word, size_t length);
