@@ -34,6 +34,7 @@ typedef struct RunAttempt {
     const char *device;
     int64_t started_at_us, duration_us;
     JournalPlace place;
+    uint32_t serial; /* Rises in the order of the journal. */
     uint8_t outcome; /* A Tf__Outcome. */
     uint8_t gpus_wanted;
     uint8_t source; /* Which journal of a merged run it is from; 0 is the first run. */
@@ -45,10 +46,10 @@ typedef struct {
     const RunAttempt *last;        /* NULL until it was tried. */
     const RunAttempt *decisive;    /* The attempt that gave it its outcome, or NULL. */
     const Tf__KnownFailure *known; /* The entry that covers it, whether or not it failed. */
-    uint16_t attempts;
-    uint8_t outcome; /* A Tf__Outcome. */
-    bool fails;      /* outcome_fails of the decisive attempt. */
-    bool final;      /* No further attempt is due. */
+    uint16_t attempts;             /* Without those that only say it was not run. */
+    uint8_t outcome;               /* A Tf__Outcome. */
+    bool fails;                    /* outcome_fails of the decisive attempt. */
+    bool final;                    /* No further attempt is due. */
     bool flaky;
     bool passed_on_rerun;
 } RunTest;
@@ -75,6 +76,8 @@ typedef struct {
     Totals totals;      /* With the tests that an imported log counts but does not name. */
     int64_t test_us;    /* All attempts, added up. */
     int64_t load_us;    /* All loads, added up. */
+    const RunAttempt *load_faults; /* The last failed load, if "(load)" does not stand for it. */
+    bool passed_on_rerun;          /* It failed in an earlier run of a merged one, and no longer. */
 } RunSuite;
 
 typedef struct {
@@ -91,6 +94,7 @@ typedef struct {
     const char *stop_reason;    /* Why that session ended early, if it said; else "". */
     char *damage;               /* What is wrong with the journal, or NULL. */
     int64_t elapsed_us;         /* The latest time on the run's clock. */
+    uint32_t n_reruns;          /* How many reruns are laid over the first run. */
 
     /* Set by run_settle. */
     Totals totals;
@@ -131,6 +135,15 @@ Tf__Attempt *run_details(const Run *run, const RunAttempt *attempt);
 
 /* The tests (const RunTest *) that ran before the attempt in its process, in order. */
 GPtrArray *run_predecessors(const RunSuite *suite, const RunAttempt *attempt);
+
+/* Whether a test of it fails, known failures included, or it could not be counted. */
+bool run_suite_failed(const RunSuite *suite);
+
+/* Whether it is SUITE_UNLOADED or SUITE_GIVEN_UP. */
+bool run_suite_uncounted(const RunSuite *suite);
+
+/* The attempts (const RunAttempt *) that end with `last`, the first one first. */
+GPtrArray *run_attempts(const RunAttempt *last);
 
 /* "passed", "failed" or "incomplete". */
 const char *verdict_name(Verdict verdict);
