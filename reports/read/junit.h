@@ -1,10 +1,8 @@
 /* junit.h - test cases from JUnit XML, in the dialects of the common frameworks. */
 #pragma once
 
-#include "proto/record.pb-c.h"
-
-#include <glib.h>
-#include <stdbool.h>
+#include "reports/read/input.h"
+#include "reports/read/junit_xml.h"
 
 /* Strings are never NULL, and last until the callback returns. */
 typedef struct {
@@ -17,3 +15,10 @@ typedef void (*JunitCaseFn)(const JunitCase *test, void *data);
 
 /* Calls `on_case` for each attempt at each case, in order. Reads no external entity. */
 bool junit_read_file(const char *path, JunitCaseFn on_case, void *data, GError **error);
+
+/* The two halves of that. The first returns as much as could be read, even with an error. */
+JunitXml *junit_parse(Input *input, GError **error);
+void junit_each_case(JunitXml *xml, const char *path, JunitCaseFn on_case, void *data);
+
+/* Whether the file lies where PyTorch's run_test.py puts it, and takes its name from there. */
+bool junit_is_pytorch_report(const char *path);
