@@ -1,0 +1,206 @@
+"""What the agent needs to know of PyTorch while it runs. Importing this does not import torch."""
+
+import glob
+import importlib
+import os
+import re
+import sys
+import zlib
+from typing import Any, Dict, List, Optional, Tuple
+
+Fact = Dict[str, Any]  # As in plan.proto.
+
+_LIBRARY = "torch.testing._internal.common_utils"
+# Nearly every suite imports these, and importing them changes nothing in PyTorch.
+_BYSTANDERS = ("pytest", "hypothesis", "scipy.special", "scipy.stats", "scipy.signal")
+# These ask the GPU driver at import, so only what they import in turn is preloaded.
+_STAND_INS = {"torch.utils.cpp_extension": ("setuptools", "torch.utils.hipify.hipify_python")}
+_IMPORT = re.compile(r"^(?:import|from) (torch[\w.]*)(?: import (\w+))?", re.M)
+# Open once CUDA or ROCm has started, and not for a mere count of devices through NVML.
+_DRIVER_FILES = ("/dev/nvidia-uvm", "/dev/kfd", "/dev/dxg")
+
+_NUMBERS = {"one": 1, "two": 2, "three": 3, "four": 4, "eight": 8}
+_COUNTED = re.compile(
+    r"(?P<more>more than |> ?)?\b(?P<count>\d+|one|two|three|four|eight)\b\+? "
+    r"(?:or more )?(?:(?:cuda|hip|rocm|gpu|available) )*(?:gpu|device|accelerator)"
+)
+_SHORTAGE = re.compile(
+    r"need|requir|at ?least|fewer|less than|only|not enough|insufficient|not supported|\bno\b"
+    r"|not available|unavailable|skip|count <"
+)
+_SEVERAL = re.compile(
+    r"multi(?:ple)?[-_ ]?(?:(?:cuda|gpu) )?(?:gpu|device|accelerator)"
+    r"|(?:not enough|insufficient) (?:cuda )?(?:gpu|device)s"
+    r"|only (?:one|1|a single) (?:cuda )?(?:gpu|device|accelerator)"
+    r"|(?:gpu|device|accelerator)[ _]count (?:is less than|<) 2"
+)
+
+
+def preload() -> None:
+    """Imports into a template what common_utils would import, and not common_utils itself.
+
+    That module reads argv and starts the GPU driver, but takes no time once the rest is there.
+    """
+    torch = importlib.import_module("torch")
+    path = os.path.join(os.path.dirname(torch.__file__ or ""), "..", *_LIBRARY.split(".")) + ".py"
+    names: List[str] = []
+    if os.path.exists(path):
+        with open(path, encoding="utf-8") as file:
+            for module, member in _IMPORT.findall(file.read()):
+                names += _STAND_INS.get(f"{module}.{member}", _STAND_INS.get(module, (module,)))
+        names += _BYSTANDERS
+    for name in names:
+        if not name.startswith("torch.testing._internal"):
+            try:
+                importlib.import_module(name)
+            except ImportError:
+                pass  # A suite that needs it will say so.
+
+
+def template_problem() -> Optional[str]:
+    """Why suites must not be forked from this process, if there is a reason."""
+    if _LIBRARY in sys.modules:
+        return "PyTorch's common_utils has read the command line"
+    cuda: Any = sys.modules.get("torch.cuda") or getattr(sys.modules.get("torch"), "cuda", None)
+    open_files = {os.path.realpath(link) for link in glob.glob("/proc/self/fd/*")}
+    started = getattr(cuda, "is_initialized", bool)() or open_files.intersection(_DRIVER_FILES)
+    # Merely asking whether there is a GPU spoils a fork, which only the child can tell.
+    if started or _true_in_a_fork(getattr(cuda, "_is_in_bad_fork", bool)):
+        return "the GPU driver has been started"
+    return None
+
+
+def _true_in_a_fork(question: Any) -> bool:
+    child = os.fork()
+    if child == 0:
+        status = 1
+        try:
+            status = int(question())
+        finally:
+            os._exit(status)
+    return os.waitpid(child, 0)[1] != 0
+
+
+def gpus_given() -> int:
+    """How many GPUs the worker gave this process, without asking the driver."""
+    for key in ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"):
+        if key in os.environ:
+            return len([gpu for gpu in os.environ[key].split(",") if gpu not in ("", "-1")])
+    return 0
+
+
+def probe() -> Tuple[List[Fact], Optional[str]]:
+    """Facts of the installed PyTorch, and what is wrong with the GPUs that it was given."""
+    torch: Any = importlib.import_module("torch")
+    version = getattr(torch, "version", None)
+    identity = {
+        "version": getattr(torch, "__version__", None),
+        "git": getattr(version, "git_version", None),
+        "cuda": getattr(version, "cuda", None),
+        "hip": getattr(version, "hip", None),
+        "build.digest": _digest(torch.__file__),
+    }
+    problem = None
+    details = _build_settings(torch)
+    if (identity["cuda"] or identity["hip"]) and gpus_given():
+        problem = _gpu_problem(torch)
+        details.update(_gpu_libraries(torch))
+    facts = [
+        {"key": f"torch.{key}", "value": str(value), "identity": key in identity}
+        for key, value in {**identity, **details}.items()
+        if value
+    ]
+    return facts, problem
+
+
+def _digest(module_file: str) -> str:
+    """Of the size and the two ends of each main file.
+
+    The libraries come to gigabytes, but their build ids lie at the front and their section tables
+    at the back. Times and paths stay out, since they differ between equal installations.
+    """
+    folder = glob.escape(os.path.dirname(module_file))
+    patterns = ("*.py", "*.so", "lib/*.so*") if module_file.endswith("__init__.py") else ()
+    paths = {path for pattern in patterns for path in glob.glob(os.path.join(folder, pattern))}
+    span = 1 << 16
+    crc = 0
+    for path in filter(os.path.isfile, sorted(paths | {module_file})):
+        size = os.path.getsize(path)
+        with open(path, "rb") as file:
+            head = file.read(span)
+            file.seek(max(size - span, 0))
+            crc = zlib.crc32(b"%d %b %b" % (size, head, file.read()), crc)
+    return f"{crc:08x}"
+
+
+def _build_settings(torch: Any) -> Dict[str, Any]:
+    text = getattr(getattr(torch, "__config__", None), "show", str)()
+    settings = text.partition("Build settings:")[2]
+    pairs = re.findall(r"(\w+)=(.*?)(?:, (?=\w+=)|,?\s*$)", settings)
+    return {f"build.{name}": value.strip() for name, value in pairs}
+
+
+def _gpu_libraries(torch: Any) -> Dict[str, Any]:
+    found = {}
+    for name, ask in (
+        ("cudnn", lambda: torch.backends.cudnn.version()),
+        ("nccl", lambda: ".".join(map(str, torch.cuda.nccl.version()))),
+    ):
+        try:
+            found[name] = ask()
+        except (AttributeError, RuntimeError, TypeError):
+            pass  # It was built without this one.
+    return found
+
+
+def _gpu_problem(torch: Any) -> Optional[str]:
+    try:
+        usable = torch.cuda.device_count() if torch.cuda.is_available() else 0
+        if usable < gpus_given():
+            return f"PyTorch can use {usable} of the {gpus_given()} GPUs that it was given"
+        for index in range(usable):
+            ones = torch.ones(64, 64, device=f"cuda:{index}")
+            total = (ones @ ones).sum().item()
+            if total != 64**3:
+                return f"a product of matrices on the GPU sums to {total}, and not to {64**3}"
+    except Exception as error:
+        first_line = str(error).partition("\n")[0]
+        return f"a small computation on the GPU raised {type(error).__name__}: {first_line}"
+    return None
+
+
+def device_of(test: Any) -> str:
+    """For a device-generic TestCase or pytest item, "cpu", "cuda" and so on. Else empty."""
+    owner = getattr(test, "cls", None) if hasattr(test, "nodeid") else type(test)
+    # Distributed tests have a device_type too, but no class for each device.
+    if not hasattr(owner, "get_primary_device"):
+        return ""
+    device = getattr(owner, "device_type", "")
+    return device if isinstance(device, str) and device != "generic_device_type" else ""
+
+
+def is_serial(test: Any) -> bool:
+    """Whether a TestCase or pytest item has the mark of @serialTest."""
+    if hasattr(test, "nodeid"):
+        return test.get_closest_marker("serial") is not None
+    method = getattr(type(test), getattr(test, "_testMethodName", ""), None)
+    for owner in (method, type(test)):
+        marks = getattr(owner, "pytestmark", ())
+        for mark in marks if isinstance(marks, (list, tuple)) else (marks,):
+            if getattr(mark, "name", None) == "serial":
+                return True
+    return False
+
+
+def gpus_wanted(skip_reason: str) -> int:
+    """With how many GPUs a skipped test would have run; 0 unless it wants several."""
+    reason = skip_reason.lower()
+    if not _SHORTAGE.search(reason) or re.search(r"\b(?:xpu|mps|hpu|mtia)\b|at most", reason):
+        return 0
+    counted = _COUNTED.search(reason)
+    if counted:
+        word = counted.group("count")
+        count = (_NUMBERS.get(word) or int(word)) + bool(counted.group("more"))
+        if count > 1:
+            return count
+    return 2 if _SEVERAL.search(reason) else 0
