@@ -12,8 +12,10 @@ typedef struct {
     char *message;   /* Of its first member, on one line. */
     GArray *members; /* Of CauseMember. */
 
-    /* For a numerical mismatch, the greatest among its members; NAN for what is not given. */
+    /* For a numerical mismatch: the greatest differences among its members, which may be infinite,
+     * and what those members allowed. NAN for what is not given. */
     double absolute, relative, absolute_tolerance, relative_tolerance;
+    bool has_nan; /* A member's difference was itself NaN. */
 } Cause;
 
 /* Each returns an array of Cause, the largest first, that frees its items and borrows from `run`.

@@ -1,0 +1,20 @@
+/* signature.h - what a message says went wrong, apart from the particulars of one test.
+ * The caller frees the returned strings. */
+#pragma once
+
+#include <stdbool.h>
+
+/* The gist of a message on one line: its first, with what that only introduces. */
+char *signature_headline(const char *message);
+
+/* The headline without addresses, paths, and the name of `test`. With `values`, it also loses its
+ * numbers and parameters. Equal results mean the same cause. */
+char *signature_of(const char *headline, const char *test, bool values);
+
+/* Whether the headline is true of unrelated failures, as a bare "AssertionError" is. */
+bool signature_is_vague(const char *headline);
+
+/* From a traceback of Python or pytest, each NULL if it has none: the message of its first or
+ * last exception, and the statement that raised the last. */
+char *signature_exception(const char *traceback, bool first);
+char *signature_statement(const char *traceback);
