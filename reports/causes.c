@@ -196,3 +196,11 @@ char *cause_differences(const Cause *cause)
         g_string_append(text, text->len ? "; also a difference of NaN" : "a difference of NaN");
     return g_string_free(text, text->len == 0);
 }
+
+const char *causes_last_failure(const RunTest *test)
+{
+    for (const RunAttempt *attempt = test->last; attempt; attempt = attempt->previous)
+        if (outcome_fails(attempt->outcome, attempt->strict))
+            return attempt->message;
+    return "";
+}

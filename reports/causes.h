@@ -26,3 +26,6 @@ GPtrArray *causes_of_skips(const Run *run);
 /* "greatest difference 0.3 absolute (0.05 allowed), 12 relative", which the caller frees; or NULL.
  */
 char *cause_differences(const Cause *cause);
+
+/* The message of the test's last attempt that failed, as of a flaky test; or "". */
+const char *causes_last_failure(const RunTest *test);

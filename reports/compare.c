@@ -1,6 +1,7 @@
 #include "reports/compare_parts.h"
 
 #include "proto/text.h"
+#include "reports/causes.h"
 #include "reports/known.h"
 #include "reports/signature.h"
 
@@ -167,14 +168,6 @@ static void compare_old_suite(Comparer *c, const RunSuite *before)
     }
 }
 
-static const char *last_failure(const RunTest *test)
-{
-    for (const RunAttempt *attempt = test->last; attempt; attempt = attempt->previous)
-        if (outcome_fails(attempt->outcome, attempt->strict))
-            return attempt->message;
-    return "";
-}
-
 static void compare_test(Comparer *c, const char *suite, const RunTest *old, const RunTest *test,
                          bool failed_before)
 {
@@ -183,7 +176,7 @@ static void compare_test(Comparer *c, const char *suite, const RunTest *old, con
     bool newly_skipped = ran_before && test->outcome == TF__OUTCOME__SKIPPED;
     if (test->flaky)
         MESSAGE_APPEND(c->out, flaky,
-                       compare_change_new(suite, test->name, old, test, last_failure(test)));
+                       compare_change_new(suite, test->name, old, test, causes_last_failure(test)));
     if (!test->fails && !newly_skipped) {
         if (old && old->fails && outcome_clears_failure(test->outcome, false))
             add_fixed(c, suite, old, test);
