@@ -49,13 +49,14 @@ JournalWriter *journal_writer_open(const char *folder, bool resume, GError **err
 /* Whether nothing has been flushed to it, now or earlier. */
 bool journal_writer_is_empty(const JournalWriter *writer);
 
-/* Keeps the record in memory until the next flush. */
+/* Keeps the record in memory until the next flush. It never waits for the disk: this and the next
+ * two functions may each run on a thread of their own. */
 void journal_writer_add(JournalWriter *writer, const Tf__Record *record);
 
 /* Hands what was added to the kernel. After a failure it can be tried again. */
 bool journal_writer_flush(JournalWriter *writer, GError **error);
 
-/* Waits until what was flushed is on disk. It may run on another thread, beside the two above. */
+/* Waits until what was flushed is on disk. */
 bool journal_writer_sync(JournalWriter *writer, GError **error);
 
 /* Does not flush. An empty journal is removed, and so is a folder that was made for it. */

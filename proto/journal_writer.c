@@ -17,10 +17,11 @@ struct JournalWriter {
     char *folder, *path;
     int fd;
     bool made_folder;
-    bool owned;          /* We hold its lock, and know what is in it. */
-    uint64_t end;        /* Of the last whole frame in the file; zero if there is none. */
-    GByteArray *records; /* Added, and not yet in a frame. */
-    GByteArray *frames;  /* Not yet in the file. */
+    bool owned;         /* We hold its lock, and know what is in it. */
+    uint64_t end;       /* Of the last whole frame in the file; zero if there is none. */
+    GByteArray *frames; /* Not yet in the file. */
+    GMutex mutex;
+    GQueue added; /* Under the mutex: a GByteArray of records for each frame to come. */
 };
 
 static bool lock(JournalWriter *writer, GError **error)
@@ -59,15 +60,15 @@ static bool find_end(JournalWriter *writer, bool resume, GError **error)
         g_prefix_error(error, "%s: ", writer->folder);
         return false;
     }
+    g_autoptr(GByteArray) records = g_byte_array_new();
     for (uint64_t offset = FRAME_FIRST_OFFSET; state == FRAME_WHOLE;) {
-        state = frame_read(writer->fd, &offset, writer->records, NULL);
+        state = frame_read(writer->fd, &offset, records, NULL);
         if (state != FRAME_END && !resume)
             return fail(error, "%s already holds a run; choose another folder, or resume that one",
                         writer->folder);
         if (state == FRAME_WHOLE)
             writer->end = offset;
     }
-    g_byte_array_set_size(writer->records, 0);
     if (state == FRAME_DAMAGED && writer->end == 0)
         return fail(error, "%s: the journal is damaged in its plan", writer->folder);
     if (state == FRAME_DAMAGED && !keep_damaged_copy(writer, error))
@@ -84,8 +85,8 @@ JournalWriter *journal_writer_open(const char *folder, bool resume, GError **err
                               .path = g_build_filename(folder, JOURNAL_FILE_NAME, NULL),
                               .fd = -1,
                               .made_folder = !g_file_test(folder, G_FILE_TEST_EXISTS),
-                              .records = g_byte_array_new(),
                               .frames = g_byte_array_new()};
+    g_mutex_init(&writer->mutex);
     if (g_mkdir_with_parents(folder, 0777) == 0)
         writer->fd = open(writer->path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (writer->fd < 0) {
@@ -95,8 +96,6 @@ JournalWriter *journal_writer_open(const char *folder, bool resume, GError **err
     if (!lock(writer, error) || !find_end(writer, resume, error))
         return NULL;
     writer->owned = true;
-    if (writer->end == 0)
-        frame_append_file_header(writer->frames);
     return g_steal_pointer(&writer);
 }
 
@@ -105,27 +104,34 @@ bool journal_writer_is_empty(const JournalWriter *writer)
     return writer->end == 0;
 }
 
-static void seal_frame(JournalWriter *writer)
-{
-    if (writer->records->len > 0)
-        frame_append(writer->frames, writer->records);
-    g_byte_array_set_size(writer->records, 0);
-}
-
 void journal_writer_add(JournalWriter *writer, const Tf__Record *record)
 {
-    message_append_packed(writer->records, record);
-    if (writer->records->len >= FRAME_TARGET_BYTES)
-        seal_frame(writer);
+    g_mutex_lock(&writer->mutex);
+    GByteArray *records = g_queue_peek_tail(&writer->added);
+    if (!records || records->len >= FRAME_TARGET_BYTES)
+        g_queue_push_tail(&writer->added, records = g_byte_array_new());
+    message_append_packed(records, record);
+    g_mutex_unlock(&writer->mutex);
+}
+
+static void make_frames(JournalWriter *writer)
+{
+    g_mutex_lock(&writer->mutex);
+    GQueue added = writer->added;
+    g_queue_init(&writer->added);
+    g_mutex_unlock(&writer->mutex);
+
+    for (GByteArray *records; (records = g_queue_pop_head(&added)); g_byte_array_unref(records)) {
+        if (writer->end == 0 && writer->frames->len == 0)
+            frame_append_file_header(writer->frames);
+        frame_append(writer->frames, records);
+    }
 }
 
 bool journal_writer_flush(JournalWriter *writer, GError **error)
 {
-    seal_frame(writer);
+    make_frames(writer);
     const GByteArray *frames = writer->frames;
-    if (frames->len == FRAME_FIRST_OFFSET && writer->end == 0)
-        return true; /* A header alone would make it look like a run. */
-
     for (size_t done = 0; done < frames->len;) {
         ssize_t wrote = pwrite(writer->fd, frames->data + done, frames->len - done,
                                (off_t)(writer->end + done));
@@ -156,7 +162,9 @@ void journal_writer_free(JournalWriter *writer)
         close(writer->fd);
     if (writer->made_folder && (unused || writer->fd < 0))
         rmdir(writer->folder);
-    g_byte_array_unref(writer->records);
+    while (writer->added.length > 0)
+        g_byte_array_unref(g_queue_pop_head(&writer->added));
+    g_mutex_clear(&writer->mutex);
     g_byte_array_unref(writer->frames);
     g_free(writer->folder);
     g_free(writer->path);
