@@ -1,0 +1,225 @@
+/* cluster.c - which ranks, nodes and GPUs there are, and which of them still get work. */
+#include "runner/sched/machines.h"
+
+#include <inttypes.h>
+
+static void add_rank(Cluster *cluster, uint32_t index, const SchedRank *has,
+                     uint32_t first_gpu_site)
+{
+    Rank *rank = &cluster->ranks[index];
+    *rank = (Rank){
+        .has = *has,
+        .node_site = has->node + 1,
+        .first_gpu_site = first_gpu_site,
+        .tasks_per_gpu = has->gpus ? (has->slots + has->gpus - 1) / has->gpus : 0,
+        .free_slots = g_array_sized_new(false, false, sizeof(uint32_t), has->slots),
+        .slot_site = g_new0(uint32_t, has->slots),
+    };
+    rank->has.cpus = MAX(has->cpus, 1);
+    for (uint32_t slot = has->slots; slot-- > 0;)
+        g_array_append_val(rank->free_slots, slot);
+
+    cluster->sites[rank->node_site].rank = index;
+    for (uint32_t gpu = 0; gpu < has->gpus; gpu++)
+        cluster->sites[first_gpu_site + gpu] =
+            (Site){.node_site = rank->node_site, .rank = index, .gpu = gpu};
+}
+
+Cluster *cluster_new(const SchedRank *ranks, uint32_t n_ranks)
+{
+    uint32_t nodes = 0, gpus = 0;
+    for (uint32_t i = 0; i < n_ranks; i++) {
+        nodes = MAX(nodes, ranks[i].node + 1);
+        gpus += ranks[i].gpus;
+    }
+    Cluster *cluster = g_new(Cluster, 1);
+    *cluster = (Cluster){
+        .ranks = g_new(Rank, n_ranks),
+        .n_ranks = n_ranks,
+        .n_awaited = n_ranks,
+        .sites = g_new0(Site, 1 + nodes + gpus),
+        .last_node_site = nodes,
+        .last_site = nodes + gpus,
+        .locks = g_hash_table_new(g_str_hash, g_str_equal),
+    };
+    for (uint32_t site = 1; site <= nodes; site++)
+        cluster->sites[site] =
+            (Site){.node_site = site, .locks = g_hash_table_new(g_str_hash, g_str_equal)};
+    for (uint32_t i = 0, site = nodes + 1; i < n_ranks; site += ranks[i++].gpus)
+        add_rank(cluster, i, &ranks[i], site);
+    return cluster;
+}
+
+void cluster_free(Cluster *cluster)
+{
+    for (uint32_t i = 0; i < cluster->n_ranks; i++) {
+        g_array_unref(cluster->ranks[i].free_slots);
+        g_free(cluster->ranks[i].slot_site);
+    }
+    for (uint32_t site = 1; site <= cluster->last_node_site; site++)
+        g_hash_table_unref(cluster->sites[site].locks);
+    g_hash_table_unref(cluster->locks);
+    g_free(cluster->ranks);
+    g_free(cluster->sites);
+    g_free(cluster);
+}
+
+static void recount(Cluster *cluster)
+{
+    cluster->slots = cluster->free_slots = cluster->n_awaited = 0;
+    for (uint32_t i = 0; i < cluster->n_ranks; i++) {
+        const Rank *rank = &cluster->ranks[i];
+        cluster->n_awaited += rank->state == RANK_AWAITED;
+        if (rank_gets_work(cluster, rank)) {
+            cluster->slots += rank->has.slots;
+            cluster->free_slots += rank->free_slots->len;
+        }
+    }
+}
+
+void cluster_rank_ready(Cluster *cluster, uint32_t index, const uint32_t *bad_gpus, uint32_t n_bad)
+{
+    if (index >= cluster->n_ranks || cluster->ranks[index].state != RANK_AWAITED)
+        return;
+    Rank *rank = &cluster->ranks[index];
+    rank->state = RANK_READY;
+    for (uint32_t i = 0; i < n_bad; i++) {
+        if (bad_gpus[i] < rank->has.gpus)
+            cluster->sites[rank->first_gpu_site + bad_gpus[i]].drained = true;
+    }
+    recount(cluster);
+}
+
+void cluster_rank_lost(Cluster *cluster, uint32_t index)
+{
+    if (index >= cluster->n_ranks)
+        return;
+    cluster->ranks[index].state = RANK_LOST;
+    recount(cluster);
+}
+
+bool cluster_has_gpus(const Cluster *cluster)
+{
+    return cluster->last_site > cluster->last_node_site;
+}
+
+bool cluster_awaits_ranks(const Cluster *cluster)
+{
+    return cluster->n_awaited > 0;
+}
+
+uint32_t cluster_slots(const Cluster *cluster)
+{
+    return cluster->slots;
+}
+
+uint32_t cluster_free_slots(const Cluster *cluster)
+{
+    return cluster->free_slots;
+}
+
+char *cluster_explain_shortage(const Cluster *cluster, const Tf__Needs *needs)
+{
+    uint32_t gpus = 0, cpus = 0;
+    uint64_t memory_mb = 0;
+    for (uint32_t i = 0; i < cluster->n_ranks; i++) {
+        const SchedRank *has = &cluster->ranks[i].has;
+        gpus = MAX(gpus, has->gpus);
+        cpus = MAX(cpus, has->cpus);
+        memory_mb = MAX(memory_mb, has->node_memory_mb ? has->node_memory_mb : UINT64_MAX);
+    }
+    uint32_t wanted = needs->no_gpu ? 0 : MAX(needs->gpus, gpus > 0);
+    if (wanted > gpus)
+        return g_strdup_printf("it needs %u GPU%s, and the most that a rank has is %u", wanted,
+                               wanted == 1 ? "" : "s", gpus);
+    if (needs->cpus > cpus)
+        return g_strdup_printf("it needs %u CPUs, and the most that a rank has is %u", needs->cpus,
+                               cpus);
+    if (needs->memory_mb > memory_mb)
+        return g_strdup_printf("it needs %" PRIu64 " MB of memory, and the most that a node has "
+                               "is %" PRIu64 " MB",
+                               needs->memory_mb, memory_mb);
+    return g_strdup_printf("it needs GPUs: %u, CPUs: %u and memory: %" PRIu64 " MB, and no rank "
+                           "has all of that",
+                           wanted, needs->cpus, needs->memory_mb);
+}
+
+uint32_t cluster_last_site(const Cluster *cluster)
+{
+    return cluster->last_site;
+}
+
+uint32_t cluster_node_site(const Cluster *cluster, uint32_t site)
+{
+    return cluster->sites[site].node_site;
+}
+
+uint32_t cluster_site_rank(const Cluster *cluster, uint32_t site, const uint32_t **gpu)
+{
+    *gpu = site > cluster->last_node_site ? &cluster->sites[site].gpu : NULL;
+    return cluster->sites[site].rank;
+}
+
+bool cluster_booking_uses(const Cluster *cluster, const Booking *booking, uint32_t site)
+{
+    const Rank *rank = &cluster->ranks[booking->rank];
+    for (uint32_t i = 0; i < booking->n_gpus; i++) {
+        if (rank->first_gpu_site + booking->gpus[i] == site)
+            return true;
+    }
+    return rank->node_site == site;
+}
+
+void cluster_note_failure(Cluster *cluster, const Booking *booking)
+{
+    uint32_t first = cluster->ranks[booking->rank].first_gpu_site;
+    cluster->failures++;
+    for (uint32_t i = 0; i < booking->n_gpus; i++)
+        cluster->sites[first + booking->gpus[i]].failed_at = cluster->failures;
+}
+
+void cluster_set_resting(Cluster *cluster, uint32_t site, bool resting)
+{
+    cluster->sites[site].resting = resting;
+}
+
+bool cluster_is_drained(const Cluster *cluster, uint32_t site)
+{
+    return cluster->sites[site].drained || cluster->sites[cluster->sites[site].node_site].drained;
+}
+
+static bool has_gpu_left(const Cluster *cluster, const Rank *rank)
+{
+    for (uint32_t gpu = 0; gpu < rank->has.gpus; gpu++) {
+        if (!cluster->sites[rank->first_gpu_site + gpu].drained)
+            return true;
+    }
+    return false;
+}
+
+bool cluster_node_has_gpus(const Cluster *cluster, uint32_t site)
+{
+    for (uint32_t i = 0; i < cluster->n_ranks; i++) {
+        const Rank *rank = &cluster->ranks[i];
+        if (rank->node_site == cluster_node_site(cluster, site) && has_gpu_left(cluster, rank))
+            return true;
+    }
+    return false;
+}
+
+bool cluster_drain(Cluster *cluster, uint32_t site)
+{
+    if (cluster_is_drained(cluster, site))
+        return false;
+    cluster->sites[site].drained = true;
+    for (uint32_t i = 0; i < cluster->n_ranks; i++) {
+        const Rank *rank = &cluster->ranks[i];
+        if (rank_gets_work(cluster, rank) &&
+            (!cluster_has_gpus(cluster) || has_gpu_left(cluster, rank))) {
+            recount(cluster);
+            return true;
+        }
+    }
+    cluster->sites[site].drained = false;
+    return false;
+}
