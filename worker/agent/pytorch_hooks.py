@@ -1,5 +1,6 @@
 """What the agent needs to know of PyTorch while it runs. Importing this does not import torch."""
 
+import ctypes
 import glob
 import importlib
 import os
@@ -18,6 +19,7 @@ _STAND_INS = {"torch.utils.cpp_extension": ("setuptools", "torch.utils.hipify.hi
 _IMPORT = re.compile(r"^(?:import|from) (torch[\w.]*)(?: import (\w+))?", re.M)
 # Open once CUDA or ROCm has started, and not for a mere count of devices through NVML.
 _DRIVER_FILES = ("/dev/nvidia-uvm", "/dev/kfd", "/dev/dxg")
+_OMP_PAUSE_HARD = 2
 
 _NUMBERS = {"one": 1, "two": 2, "three": 3, "four": 4, "eight": 8}
 _COUNTED = re.compile(
@@ -55,6 +57,20 @@ def preload() -> None:
                 importlib.import_module(name)
             except ImportError:
                 pass  # A suite that needs it will say so.
+    _end_openmp_threads()
+
+
+def _end_openmp_threads() -> None:
+    """NumPy multiplies two matrices at import, which can start threads that a fork would lose."""
+    if len(os.listdir("/proc/self/task")) == 1:
+        return
+    with open("/proc/self/maps", errors="replace") as maps:
+        runtimes = set(re.findall(r" (/.*/lib[gi]?omp[^/\n]*)$", maps.read(), re.M))
+    for path in filter(os.path.exists, runtimes):
+        # Older runtimes lack it. Their threads stay, and the agent then refuses the template.
+        pause = getattr(ctypes.CDLL(path), "omp_pause_resource_all", None)
+        if pause:
+            pause(_OMP_PAUSE_HARD)
 
 
 def template_problem() -> Optional[str]:
