@@ -149,6 +149,7 @@ static void compare_old_suite(Comparer *c, const RunSuite *before)
 {
     const RunSuite *suite = run_find_suite(c->new, before->name);
     if (!suite && compare_suite_unselected(c->old, c->new, before)) {
+        c->out->unselected += before->totals.tests;
         return;
     }
     g_autoptr(GHashTable) only = selection_of(suite);
@@ -161,7 +162,7 @@ static void compare_old_suite(Comparer *c, const RunSuite *before)
         if (test)
             add_missing(c, before, old, suite, test);
         else if (filtered || (only && !g_hash_table_contains(only, old->name)))
-            continue;
+            c->out->unselected++;
         else if (has_result(old))
             compare_absent(c, before, old, suite, all_failures_named);
     }
@@ -173,6 +174,9 @@ static void compare_test(Comparer *c, const char *suite, const RunTest *old, con
     bool ran_before = has_result(old) && old->outcome != TF__OUTCOME__SKIPPED &&
                       old->outcome != TF__OUTCOME__UNKNOWN;
     bool newly_skipped = ran_before && test->outcome == TF__OUTCOME__SKIPPED;
+    if (test->flaky)
+        MESSAGE_APPEND(c->out, flaky,
+                       compare_change_new(suite, test->name, old, test, causes_last_failure(test)));
     if (!test->fails && !newly_skipped) {
         if (old && old->fails && outcome_clears_failure(test->outcome, false))
             add_fixed(c, suite, old, test);
@@ -245,6 +249,26 @@ static void compare_new_suite(Comparer *c, const RunSuite *suite)
     compare_counts(c, before, suite);
 }
 
+static void add_notes(const Comparer *c)
+{
+    const struct {
+        bool applies;
+        const char *text;
+    } notes[] = {
+        {!c->new->complete, "The new run is incomplete, so it may hide more regressions."},
+        {!c->old->complete, "The old run is incomplete: a failure that it did not reach counts as "
+                            "new, and a test that it did not reach cannot be missed."},
+        {c->unnamed > 0, "A log does not name all failures; those are compared by their number."},
+        {c->new_omits_suites, "The new run is from a log that does not name every test, so "
+                              "missing and newly skipped tests may go unnoticed."},
+        {c->filter_changed, "The new run filters its tests differently, so a test that it lacks "
+                            "counts as not selected."},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(notes); i++)
+        if (notes[i].applies)
+            MESSAGE_APPEND(c->out, notes, g_strdup(notes[i].text));
+}
+
 Tf__Comparison *compare_runs(const Run *old, const Run *new)
 {
     g_autoptr(KnownIndex) known = known_index_new(new);
@@ -265,6 +289,7 @@ Tf__Comparison *compare_runs(const Run *old, const Run *new)
         if (!run_find_suite(new, before->name))
             compare_counts(&c, before, NULL);
     }
+    add_notes(&c);
     compare_speeds(old, new, c.out);
     compare_environments(old, new, c.out);
     return c.out;

@@ -23,7 +23,7 @@ typedef struct {
     size_t count;
 } ChangeList;
 
-enum { CHANGE_LISTS = 8 };
+enum { CHANGE_LISTS = 9 };
 
 /* The lists are in the order in which to read them. */
 ChangeList compare_list(const Tf__Comparison *comparison, int index);

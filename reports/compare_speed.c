@@ -89,6 +89,11 @@ void compare_speeds(const Run *old, const Run *new, Tf__Comparison *out)
 {
     g_autoptr(GArray) pairs = timed_pairs(old, new);
     double typical = typical_factor(pairs);
+    if (typical >= SLOWER_FACTOR)
+        MESSAGE_APPEND(out, notes,
+                       g_strdup_printf("The typical test took %.1f times as long as before; only "
+                                       "tests that lost much more count as slower.",
+                                       typical));
 
     for (guint i = 0; i < pairs->len; i++) {
         const Pair *pair = &g_array_index(pairs, Pair, i);

@@ -14,6 +14,7 @@ ChangeList compare_list(const Tf__Comparison *comparison, int index)
         LIST(missing, "Missing", "missing", "missing", true),
         LIST(newly_skipped, "Newly skipped", "newly skipped", "newly skipped", true),
         LIST(fixed, "Fixed", "fixed", "fixed", false),
+        LIST(flaky, "Flaky", "flaky", "flaky", false),
         LIST(slower, "Much slower", "much slower", "much slower", false),
         LIST(accepted, "Accepted as known", "accepted", "accepted", false),
         LIST(still_failing, "Still failing", "still failing", "still failing", false),

@@ -75,7 +75,7 @@ KnownIndex *known_index_new(const Run *run)
         Rule *rule = &index->rules[i];
         const Tf__KnownFailure *entry = rule->entry = run->plan->settings->known_failures[i];
         rule->pattern = g_strconcat(entry->suite, *entry->test ? "::" : "", entry->test, NULL);
-        if (strpbrk(rule->pattern, "*?")) {
+        if (!entry->exact && strpbrk(rule->pattern, "*?")) {
             rule->glob = g_pattern_spec_new(rule->pattern);
             has_globs = true;
         } else {

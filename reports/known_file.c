@@ -74,24 +74,24 @@ static char *take_text(const char **cursor, GError **error)
 
 static bool take_name(const char **cursor, Tf__KnownFailure *entry, GError **error)
 {
-    bool exact = **cursor == '"';
+    entry->exact = **cursor == '"';
     g_autofree char *name = take_text(cursor, error);
     if (!name)
         return false;
     char *separator = strstr(name, "::");
-    if (!separator && (exact || !strpbrk(name, "*?")))
+    if (!separator && (entry->exact || !strpbrk(name, "*?")))
         return fail(error, "\"%s\" is not SUITE::TEST; for a whole suite, write %s::*", name, name);
     if (separator == name || (separator && !separator[2]))
         return fail(error, "\"%s\" lacks its %s; * stands for any", name,
                     separator == name ? "suite" : "test");
-    if (!exact && strstr(name, " if ") && !strchr(name, '['))
+    if (!entry->exact && strstr(name, " if ") && !strchr(name, '['))
         return fail(error, "a condition is \"if gpu=MODEL\" or \"if arch=ARCH\"; if the name "
                            "itself holds \" if \", put it in double quotes");
     if (separator) {
         message_set(&entry->test, separator + 2);
         *separator = '\0';
         /* So that a node id can be pasted from pytest. */
-        if (!exact && g_str_has_suffix(name, ".py"))
+        if (!entry->exact && g_str_has_suffix(name, ".py"))
             separator[-3] = '\0';
     }
     message_set(&entry->suite, name);
@@ -214,7 +214,7 @@ char *known_line(const Tf__KnownFailure *entry)
 {
     g_autofree char *name = g_strconcat(entry->suite, *entry->test ? "::" : "", entry->test, NULL);
     GString *line = g_string_new(NULL);
-    if (strpbrk(name, "*?") || can_stand_bare(name))
+    if ((!entry->exact && strpbrk(name, "*?")) || can_stand_bare(name))
         g_string_append(line, name);
     else
         append_quoted(line, name);

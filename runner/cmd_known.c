@@ -16,6 +16,7 @@ static void print_entry(const char *suite, const char *test, const Tf__KnownFail
         entry = *covering;
     entry.suite = (char *)suite;
     entry.test = (char *)test;
+    entry.exact = true;
     if (!*entry.reason)
         entry.reason = (char *)reason;
     g_autofree char *line = known_line(&entry);
