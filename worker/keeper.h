@@ -22,8 +22,6 @@
  */
 #pragma once
 
-#include <stdint.h>
-
 /* testfan is a keeper when it is started under this name. */
 #define KEEPER_NAME "tf-keeper"
 

@@ -9,6 +9,12 @@
 #include "proto/message.h"
 #include "worker/process.h"
 
+/* runner/sched has functions of these names. */
+#define task_loaded worker_task_loaded
+#define task_start worker_task_start
+#define task_finish worker_task_finish
+#define task_cancel worker_task_cancel
+
 typedef struct Task Task;
 
 const Tf__Suite *task_suite(const Task *task);
@@ -52,7 +58,7 @@ void task_output(Task *task, const char *bytes, size_t length);
 /* Delivers now, through the adapter's `output` if it has one, all that the process has written. */
 void task_drain_output(Task *task);
 
-/* `result` is borrowed. The task adds the output, the command, and the times if it has none. A
+/* `result` is borrowed. The task adds the command, and the output and times if it has none. A
  * test need not have begun: it then gets the output since the last one ended. */
 void task_test_ended(Task *task, uint32_t test, const Tf__Attempt *result);
 

@@ -15,7 +15,8 @@ typedef struct {
     const char *name; /* As in Tf__Suite.adapter. */
 
     /* Planning, on rank 0. Both may block, on a thread of their own. `claims` says whether a PATH
-     * is this adapter's; `discover` adds its suites, exclusions and warnings to the plan. */
+     * is this adapter's; `discover` adds its suites, exclusions and warnings to the plan. The
+     * Python adapter is also given a NULL path, once, for the settings' modules. */
     bool (*claims)(const char *path);
     bool (*discover)(const char *path, Tf__Plan *plan, GError **error);
 
@@ -28,6 +29,9 @@ typedef struct {
      *     {"environment": {"facts": [{"key": "k", "value": "v", "identity": true}]}, "problem": ""}
      * A problem, or any end but status 0, makes that GPU unfit, or the rank if it has none. */
     char **(*probe)(void *shared);
+    /* Optional: a template to fork the probe from in this environment, or NULL. If that cannot
+     * start it, it is started afresh. */
+    Process *(*probe_template)(void *shared, const char *const *env);
 
     /* At a time limit the process first gets this signal, if any, and a moment to dump its stack.
      */
@@ -55,6 +59,10 @@ typedef struct {
 } Adapter;
 
 extern const Adapter python_adapter, gtest_adapter, ctest_adapter, command_adapter;
+
+/* All of them, in the order in which they may claim a PATH. */
+enum { N_ADAPTERS = 4 };
+extern const Adapter *const adapters[N_ADAPTERS];
 
 /* NULL if there is none. */
 const Adapter *adapter_find(const char *name);

@@ -1,0 +1,216 @@
+#include "worker/check.h"
+
+#include "proto/error.h"
+#include "proto/limits.h"
+#include "proto/text.h"
+#include "worker/facts.h"
+#include "worker/scratch.h"
+
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    LAST_WORDS_BYTES = 400,
+    /* A short limit for loading is meant for suites that hang, and should not cost a node. */
+    MIN_LIMIT_MS = 2 * 60 * 1000,
+};
+
+/* One adapter's look at one GPU, or at a rank that has none. */
+typedef struct {
+    Check *check;
+    uint32_t gpu;
+    char **argv, **env;
+    int answer; /* The file that it writes to. */
+    GString *last_words;
+    Process *process; /* NULL once it is over. */
+    bool forked;
+} Probe;
+
+struct Check {
+    const Host *host;
+    CheckDoneFn done;
+    void *data;
+    Tf__Ready *ready;
+    GPtrArray *probes;
+    guint running;
+    uv_timer_t limit;
+    bool timed_out, cancelled;
+};
+
+bool check_paths(const Tf__Settings *settings, GError **error)
+{
+    for (size_t i = 0; i < settings->n_paths; i++)
+        if (access(settings->paths[i], R_OK) != 0)
+            return fail_errno(error, "cannot read %s", settings->paths[i]);
+    if (strchr(settings->python, '/') && access(settings->python, X_OK) != 0)
+        return fail_errno(error, "cannot run %s", settings->python);
+    return true;
+}
+
+static void free_probe(void *data)
+{
+    Probe *probe = data;
+    g_strfreev(probe->argv);
+    g_strfreev(probe->env);
+    g_string_free(probe->last_words, true);
+    close(probe->answer);
+    g_free(probe);
+}
+
+static void on_closed(uv_handle_t *limit)
+{
+    Check *check = limit->data;
+    check->done(check->cancelled ? NULL : check->ready, check->data);
+    message_free(check->ready);
+    g_ptr_array_unref(check->probes);
+    g_free(check);
+}
+
+static void blame(const Probe *probe, const char *problem)
+{
+    Tf__Ready *ready = probe->check->ready;
+    g_autofree char *capped = text_cap(problem, LIMIT_MESSAGE_BYTES);
+    if (probe->check->host->setup->n_gpus == 0) {
+        message_set(&ready->problem, capped);
+        return;
+    }
+    Tf__Ready__BadGpu *bad = message_new(&tf__ready__bad_gpu__descriptor);
+    bad->gpu = probe->gpu;
+    message_set(&bad->problem, capped);
+    MESSAGE_APPEND(ready, bad_gpus, bad);
+}
+
+static void blame_exit(const Probe *probe, Exit exit)
+{
+    exit.timed_out = probe->check->timed_out;
+    g_autofree char *how = exit_describe(&exit);
+    g_autofree char *words = text_printable(probe->last_words->str, (gssize)probe->last_words->len);
+    const char *line_end = strrchr(g_strstrip(words), '\n');
+    g_autofree char *problem = g_strdup_printf("the check %s%s%s", how, *words ? ": " : "",
+                                               line_end ? line_end + 1 : words);
+    blame(probe, problem);
+}
+
+static Tf__Ready *read_answer(const Probe *probe)
+{
+    lseek(probe->answer, 0, SEEK_SET);
+    g_autoptr(json_t) json = json_loadfd(probe->answer, 0, NULL);
+    return json ? message_from_json(&tf__ready__descriptor, json, NULL) : NULL;
+}
+
+static void take_answer(const Probe *probe)
+{
+    g_autoptr(Tf__Ready) answer = read_answer(probe);
+    if (!answer || *answer->problem)
+        blame(probe, answer ? answer->problem : "the check gave no answer that can be read");
+    Tf__Environment *all = probe->check->ready->environment;
+    for (size_t i = 0; answer && answer->environment && i < answer->environment->n_facts; i++) {
+        const Tf__Fact *fact = answer->environment->facts[i];
+        if (!fact_find(all->facts, all->n_facts, fact->key))
+            MESSAGE_APPEND(all, facts, message_copy(fact));
+    }
+}
+
+static void on_output(void *data, const char *bytes, size_t length)
+{
+    GString *words = ((Probe *)data)->last_words;
+    g_string_append_len(words, bytes, (gssize)length);
+    if (words->len > LAST_WORDS_BYTES)
+        g_string_erase(words, 0, (gssize)words->len - LAST_WORDS_BYTES);
+}
+
+static void launch(Probe *probe, Process *template);
+
+static void on_exited(void *data, const Exit *exit)
+{
+    Probe *probe = data;
+    Check *check = probe->check;
+    probe->process = NULL;
+    if (exit->problem && probe->forked && !check->cancelled && !check->timed_out) {
+        launch(probe, NULL);
+        return;
+    }
+    if (exit->status || exit->signal)
+        blame_exit(probe, *exit);
+    else
+        take_answer(probe);
+    if (--check->running == 0)
+        uv_close((uv_handle_t *)&check->limit, on_closed);
+}
+
+static void launch(Probe *probe, Process *template)
+{
+    static const ProcessEvents events = {.output = on_output, .exited = on_exited};
+    Launch how = {.argv = (const char *const *)probe->argv,
+                  .env = (const char *const *)probe->env,
+                  .cwd = probe->check->host->scratch,
+                  .fds = &probe->answer,
+                  .n_fds = 1,
+                  .template = template};
+    probe->forked = template != NULL;
+    probe->process = process_start(probe->check->host->loop, &how, &events, probe);
+}
+
+static void start_probes(Check *check, Slots *slots, const Adapter *adapter, void *shared)
+{
+    g_auto(GStrv) argv = adapter->probe ? adapter->probe(shared) : NULL;
+    for (uint32_t gpu = 0; argv && gpu < MAX(check->host->setup->n_gpus, 1); gpu++) {
+        Probe *probe = g_new(Probe, 1);
+        *probe = (Probe){.check = check,
+                         .gpu = gpu,
+                         .argv = g_strdupv(argv),
+                         .env = slots_ordinary_environment(slots, gpu),
+                         .answer = scratch_nameless_file(),
+                         .last_words = g_string_new(NULL)};
+        g_ptr_array_add(check->probes, probe);
+        check->running++;
+        const char *const *env = (const char *const *)probe->env;
+        launch(probe, adapter->probe_template ? adapter->probe_template(shared, env) : NULL);
+    }
+}
+
+static void kill_probes(Check *check)
+{
+    for (guint i = 0; i < check->probes->len; i++) {
+        Probe *probe = check->probes->pdata[i];
+        if (probe->process)
+            process_kill(probe->process);
+    }
+}
+
+static void on_limit(uv_timer_t *limit)
+{
+    Check *check = limit->data;
+    check->timed_out = true;
+    kill_probes(check);
+}
+
+Check *check_start(const Host *host, Slots *slots, void *const *shared, CheckDoneFn done,
+                   void *data)
+{
+    Check *check = g_new(Check, 1);
+    *check = (Check){.host = host,
+                     .done = done,
+                     .data = data,
+                     .ready = message_new(&tf__ready__descriptor),
+                     .probes = g_ptr_array_new_with_free_func(free_probe)};
+    uv_timer_init(host->loop, &check->limit);
+    check->limit.data = check;
+    for (size_t i = 0; i < N_ADAPTERS; i++)
+        if (adapters[i])
+            start_probes(check, slots, adapters[i], shared[i]);
+    check->ready->environment = facts_of_node(host->setup);
+
+    uint64_t limit_ms = MAX(host->setup->settings->load_timeout_ms, MIN_LIMIT_MS);
+    if (check->running > 0)
+        uv_timer_start(&check->limit, on_limit, limit_ms, 0);
+    else
+        uv_close((uv_handle_t *)&check->limit, on_closed);
+    return check;
+}
+
+void check_cancel(Check *check)
+{
+    check->cancelled = true;
+    kill_probes(check);
+}

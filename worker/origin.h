@@ -1,0 +1,27 @@
+/* origin.h - how this process was launched, before MPI changed anything. Any thread may ask. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Takes the snapshot. The other functions do so themselves if nobody has. */
+void origin_remember(void);
+
+char **origin_environment(void); /* Borrowed. */
+const char *origin_getenv(const char *name);
+
+/* The variable as a number; zero if it is not one. */
+uint64_t origin_number(const char *name);
+
+bool origin_is_mpirun(void);
+bool origin_is_slurm_job(void);
+
+/* The node's name: Slurm's for it, or else the host name. */
+const char *origin_node(void);
+
+/* The CPUs that tests may use, as uint32_t: ours, but for pinning that nobody asked for. */
+const GArray *origin_cpus(void);
+
+/* The soft limit on open files. */
+uint64_t origin_open_files(void);

@@ -1,0 +1,27 @@
+/* scratch.h - a worker's folder on its node, which goes away even if the worker is killed. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <uv.h>
+
+typedef struct Scratch Scratch;
+
+/* Makes it below TMPDIR or, where that is of no use, below /tmp. */
+Scratch *scratch_new(uv_loop_t *loop, GError **error);
+const char *scratch_path(const Scratch *scratch);
+
+/* Removes the folder, and frees the rest, as the loop runs on. */
+void scratch_close(Scratch *scratch);
+
+/* Removes a folder and all in it, following no link. Returns whether it is gone. */
+bool scratch_remove(const char *path);
+
+/* Likewise, without holding up the loop. */
+void scratch_remove_later(uv_loop_t *loop, const char *path);
+
+/* A descriptor of an empty file that has no name, or -1. */
+int scratch_nameless_file(void);
+
+/* The work of "tf-keeper clean". Returns an exit status. */
+int scratch_janitor(const char *path);

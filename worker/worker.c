@@ -1,0 +1,188 @@
+#include "worker/worker.h"
+
+#include "worker/check.h"
+#include "worker/gpus.h"
+#include "worker/origin.h"
+#include "worker/poison.h"
+#include "worker/scratch.h"
+#include "worker/task_orders.h"
+
+#include <sys/resource.h>
+
+struct Worker {
+    WorkerReplyFn reply;
+    void *data;
+    bool closing;
+    GHashTable *tasks; /* By id. */
+
+    Tf__Setup *setup;
+    GPtrArray *poison;
+    Scratch *scratch;
+
+    /* The rest is there only if the rank can work, which `slots` tells. */
+    Slots *slots;
+    Host host;
+    TaskOwner owner;
+    void *shared[N_ADAPTERS];
+    Check *check; /* While it runs. */
+};
+
+Worker *worker_new(uv_loop_t *loop, WorkerReplyFn reply, void *data)
+{
+    Worker *worker = g_new(Worker, 1);
+    *worker = (Worker){
+        .reply = reply, .data = data, .tasks = g_hash_table_new(NULL, NULL), .host.loop = loop};
+    return worker;
+}
+
+static void send_reply(const Tf__Reply *reply, void *data)
+{
+    Worker *worker = data;
+    if (!worker->closing)
+        worker->reply(reply, worker->data);
+}
+
+static void free_if_closed(Worker *worker)
+{
+    if (!worker->closing || worker->check || g_hash_table_size(worker->tasks) > 0)
+        return;
+    for (size_t i = 0; worker->slots && i < N_ADAPTERS; i++)
+        if (adapters[i] && adapters[i]->close)
+            adapters[i]->close(worker->shared[i]);
+    g_strfreev((char **)worker->host.env);
+    g_clear_pointer(&worker->slots, slots_free);
+    g_clear_pointer(&worker->scratch, scratch_close);
+    g_clear_pointer(&worker->poison, g_ptr_array_unref);
+    g_hash_table_unref(worker->tasks);
+    message_free(worker->setup);
+    g_free(worker);
+}
+
+static void on_task_ended(uint32_t task, void *data)
+{
+    Worker *worker = data;
+    g_hash_table_remove(worker->tasks, GUINT_TO_POINTER(task));
+    send_reply(REPLY(ENDED, ended, task), worker);
+    free_if_closed(worker);
+}
+
+static void on_checked(const Tf__Ready *ready, void *data)
+{
+    Worker *worker = data;
+    worker->check = NULL;
+    send_reply(REPLY(READY, ready, (Tf__Ready *)ready), worker);
+    free_if_closed(worker);
+}
+
+/* Each slot takes about eight descriptors, and the usual soft limit is 1024. Keepers restore it. */
+static void raise_open_files(void)
+{
+    origin_remember();
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+static bool prepare(Worker *worker, GError **error)
+{
+    const Tf__Settings *settings = worker->setup->settings;
+    if (!check_paths(settings, error) || !(worker->poison = poison_compile(settings, error)) ||
+        !(worker->scratch = scratch_new(worker->host.loop, error)))
+        return false;
+    raise_open_files();
+    worker->host.setup = worker->setup;
+    worker->host.scratch = scratch_path(worker->scratch);
+    worker->slots = slots_new(worker->setup, worker->host.scratch);
+    worker->host.env = (const char *const *)slots_ordinary_environment(worker->slots, 0);
+    worker->owner = (TaskOwner){&worker->host, worker->poison, send_reply, on_task_ended, worker};
+    for (size_t i = 0; i < N_ADAPTERS; i++)
+        if (adapters[i] && adapters[i]->set_up)
+            worker->shared[i] = adapters[i]->set_up(&worker->host);
+    return true;
+}
+
+static void set_up(Worker *worker, const Tf__Setup *setup)
+{
+    g_assert(!worker->setup);
+    worker->setup = message_copy(setup);
+    g_autoptr(GError) error = NULL;
+    if (!prepare(worker, &error)) {
+        g_autofree char *problem = g_utf8_make_valid(error->message, -1);
+        Tf__Ready ready = TF__READY__INIT;
+        ready.problem = problem;
+        send_reply(REPLY(READY, ready, &ready), worker);
+        return;
+    }
+    g_autofree char *warning =
+        gpus_warning(origin_node(), setup->settings->gpus, origin_environment(), driver_get());
+    if (warning && setup->local_rank == 0)
+        send_reply(REPLY(NOTICE, notice, warning), worker);
+    worker->check = check_start(&worker->host, worker->slots, worker->shared, on_checked, worker);
+}
+
+static void start_task(Worker *worker, const Tf__Start *start)
+{
+    g_assert(worker->slots);
+    const Adapter *adapter = adapter_find(start->suite->adapter);
+    void *shared = NULL;
+    for (size_t i = 0; i < N_ADAPTERS; i++)
+        if (adapters[i] == adapter)
+            shared = worker->shared[i];
+    char **env = slots_environment(worker->slots, start);
+    g_hash_table_insert(worker->tasks, GUINT_TO_POINTER(start->task),
+                        task_start(&worker->owner, start, env, adapter, shared));
+}
+
+static Task *find_task(const Worker *worker, uint32_t id)
+{
+    return g_hash_table_lookup(worker->tasks, GUINT_TO_POINTER(id));
+}
+
+void worker_obey(Worker *worker, const Tf__Order *order)
+{
+    Task *task;
+    switch (order->kind_case) {
+    case TF__ORDER__KIND_SETUP:
+        set_up(worker, order->setup);
+        break;
+    case TF__ORDER__KIND_START:
+        start_task(worker, order->start);
+        break;
+    case TF__ORDER__KIND_RENAME:
+        if ((task = find_task(worker, order->rename->task)))
+            task_rename(task, order->rename);
+        break;
+    case TF__ORDER__KIND_ASSIGN:
+        if ((task = find_task(worker, order->assign->task)))
+            task_assign(task, order->assign);
+        break;
+    case TF__ORDER__KIND_RECALL:
+        if ((task = find_task(worker, order->recall)))
+            task_recall(task);
+        break;
+    case TF__ORDER__KIND_FINISH:
+        if ((task = find_task(worker, order->finish)))
+            task_finish(task);
+        break;
+    case TF__ORDER__KIND_CANCEL:
+        if ((task = find_task(worker, order->cancel)))
+            task_cancel(task);
+        break;
+    default: /* The others are for the rank. */
+        break;
+    }
+}
+
+void worker_close(Worker *worker)
+{
+    GHashTableIter iter;
+    g_hash_table_iter_init(&iter, worker->tasks);
+    for (void *task; g_hash_table_iter_next(&iter, NULL, &task);)
+        task_cancel(task);
+    if (worker->check)
+        check_cancel(worker->check);
+    worker->closing = true;
+    free_if_closed(worker);
+}
