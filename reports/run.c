@@ -116,6 +116,11 @@ const Tf__Environment *run_find_environment(const Run *run, const char *node)
     return found ? g_ptr_array_index(run->environments, found - 1) : NULL;
 }
 
+const char *run_source_folder(const Run *run, const RunAttempt *attempt)
+{
+    return g_array_index(run->fold->sources, Source, attempt->source).folder;
+}
+
 static Tf__Attempt *read_attempt(Source *source, JournalPlace place)
 {
     if (!source->reader)
@@ -193,6 +198,11 @@ bool run_suite_uncounted(const RunSuite *suite)
 bool run_suite_failed(const RunSuite *suite)
 {
     return suite->totals.failing > 0 || run_suite_uncounted(suite);
+}
+
+bool run_test_lacked_gpus(const RunTest *test)
+{
+    return test->outcome == TF__OUTCOME__SKIPPED && test->decisive->gpus_wanted > 0;
 }
 
 const char *verdict_name(Verdict verdict)

@@ -91,6 +91,8 @@ typedef struct {
     GPtrArray *notices;         /* Of Tf__Notice. */
     Tf__Comparison *comparison; /* With the baseline, or NULL. */
     bool complete;              /* Its last session ended with nothing left to do. */
+    bool resumable;             /* It is not complete, and `resume` can go on with it. */
+    bool live;                  /* It is still being written; only run_watch looks. */
     const char *stop_reason;    /* Why that session ended early, if it said; else "". */
     char *damage;               /* What is wrong with the journal, or NULL. */
     int64_t elapsed_us;         /* The latest time on the run's clock. */
@@ -122,6 +124,9 @@ Run *run_load(const char *folder, GError **error);
 /* Likewise, with a rerun laid over its parents. */
 Run *run_load_merged(const char *folder, GError **error);
 
+/* Either of the two, for a reader that wants to know whether the run is `live`. */
+Run *run_watch(const char *folder, bool merged, GError **error);
+
 /* NULL if there is none. Both take constant time once they have been called. */
 const RunSuite *run_find_suite(const Run *run, const char *name);
 const RunTest *run_find_test(const Run *run, const RunSuite *suite, const char *name);
@@ -133,6 +138,9 @@ const Tf__Environment *run_find_environment(const Run *run, const char *node);
  * it. If it cannot be read, it has only what `attempt` has. */
 Tf__Attempt *run_details(const Run *run, const RunAttempt *attempt);
 
+/* The folder of the run that made the attempt, which in a merged run may be a parent. */
+const char *run_source_folder(const Run *run, const RunAttempt *attempt);
+
 /* The tests (const RunTest *) that ran before the attempt in its process, in order. */
 GPtrArray *run_predecessors(const RunSuite *suite, const RunAttempt *attempt);
 
@@ -142,8 +150,13 @@ bool run_suite_failed(const RunSuite *suite);
 /* Whether it is SUITE_UNLOADED or SUITE_GIVEN_UP. */
 bool run_suite_uncounted(const RunSuite *suite);
 
+/* Whether it stayed skipped because it wanted more GPUs than it could get. */
+bool run_test_lacked_gpus(const RunTest *test);
+
 /* The attempts (const RunAttempt *) that end with `last`, the first one first. */
 GPtrArray *run_attempts(const RunAttempt *last);
+
+void totals_add_test(Totals *totals, const RunTest *test);
 
 /* "passed", "failed" or "incomplete". */
 const char *verdict_name(Verdict verdict);

@@ -99,7 +99,9 @@ static bool apply_plan(Run *run, const Tf__Plan *plan, GError **error)
 
 static void apply_session(Run *run, const Tf__Session *session)
 {
-    g_ptr_array_add(run->sessions, message_copy(session));
+    Tf__Session *copy = message_copy(session);
+    copy->started_at_ms = sane_ms_to_us(session->started_at_ms) / 1000;
+    g_ptr_array_add(run->sessions, copy);
     reach_time(run, sane_ms_to_us(session->started_at_ms));
     g_clear_pointer(&run->comparison, message_free);
     run->stop_reason = "";
@@ -391,5 +393,8 @@ bool run_apply(Run *run, const Tf__Record *record, JournalPlace place, GError **
     if (!run->plan && record->kind_case != TF__RECORD__KIND_PLAN)
         return fail(error, "the first record is not a plan");
     run->complete = record->kind_case == TF__RECORD__KIND_CLOSE && record->close->complete;
-    return apply_known_kind(run, record, place, error);
+    if (!apply_known_kind(run, record, place, error))
+        return false;
+    run->resumable = !run->complete && (run->plan->n_imported_from == 0 || run->n_reruns > 0);
+    return true;
 }

@@ -29,8 +29,10 @@ bool fold_journal(Run *run, const char *folder, FoldStep step, void *context, GE
         return fail(error, "%s holds no run: its journal ends before the plan", folder);
     if (problem && !run->damage)
         run->damage = g_strdup(problem->message);
-    if (problem)
+    if (problem) {
         run->complete = false;
+        run->resumable = run->plan->n_imported_from == 0 || run->n_reruns > 0;
+    }
     return true;
 }
 
@@ -46,4 +48,14 @@ Run *run_load(const char *folder, GError **error)
         return NULL;
     run_settle(run);
     return g_steal_pointer(&run);
+}
+
+Run *run_watch(const char *folder, bool merged, GError **error)
+{
+    /* Ask first: a run that ends in between is then seen as complete, not as killed. */
+    bool live = journal_is_live(folder);
+    Run *run = merged ? run_load_merged(folder, error) : run_load(folder, error);
+    if (run)
+        run->live = live && run->resumable && !run->damage;
+    return run;
 }

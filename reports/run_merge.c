@@ -206,7 +206,10 @@ static bool move_record(const Layer *layer, Tf__Record *record, GError **error)
 static bool lay_record(void *context, Tf__Record *record, JournalPlace place, GError **error)
 {
     Layer *layer = context;
-    layer->run->complete &= record->kind_case == TF__RECORD__KIND__NOT_SET;
+    if (record->kind_case != TF__RECORD__KIND__NOT_SET) {
+        layer->run->complete = false;
+        layer->run->resumable = true;
+    }
     if (record->kind_case == TF__RECORD__KIND_PLAN)
         return lay_plan(layer, record->plan, error);
     if (record->kind_case == TF__RECORD__KIND_TEST_LIST)
@@ -276,14 +279,16 @@ static bool lay_rerun(Run *run, const char *folder, GError **error)
 }
 
 /* Reruns can finish what the first run left, unless that is a log with unknown gaps. */
-static void check_first_run_finished(Run *run, const char *stop_reason)
+static void check_first_run_finished(Run *run)
 {
     bool finished = run->plan->n_imported_from == 0;
     for (uint32_t i = 0; finished && i < run->n_suites; i++)
         finished = fold_suite_finished(run, &run->suites[i]);
     if (run->complete && !finished) {
         run->complete = false;
-        run->stop_reason = stop_reason;
+        run->stop_reason = run->plan->n_imported_from > 0
+                               ? "the log that it began with is partial"
+                               : "no rerun has finished what the first run left";
     }
 }
 
@@ -348,12 +353,11 @@ Run *run_load_merged(const char *folder, GError **error)
         return g_steal_pointer(&run);
 
     bool first_complete = run->complete;
-    const char *first_stop_reason = run->stop_reason;
     for (guint i = folders->len - 1; i > 0; i--)
         if (!lay_rerun(run, folders->pdata[i - 1], error))
             return NULL;
     if (!first_complete)
-        check_first_run_finished(run, first_stop_reason);
+        check_first_run_finished(run);
     mark_passed_on_rerun(run);
     g_free(run->folder);
     run->folder = g_strdup(folder);

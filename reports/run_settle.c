@@ -11,7 +11,7 @@ static void totals_add(Totals *sum, const Totals *part)
     sum->known += part->known;
 }
 
-static void totals_add_test(Totals *totals, const RunTest *test)
+void totals_add_test(Totals *totals, const RunTest *test)
 {
     totals->tests++;
     totals->of[test->outcome]++;

@@ -2,13 +2,7 @@
 #pragma once
 
 #include "reports/run.h"
-
-#include <stdio.h>
-
-typedef struct {
-    FILE *out;
-    bool colour;
-} Sink;
+#include "reports/write/sink.h"
 
 typedef struct {
     const char *name;
@@ -27,9 +21,16 @@ void markdown_write(const Run *run, const Sink *sink);
 void html_write(const Run *run, const Sink *sink);
 void trace_write(const Run *run, const Sink *sink);
 
+/* How far the run is, and its verdict: the end of the table. */
+void status_write(const Run *run, const Sink *sink);
+
 /* One test at length: its attempts, traceback, output, node, and how to reproduce it. */
 void detail_write(const Run *run, const RunSuite *suite, const RunTest *test, const Sink *sink);
 
 /* Writes the files that stand beside the journal, each whole or not at all: summary.txt,
  * results.json, report.html and the digest that `history` reads. */
 bool formats_write_folder(const Run *run, GError **error);
+
+/* Open and close a file for a report, with an error that names `path`. */
+FILE *formats_create(const char *path, GError **error);
+bool formats_close(FILE *out, const char *path, GError **error);

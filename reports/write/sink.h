@@ -1,0 +1,25 @@
+/* sink.h - where a report goes, and how text gets there without steering a terminal. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdio.h>
+
+typedef struct {
+    FILE *out;
+    bool colour;
+} Sink;
+
+typedef enum { STYLE_PLAIN, STYLE_BOLD, STYLE_DIM, STYLE_GOOD, STYLE_BAD, STYLE_WARNING } Style;
+
+/* Prints a part of a line. Control characters are spelled out, and so are line ends, so that no
+ * name or message can forge a line. */
+void sink_span(const Sink *sink, Style style, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* Likewise, and ends the line. */
+void sink_line(const Sink *sink, Style style, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+void sink_end_line(const Sink *sink);
+
+/* Prints text of many lines, each behind `margin`. A negative length means up to the NUL. */
+void sink_block(const Sink *sink, const char *margin, const char *text, gssize length);
