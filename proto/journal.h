@@ -46,6 +46,9 @@ typedef struct JournalWriter JournalWriter;
  * has no record yet is not a run. */
 JournalWriter *journal_writer_open(const char *folder, bool resume, GError **error);
 
+/* The path of that copy, or NULL if there was no damage. */
+const char *journal_writer_damaged_copy(const JournalWriter *writer);
+
 /* Whether nothing has been flushed to it, now or earlier. */
 bool journal_writer_is_empty(const JournalWriter *writer);
 

@@ -14,7 +14,7 @@
 enum { FRAME_TARGET_BYTES = 256 << 10 };
 
 struct JournalWriter {
-    char *folder, *path;
+    char *folder, *path, *damaged_copy;
     int fd;
     bool made_folder;
     bool owned;         /* We hold its lock, and know what is in it. */
@@ -37,9 +37,9 @@ static bool lock(JournalWriter *writer, GError **error)
     return true;
 }
 
-static bool keep_damaged_copy(const JournalWriter *writer, GError **error)
+static bool keep_damaged_copy(JournalWriter *writer, GError **error)
 {
-    g_autofree char *path = g_strconcat(writer->path, ".damaged.XXXXXX", NULL);
+    char *path = writer->damaged_copy = g_strconcat(writer->path, ".damaged.XXXXXX", NULL);
     int copy = g_mkstemp_full(path, O_WRONLY | O_CLOEXEC, 0666);
     ssize_t sent = -1;
     for (off_t offset = 0; copy >= 0 && sent != 0;)
@@ -97,6 +97,11 @@ JournalWriter *journal_writer_open(const char *folder, bool resume, GError **err
         return NULL;
     writer->owned = true;
     return g_steal_pointer(&writer);
+}
+
+const char *journal_writer_damaged_copy(const JournalWriter *writer)
+{
+    return writer->damaged_copy;
 }
 
 bool journal_writer_is_empty(const JournalWriter *writer)
@@ -168,5 +173,6 @@ void journal_writer_free(JournalWriter *writer)
     g_byte_array_unref(writer->frames);
     g_free(writer->folder);
     g_free(writer->path);
+    g_free(writer->damaged_copy);
     g_free(writer);
 }

@@ -95,6 +95,24 @@ bool text_matches(const char *pattern, const char *name)
            (strpbrk(pattern, "*?") && g_pattern_match_simple(pattern, name));
 }
 
+static bool within_edits(const char *a, const char *b, int edits)
+{
+    while (*a && g_ascii_tolower(*a) == g_ascii_tolower(*b))
+        a++, b++;
+    if (!*a || !*b)
+        return strlen(a) + strlen(b) <= (size_t)edits;
+    if (edits == 0)
+        return false;
+    bool swapped = a[0] == b[1] && a[1] == b[0];
+    return within_edits(a + 1, b, edits - 1) || within_edits(a, b + 1, edits - 1) ||
+           within_edits(a + 1 + swapped, b + 1 + swapped, edits - 1);
+}
+
+bool text_is_close(const char *a, const char *b)
+{
+    return within_edits(a, b, MIN(strlen(a), strlen(b)) > 5 ? 2 : 1);
+}
+
 /* The length of the colour code at `text`, or 0. */
 static size_t colour_code_length(const char *text, const char *end)
 {

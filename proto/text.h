@@ -25,6 +25,9 @@ const char *text_plural(uint64_t count);
  * themselves, because test names are full of them. */
 bool text_matches(const char *pattern, const char *name);
 
+/* Whether a slip of the fingers could turn one word into the other. Letter case does not count. */
+bool text_is_close(const char *a, const char *b);
+
 /* Valid UTF-8 that cannot steer a terminal and is legal in XML: colour codes are dropped, and
  * other control characters and stray bytes are spelled out, as \x1b. Line ends and tabs stay.
  * A negative length means up to the NUL. */

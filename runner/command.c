@@ -1,6 +1,7 @@
 #include "runner/command.h"
 
 #include "proto/error.h"
+#include "proto/launcher.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -46,11 +47,21 @@ char **command_parse(const Command *command, const GOptionEntry *options, char *
     return check_count(command, words, min, max, error) ? g_steal_pointer(&words) : NULL;
 }
 
-Sink command_sink(void)
+bool command_is_terminal(FILE *stream)
+{
+    return isatty(fileno(stream)) && !launcher_detect().present &&
+           g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+}
+
+bool command_has_colour(FILE *stream)
 {
     const char *no_colour = g_getenv("NO_COLOR");
-    bool wanted = !(no_colour && *no_colour) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
-    return (Sink){.out = stdout, .colour = wanted && isatty(STDOUT_FILENO)};
+    return command_is_terminal(stream) && !(no_colour && *no_colour);
+}
+
+Sink command_sink(void)
+{
+    return (Sink){.out = stdout, .colour = command_has_colour(stdout)};
 }
 
 Status command_status(Verdict verdict)

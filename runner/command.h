@@ -10,6 +10,7 @@ typedef enum {
     STATUS_INCOMPLETE = 3,
 } Status;
 
+struct Team;
 typedef struct Command Command;
 struct Command {
     const char *name;
@@ -17,8 +18,10 @@ struct Command {
     const char *summary;
     const char *example; /* One or more whole command lines. */
 
-    /* argv[0] is the command's name. An error is printed once, by the caller. */
+    /* It has one of these: `lead` if it uses the ranks of a job, and then only rank 0 calls it.
+     * argv[0] is the command's name. An error is printed once, by the caller. */
     Status (*main)(const Command *command, char **argv, GError **error);
+    Status (*lead)(const Command *command, char **argv, struct Team *team, GError **error);
 };
 
 extern const Command run_command, resume_command, rerun_command, replay_command, list_command,
@@ -30,7 +33,13 @@ extern const Command run_command, resume_command, rerun_command, replay_command,
 char **command_parse(const Command *command, const GOptionEntry *options, char **argv, guint min,
                      guint max, GError **error);
 
-/* Standard output, in colour if it is a terminal and NO_COLOR is not set. */
+/* mpirun gives its ranks a terminal even when its own output is a file; that does not count. */
+bool command_is_terminal(FILE *stream);
+
+/* Whether it is a terminal, and NO_COLOR is not set. */
+bool command_has_colour(FILE *stream);
+
+/* Standard output. */
 Sink command_sink(void);
 
 Status command_status(Verdict verdict);

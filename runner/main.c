@@ -3,55 +3,142 @@
 
 #include "proto/error.h"
 #include "proto/text.h"
+#include "proto/wire.h"
 #include "runner/command.h"
+#include "runner/team.h"
 #include "worker/keeper.h"
 
+#include <errno.h>
 #include <locale.h>
 #include <string.h>
 
-#pragma weak run_command
-#pragma weak resume_command
-#pragma weak rerun_command
-#pragma weak replay_command
-#pragma weak list_command
-#pragma weak status_command
-#pragma weak report_command
 #pragma weak diff_command
 #pragma weak history_command
 #pragma weak known_command
 #pragma weak import_command
 #pragma weak doctor_command
-#pragma weak keeper_main
 
 static const Command *const commands[] = {
-    &run_command,     &resume_command, &rerun_command,  &replay_command,
-    &list_command,    &status_command, &report_command, &diff_command,
-    &history_command, &known_command,  &import_command, &doctor_command,
+    &run_command,  &resume_command,  &rerun_command,  &replay_command,
+    &list_command, &doctor_command,  &status_command, &report_command,
+    &diff_command, &history_command, &known_command,  &import_command,
 };
 
-static Status dispatch(char **argv, GError **error)
+static const Command *find_command(const char *name, GError **error)
 {
-    for (size_t i = 0; argv[0] && i < G_N_ELEMENTS(commands); i++)
-        if (commands[i] && strcmp(argv[0], commands[i]->name) == 0)
-            return commands[i]->main(commands[i], argv, error);
-    fail(error, "no such command");
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (commands[i] && strcmp(name, commands[i]->name) == 0)
+            return commands[i];
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        if (commands[i] && text_is_close(name, commands[i]->name)) {
+            fail(error, "\"%s\" is not a command; did you mean %s?", name, commands[i]->name);
+            return NULL;
+        }
+    }
+    fail(error, "\"%s\" is not a command; see \"testfan --help\"", name);
+    return NULL;
+}
+
+static void print_help(FILE *out)
+{
+    fputs("Usage: testfan COMMAND [OPTION...]\n\n"
+          "Fans tests out over a Slurm or MPI allocation, and accounts for every one.\n\n"
+          "Commands:\n",
+          out);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (commands[i])
+            fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+    fputs("\nExit status: 0 passed, 1 failed, 2 testfan could not do its job, 3 incomplete.\n"
+          "See \"testfan COMMAND --help\", \"testfan --version\" and \"man testfan\".\n",
+          out);
+}
+
+static void print_version(void)
+{
+    g_autofree char *mpi = wire_library();
+    printf("testfan %s\nMPI: %s\nJournal format: %d\n", PACKAGE_VERSION, mpi, JOURNAL_FORMAT);
+}
+
+/* Prints the error, if there is one, and frees it. */
+static Status report(Status status, GError *error)
+{
+    if ((fflush(stdout) != 0 || ferror(stdout)) && !error && errno != EPIPE)
+        fail_errno(&error, "cannot write to standard output");
+    if (!error)
+        return status;
+    g_autofree char *message = text_printable(error->message, -1);
+    fprintf(stderr, "testfan: %s\n", message);
+    g_error_free(error);
     return STATUS_ERROR;
+}
+
+/* For an error that every rank runs into. One message is enough, and if another rank failed first,
+ * the launcher might kill rank 0 before it has spoken. */
+static Status report_once(GError *error)
+{
+    if (launcher_detect().rank == 0)
+        return report(STATUS_ERROR, error);
+    g_error_free(error);
+    return STATUS_PASSED;
+}
+
+static bool asks_for_help(char **argv)
+{
+    for (; *argv && strcmp(*argv, "--") != 0; argv++)
+        if (strcmp(*argv, "--help") == 0 || strcmp(*argv, "-h") == 0)
+            return true;
+    return false;
+}
+
+static Status lead(const Command *command, char **argv)
+{
+    GError *error = NULL;
+    Launcher launcher = launcher_detect();
+    if (asks_for_help(argv)) { /* That exits on the spot, which MPI would take amiss. */
+        if (launcher.rank > 0)
+            return STATUS_PASSED;
+        launcher.size = 1;
+    }
+    Team *team = team_join(&launcher, &error);
+    if (!team)
+        return error ? report_once(error) : STATUS_PASSED;
+    Status status = command->lead(command, argv, team, &error);
+    status = report(status, error);
+    team_close(team, (int)status);
+    return status;
+}
+
+static Status dispatch(char **argv)
+{
+    GError *error = NULL;
+    if (!argv[0]) {
+        print_help(stderr);
+        return STATUS_ERROR;
+    }
+    if (g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, argv[0])) {
+        if (argv[1] && strcmp(argv[0], "help") == 0 && strcmp(argv[1], "help") != 0)
+            return dispatch((char *[]){argv[1], "--help", NULL});
+        print_help(stdout);
+        return report(STATUS_PASSED, NULL);
+    }
+    if (strcmp(argv[0], "--version") == 0) {
+        print_version();
+        return report(STATUS_PASSED, NULL);
+    }
+
+    const Command *command = find_command(argv[0], &error);
+    if (!command)
+        return report_once(error);
+    if (command->lead)
+        return lead(command, argv);
+    Status status = command->main(command, argv, &error);
+    return report(status, error);
 }
 
 int main(int argc, char **argv)
 {
     if (argc > 0 && strcmp(argv[0], KEEPER_NAME) == 0)
         return keeper_main(argc, argv);
-
     setlocale(LC_CTYPE, "");
-    g_autoptr(GError) error = NULL;
-    Status status = dispatch(argv + 1, &error);
-    if (!error && (fflush(stdout) != 0 || ferror(stdout)))
-        fail_errno(&error, "cannot write to standard output");
-    if (!error)
-        return (int)status;
-
-    g_autofree char *message = text_printable(error->message, -1);
-    fprintf(stderr, "testfan: %s\n", message);
-    return STATUS_ERROR;
+    return (int)dispatch(argv + 1);
 }

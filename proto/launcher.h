@@ -1,0 +1,14 @@
+/* launcher.h - what the environment says of srun or mpirun, before MPI is started. */
+#pragma once
+
+#include <stdbool.h>
+
+typedef struct {
+    bool present; /* Then standard output is a pipe, whatever isatty says. */
+    bool srun;
+    bool has_pmi; /* It offers MPI a way to find the other ranks. */
+    int rank;
+    int size; /* Zero if it does not say. */
+} Launcher;
+
+Launcher launcher_detect(void);

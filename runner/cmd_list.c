@@ -1,0 +1,78 @@
+/* cmd_list.c - testfan list. */
+#include "proto/error.h"
+#include "proto/text.h"
+#include "runner/plan.h"
+#include "runner/session.h"
+#include "runner/settings.h"
+
+static void print_line(FILE *out, const char *first, const char *between, const char *second)
+{
+    g_autofree char *text = g_strconcat(first, between, second, NULL);
+    g_autofree char *line = text_one_line(text);
+    fprintf(out, "%s\n", line);
+}
+
+static Status list_suites(Session *session, GError **error)
+{
+    if (!session_plan(session, NULL, error))
+        return session_failure(session, error);
+    for (size_t i = 0; i < session->plan->n_warnings; i++)
+        print_line(stderr, "testfan: warning", ": ", session->plan->warnings[i]);
+    for (size_t i = 0; i < session->plan->n_suites; i++)
+        print_line(stdout, session->plan->suites[i]->name, "", "");
+    return STATUS_PASSED;
+}
+
+static Status list_tests(Session *session, GError **error)
+{
+    if (!session_muster(session, error) || !session_plan(session, NULL, error))
+        return session_failure(session, error);
+    /* No test runs, so no suite needs another, or more than a slot. */
+    for (size_t i = 0; i < session->plan->n_suites; i++) {
+        Tf__Suite *suite = session->plan->suites[i];
+        while (suite->n_prerequisites > 0)
+            g_free(suite->prerequisites[--suite->n_prerequisites]);
+        suite->needs->gpus_up_to = MAX(suite->needs->gpus_up_to, suite->needs->gpus);
+        suite->needs->gpus = suite->needs->cpus = 0;
+        suite->needs->memory_mb = 0;
+    }
+    if (!session_work(session, error))
+        return session_failure(session, error);
+
+    const Run *run = session->run;
+    Status status = run->complete ? STATUS_PASSED : STATUS_INCOMPLETE;
+    for (const RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++) {
+        for (uint32_t i = 0; i < suite->n_tests; i++)
+            print_line(stdout, suite->name, "::", suite->tests[i].name);
+        if (suite->state == SUITE_UNLOADED) {
+            g_autofree char *what = g_strconcat("testfan: ", suite->name, NULL);
+            print_line(stderr, what, " did not load: ", suite->reason);
+            status = MAX(status, STATUS_FAILED);
+        }
+    }
+    return status;
+}
+
+static Status list_lead(const Command *command, char **argv, Team *team, GError **error)
+{
+    gboolean tests = false;
+    const GOptionEntry own[] = {
+        {"tests", 0, 0, G_OPTION_ARG_NONE, &tests, "Load the suites, and list their tests", NULL},
+        {0},
+    };
+    g_auto(Options) options = {0};
+    g_auto(Session) session = {.team = team, .options = &options, .list_only = true};
+    if (!options_parse(&options, command, OPTIONS_SELECTION | OPTIONS_MACHINE | OPTIONS_LIMITS, own,
+                       argv, 0, G_MAXUINT, error) ||
+        !(session.settings = settings_make(NULL, &options, options.words, error)))
+        return STATUS_ERROR;
+    return tests ? list_tests(&session, error) : list_suites(&session, error);
+}
+
+const Command list_command = {
+    .name = "list",
+    .arguments = "[PATH...] [-- FRAMEWORK-OPTION...]",
+    .summary = "Print the suites that would run",
+    .example = "testfan list pytorch/test -i 'distributed/*'",
+    .lead = list_lead,
+};
