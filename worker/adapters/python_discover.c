@@ -1,0 +1,108 @@
+#include "worker/adapters/python_discover.h"
+
+#include "proto/error.h"
+#include "proto/journal.h"
+#include "worker/adapters/python_agent.h"
+#include "worker/capture.h"
+#include "worker/scratch.h"
+
+#include <string.h>
+
+/* Asking PyTorch takes seconds, but minutes on a cold shared file system. */
+enum { DEFAULT_LIMIT_MS = 30 * 60 * 1000 };
+
+bool python_discover_claims(const char *path)
+{
+    return g_str_has_suffix(path, ".py") || g_file_test(path, G_FILE_TEST_IS_DIR);
+}
+
+static char **command_for(const Tf__Settings *settings, const char *script, const char *key,
+                          const char *value)
+{
+    GPtrArray *words = python_agent_command(settings, NULL, script, "discover");
+    python_agent_add(words, key, value);
+    python_agent_add(words, "cwd", settings->cwd);
+    python_agent_add(words, "journal", JOURNAL_FILE_NAME);
+    python_agent_add(words, "framework", settings->framework);
+    python_agent_add(words, "gpus", settings->gpus);
+    python_agent_add_all(words, "option", settings->framework_args, settings->n_framework_args);
+    python_agent_add_all(words, "include", settings->include, settings->n_include);
+    python_agent_add_all(words, "exclude", settings->exclude, settings->n_exclude);
+    python_agent_add_all(words, "run_test_flags", settings->run_test_flags,
+                         settings->n_run_test_flags);
+    return python_agent_end(words);
+}
+
+static Tf__Plan *read_answer(const Capture *capture, const char *python, GError **error)
+{
+    if (!capture_succeeded(capture, python, error))
+        return NULL;
+    /* A sitecustomize.py may have printed lines before the agent began. */
+    const char *last_line = strrchr(capture->out->str, '\n');
+    g_autoptr(json_t) answer = json_loads(last_line ? last_line : capture->out->str, 0, NULL);
+    const char *problem = json_string_value(json_object_get(answer, "problem"));
+    if (!answer)
+        fail(error, "%s gave no list of suites; is it Python 3.6 or later?", python);
+    else if (problem)
+        fail(error, "%s", problem);
+    else
+        return message_from_json(&tf__plan__descriptor, answer, error);
+    return NULL;
+}
+
+static void merge(Tf__Plan *plan, Tf__Plan *found)
+{
+    for (size_t i = 0; i < found->n_suites; i++) {
+        if (!found->suites[i]->needs)
+            found->suites[i]->needs = message_new(&tf__needs__descriptor);
+        MESSAGE_APPEND(plan, suites, found->suites[i]);
+    }
+    for (size_t i = 0; i < found->n_excluded; i++)
+        MESSAGE_APPEND(plan, excluded, found->excluded[i]);
+    for (size_t i = 0; i < found->n_warnings; i++)
+        MESSAGE_APPEND(plan, warnings, found->warnings[i]);
+    found->n_suites = found->n_excluded = found->n_warnings = 0;
+    plan->pytorch |= found->pytorch;
+}
+
+static bool ask(Tf__Plan *plan, const char *script, const char *key, const char *value,
+                GError **error)
+{
+    const Tf__Settings *settings = plan->settings;
+    g_auto(GStrv) argv = command_for(settings, script, key, value);
+    Launch launch = {.argv = (const char *const *)argv, .cwd = settings->cwd};
+    g_autoptr(Capture) capture =
+        capture_run(&launch, MAX(settings->load_timeout_ms, DEFAULT_LIMIT_MS), error);
+    g_autoptr(Tf__Plan) found = capture ? read_answer(capture, settings->python, error) : NULL;
+    if (!found) {
+        g_prefix_error(error, "%s: ", value);
+        return false;
+    }
+    merge(plan, found);
+    return true;
+}
+
+static bool discover_in(const char *folder, const char *path, Tf__Plan *plan, GError **error)
+{
+    g_autofree char *script = python_agent_install(folder, error);
+    if (!script)
+        return false;
+    if (path)
+        return ask(plan, script, "path", path, error);
+    for (size_t i = 0; i < plan->settings->n_modules; i++)
+        if (!ask(plan, script, "module", plan->settings->modules[i], error))
+            return false;
+    return true;
+}
+
+bool python_discover(const char *path, Tf__Plan *plan, GError **error)
+{
+    if (!python_agent_has_interpreter(plan->settings, error))
+        return false;
+    g_autofree char *folder = g_dir_make_tmp("testfan-plan-XXXXXX", NULL);
+    if (!folder && !g_mkdtemp(folder = g_strdup("/tmp/testfan-plan-XXXXXX")))
+        return fail_errno(error, "cannot make a folder in %s or in /tmp", g_get_tmp_dir());
+    bool found = discover_in(folder, path, plan, error);
+    scratch_remove(folder);
+    return found;
+}

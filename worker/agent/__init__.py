@@ -1,0 +1,1 @@
+"""The part of testfan that lives inside Python processes. docs/python.md describes it."""

@@ -1,0 +1,41 @@
+"""What the agent can be asked to do. Each command imports only what it needs."""
+
+import os
+from typing import Callable, List
+
+from .request import Request
+
+ANSWER_FD = 3
+
+
+def dispatch(words: List[str], forked: bool = False) -> None:
+    command, request = words[0], Request(words[1:])
+    if command == "template":
+        from . import template
+
+        dispatch(template.serve(request), forked=True)
+    elif command == "run":
+        from . import suite
+
+        suite.run(request, forked)
+    elif command == "discover":
+        from . import discover
+
+        stdout = os.dup(1)
+        os.dup2(2, 1)  # A conftest.py may print.
+        _answer(stdout, lambda: discover.discover(request))
+    else:
+        from . import probe
+
+        _answer(ANSWER_FD, lambda: probe.probe(request))
+
+
+def _answer(fd: int, ask: Callable[[], object]) -> None:
+    import json
+
+    os.set_inheritable(fd, False)
+    text = json.dumps(ask(), ensure_ascii=False)
+    with open(fd, "w", encoding="utf-8", errors="replace") as file:
+        file.write(text)
+    # Somebody is waiting, and unloading the libraries that were looked at takes a while.
+    os._exit(0)

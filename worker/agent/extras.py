@@ -1,0 +1,84 @@
+"""What a loaded module holds that unittest would overlook, and pytest would not."""
+
+import inspect
+import unittest
+from types import ModuleType
+from typing import Any, Callable, List
+
+_MODULE_HOOKS = ("setup_module", "teardown_module", "pytest_plugins", "pytest_generate_tests")
+_CLASS_HOOKS = ("setup_class", "teardown_class", "setup_method", "teardown_method")
+_DECISIVE_MARKS = {"skip", "skipif", "xfail", "usefixtures", "filterwarnings"}
+
+
+def _classes(module: ModuleType) -> List[type]:
+    return [value for value in vars(module).values() if issubclass(type(value), type)]
+
+
+def _is_wanted(thing: object) -> bool:
+    return bool(getattr(thing, "__test__", True))
+
+
+def is_mixin(kind: type) -> bool:
+    """Whether a plain class only lends its tests to a TestCase."""
+    below: List[type] = type.__subclasses__(kind)
+    return any(issubclass(each, unittest.TestCase) or is_mixin(each) for each in below)
+
+
+def takes_arguments(function: Callable[..., object]) -> bool:
+    return any(
+        each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+        for each in inspect.signature(function).parameters.values()
+    )
+
+
+def plain_tests(module: ModuleType) -> List[str]:
+    """The names of the test functions, and of the test classes that are no TestCase."""
+    return [
+        name
+        for name, value in list(vars(module).items())
+        if (name.startswith("test") and inspect.isfunction(value) and _is_wanted(value))
+        or (name.startswith("Test") and issubclass(type(value), type) and _is_plain_class(value))
+    ]
+
+
+def _is_plain_class(kind: Any) -> bool:
+    return (
+        not issubclass(kind, unittest.TestCase)
+        and _is_wanted(kind)
+        and kind.__init__ is object.__init__
+        and any(name.startswith(("test", "Test")) for name in dir(kind))
+        and not is_mixin(kind)
+    )
+
+
+def has_pytest_features(module: ModuleType, pytest_is_loaded: bool) -> bool:
+    """Whether pytest would treat its TestCases otherwise than unittest does."""
+    cases = [kind for kind in _classes(module) if issubclass(kind, unittest.TestCase)]
+    if any(name in vars(module) for name in _MODULE_HOOKS):
+        return True
+    if any(hasattr(kind, name) for kind in cases for name in _CLASS_HOOKS):
+        return True
+    if not all(map(_is_wanted, cases)):
+        return True
+    if not pytest_is_loaded:  # Then there can be no marks and no fixtures.
+        return False
+    owners: List[object] = [module, *{base for kind in cases for base in kind.__mro__}]
+    return any(
+        _is_marked(owner) or any(map(_is_decisive, list(vars(owner).values()))) for owner in owners
+    )
+
+
+def _is_marked(thing: object) -> bool:
+    marks = vars(thing).get("pytestmark", [])
+    return any(
+        getattr(mark, "name", "") in _DECISIVE_MARKS
+        for mark in (marks if isinstance(marks, (list, tuple)) else [marks])
+    )
+
+
+def _is_decisive(member: Any) -> bool:
+    if inspect.isfunction(member):
+        fixture = vars(member).get("_pytestfixturefunction")
+        return _is_marked(member) or bool(fixture and fixture.autouse)
+    is_fixture = type(member).__name__ == "FixtureFunctionDefinition"  # Since pytest 8.4.
+    return is_fixture and bool(member._fixture_function_marker.autouse)

@@ -1,0 +1,228 @@
+"""The pytest plugin that collects one file, and hands its items to the session."""
+
+import ast
+import os
+import sys
+import unittest
+from collections import Counter
+from types import CodeType, ModuleType
+from typing import Any, Callable, Generator, List, NamedTuple, Optional
+
+import pytest
+
+from . import extras, native, script
+from .items import NativeItem, PytestTests, result_of
+from .result import Result, from_exception
+from .session import Session
+
+Wrapper = Generator[None, Any, None]
+Found = Callable[[ModuleType, Optional[List[Any]]], None]
+
+
+class Job(NamedTuple):
+    path: str
+    module_name: str
+    # The argument that makes pytest collect the file.
+    target: str
+    scratch: str
+    # Whether what unittest would run counts, as it does unless the user asked for pytest.
+    heeds_unittest: bool
+    # Whether the file starts unittest itself, and nothing in it or around it is meant for pytest.
+    is_for_unittest: bool
+    # Loads the file in pytest's place, given a compiler that rewrites assertions.
+    load: Optional[Callable[[Found, Callable[[bytes], CodeType]], None]]
+
+
+def run(session: Session, job: Job, args: List[str], plugins: List[object]) -> None:
+    plugin = Plugin(session, job)
+    # Each process has its own cache, or --last-failed would give each another list.
+    cache = ["-o", "cache_dir=" + os.path.join(job.scratch, "cache")]
+    if job.load is None and sys.modules["__main__"].__file__ != job.path:
+        sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *args]
+    status = pytest.main(cache + args, [*plugins, plugin])
+    if plugin.trouble:
+        session.fault(plugin.trouble)
+    elif not session.served:
+        session.fault(Result("error", f"pytest ended with status {status:d}, and listed no tests"))
+
+
+def path_of(node: Any) -> str:
+    return str(getattr(node, "path", None) or node.fspath)
+
+
+def tame(config: Any) -> None:
+    """Turns off what would stop early, start other processes, or share a file between ours."""
+    overrides = dict(maxfail=0, stepwise=False, usepdb=False, xmlpath=None, no_summary=True)
+    for name, value in dict(overrides, numprocesses=0, dist="no", tx=[]).items():
+        if hasattr(config.option, name):
+            setattr(config.option, name, value)
+
+
+class Plugin:
+    def __init__(self, session: Session, job: Job) -> None:
+        self._session = session
+        self._job = job
+        self._captures = False
+        self._collector: Any = None
+        self._module: Optional[ModuleType] = None
+        self._cases: Optional[List[Any]] = None
+        self._skip: Optional[Result] = None
+        self.trouble: Optional[Result] = None
+
+    def _note(self, outcome: Any) -> None:
+        if outcome.excinfo and not self.trouble:
+            error = outcome.excinfo[1]
+            is_wrapped = type(error).__name__ == "ConftestImportFailure"
+            self.trouble = from_exception(error.__cause__ or error if is_wrapped else error)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_parse(self) -> Wrapper:
+        self._note((yield))
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self, early_config: Any) -> Wrapper:
+        """The worker captures output, because what pytest has captured is lost in a crash."""
+        known = early_config.known_args_namespace
+        self._captures = getattr(known, "capture", "no") != "no"
+        known.capture = "no"
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: Any) -> Wrapper:
+        tame(config)
+        if getattr(config.option, "basetemp", None):
+            config.option.basetemp = os.path.join(self._job.scratch, "basetemp")
+        self._note((yield))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self, session: Any) -> None:
+        """Other plugins count on the terminal reporter, but its dots are no test's output."""
+        if session.config.pluginmanager.has_plugin("terminalreporter"):
+            session.config.get_terminal_writer()._file = _Sink()
+        self._session.channel.watch_stacks()
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collection(self, session: Any) -> Wrapper:
+        config, real_path = session.config, os.path.realpath(self._job.path)
+        own = [arg for arg in config.args if os.path.realpath(arg.split("::")[0]) == real_path]
+        config.args = list(dict.fromkeys(own)) or [self._job.target]
+        if self._job.load:
+            session.perform_collect = lambda *_: self._collect_script(session)
+        self._note((yield))
+
+    def _collect_script(self, session: Any) -> None:
+        """The whole session takes place within the script's call of its runner."""
+        del session.perform_collect
+
+        def found(module: ModuleType, cases: Optional[List[Any]]) -> None:
+            self._module, self._cases = module, cases
+            session.perform_collect()
+            self._serve(session)
+
+        def compile_(source: bytes) -> CodeType:
+            from _pytest.assertion.rewrite import rewrite_asserts
+
+            tree = ast.parse(source, self._job.path)
+            rewrite_asserts(tree, source, self._job.path, session.config)
+            return script.compile_script(tree, self._job.path)
+
+        assert self._job.load
+        try:
+            self._job.load(found, compile_)
+        except BaseException as error:
+            self.trouble = from_exception(error)
+
+    def pytest_collectstart(self, collector: Any) -> None:
+        if isinstance(collector, pytest.Module) and "Doctest" not in type(collector).__name__:
+            if os.path.realpath(path_of(collector)) == os.path.realpath(self._job.path):
+                self._collector = collector
+                if self._module:
+                    vars(collector)["_getobj"] = lambda: self._module
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.failed and not self.trouble:
+            self.trouble = result_of(report, "error")
+        elif report.skipped:
+            self._skip = result_of(report, "skipped")
+
+    def pytest_internalerror(self, excinfo: Any) -> None:
+        self.trouble = self.trouble or from_exception(excinfo.value)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(self, items: List[Any]) -> Wrapper:
+        if self._job.heeds_unittest and self._collector and not (self.trouble or self._skip):
+            self._merge(self._collector.obj, items)
+        yield
+
+    def _merge(self, module: ModuleType, items: List[Any]) -> None:
+        """Where load_tests or the script has built a suite, that says which TestCases there are.
+
+        pytest runs those that it has collected too, and unittest the others.
+        """
+        cases = self._cases
+        if cases is None and hasattr(module, "load_tests"):
+            cases = native.take_cases(unittest.defaultTestLoader.loadTestsFromModule(module))
+        if cases is None:
+            return
+        keys = [(type(case), getattr(case, "_testMethodName", "")) for case in cases]
+        counts = Counter(keys)
+        items[:] = [
+            item for item in items if not _is_case(item) or counts[item.cls, item.name] == 1
+        ]
+        known = {(item.cls, item.name) for item in items if _is_case(item)}
+        doctests = {item.name for item in items if hasattr(item, "dtest")}
+        others = [
+            case
+            for at, case in enumerate(cases)
+            if keys[at] not in known and getattr(case, "__test__", True)
+        ]
+        for at, name in enumerate(native.name_cases(others, module, self._job.module_name)):
+            if name not in doctests:
+                items.append(NativeItem.for_case(self._collector, name, others[at]))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: Any) -> bool:
+        if not self._job.load:
+            self._serve(session)
+        return True
+
+    def _serve(self, session: Any) -> None:
+        if self.trouble:
+            return
+        if self._skip and not session.items:
+            self._session.fault(self._skip)
+            return
+        items = [item for item in session.items if not self._is_helper(item)]
+        tests = PytestTests(self._session.channel, session, items)
+        session.config.pluginmanager.register(tests)
+        with tests.streams(self._captures):
+            self._session.serve(tests)
+
+    def _is_helper(self, item: Any) -> bool:
+        """Whether a file that is written for unittest has this only to build its tests with."""
+        if not self._job.is_for_unittest or not isinstance(item, pytest.Function) or _is_case(item):
+            return False
+        if item.cls:
+            return extras.is_mixin(item.cls)
+        info = item._fixtureinfo
+        return any(
+            name not in info.name2fixturedefs and name != "request" for name in info.argnames
+        )
+
+
+def _is_case(item: Any) -> bool:
+    kind = getattr(item, "cls", None)
+    return kind is not None and issubclass(kind, unittest.TestCase)
+
+
+class _Sink:
+    encoding = "utf-8"
+
+    def write(self, text: str) -> int:
+        return len(text)
+
+    def flush(self) -> None:
+        """Nothing is kept."""
+
+    def isatty(self) -> bool:
+        return False

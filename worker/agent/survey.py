@@ -1,0 +1,52 @@
+"""Asks pytest which files it would collect, without letting it import them.
+
+Only pytest can tell, since a conftest.py computes its collect_ignore and may collect any file.
+"""
+
+import os
+import tempfile
+from typing import Any, Dict, List, Optional
+
+import pytest
+from _pytest.reports import CollectReport
+
+from .options import Options
+from .plugin import path_of, tame
+
+
+def files_of(root: str, options: List[str]) -> Optional[List[str]]:
+    """None if pytest fails. Each suite then meets the same failure, and reports it."""
+    survey = _Survey(root)
+    with tempfile.TemporaryDirectory() as cache:
+        args = ["--collect-only", "-qq", "-o", "cache_dir=" + cache]
+        args += Options(options).for_pytest(only_patterns=False)
+        os.chdir(root)  # Only there, and with no argument, does pytest heed `testpaths`.
+        status = pytest.main(args, [survey])
+    return list(survey.files) if status in (0, 5) else None
+
+
+class _Survey:
+    def __init__(self, root: str) -> None:
+        self._root = root
+        self.files: Dict[str, None] = {}
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: Any) -> Any:
+        tame(config)
+        yield
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_make_collect_report(self, collector: Any) -> Any:
+        if not isinstance(collector, pytest.File) or isinstance(collector, pytest.Package):
+            return None
+        path = path_of(collector)
+        if "Doctest" not in type(collector).__name__ or _has_examples(path):
+            # The user's spelling of the folder stays, though it may lead through a link.
+            below = os.path.relpath(path, os.path.realpath(self._root))
+            self.files[os.path.normpath(os.path.join(self._root, below))] = None
+        return CollectReport(collector.nodeid, "passed", None, [])
+
+
+def _has_examples(path: str) -> bool:
+    with open(path, "rb") as file:
+        return b">>>" in file.read()
