@@ -156,43 +156,50 @@ static const PythonListener listener = {
     .broken = on_broken,
 };
 
-/* One read empties a pipe of the usual size. Returns whether it may have left something. */
+/* Returns whether there were any. */
 static bool read_events(Session *session)
 {
+    uint64_t before = session->event_bytes;
     char buffer[64 << 10];
-    size_t length = session->pipes ? python_pipes_read(session->pipes, buffer, sizeof buffer) : 0;
-    if (length > 0)
+    size_t length = sizeof buffer;
+    while (session->pipes && length == sizeof buffer) {
+        length = python_pipes_read(session->pipes, buffer, sizeof buffer);
         session->event_bytes = python_protocol_add_events(session->protocol, buffer, length);
-    return length == sizeof buffer;
+    }
+    return session->event_bytes > before;
 }
 
-static void output(void *state, const char *bytes, size_t length)
+/* Delivers the events that have been read, behind all that was printed before them. */
+static void deliver(Session *session)
 {
-    Session *session = state;
-    /* A test's "begin" is sent before it prints, so it is there now. */
-    while (read_events(session))
-        ;
-    python_protocol_add_output(session->protocol, bytes, length);
-    feed(session);
-}
-
-static void drain(void *state)
-{
-    Session *session = state;
-    while (read_events(session))
-        ;
-    /* All that was printed before these events is in the other pipe by now. */
     uint64_t bytes = session->event_bytes;
     task_drain_output(session->task);
     python_protocol_deliver(session->protocol, bytes);
 }
 
+static void drain(void *state)
+{
+    read_events(state);
+    deliver(state);
+}
+
+static void output(void *state, const char *bytes, size_t length)
+{
+    Session *session = state;
+    /* A test's "begin" is sent before it prints, so it is there by now. */
+    if (read_events(session))
+        python_pipes_rest(session->pipes);
+    python_protocol_add_output(session->protocol, bytes, length);
+    feed(session);
+}
+
 static void on_readable(void *data)
 {
     Session *session = data;
-    drain(session);
+    bool had_events = read_events(session);
+    deliver(session);
     feed(session);
-    if (session->pipes && session->loaded && !session->agent_waits)
+    if (had_events && session->pipes && session->loaded && !session->agent_waits)
         python_pipes_rest(session->pipes);
 }
 
@@ -300,6 +307,7 @@ const Adapter python_adapter = {
     .set_up = python_host_set_up,
     .close = python_host_close,
     .probe = python_host_probe,
+    .probe_template = python_host_probe_template,
     .stack_signal = SIGPWR,
     .open = open_session,
     .feed = feed,

@@ -37,10 +37,7 @@ void *python_host_set_up(const Host *host)
     if (python->script && !settings->no_preload) {
         python->templates = python_templates_new(host, python->script);
         /* It loads while the suites are still being found. */
-        if (python->is_for_pytorch)
-            python_templates_get(python->templates, "torch", PYTORCH_FLAGS, host->env);
-        else
-            python_templates_get(python->templates, "unittest", "", host->env);
+        python_host_probe_template(python, host->env);
     }
     return python;
 }
@@ -64,6 +61,17 @@ char **python_host_probe(void *shared)
     if (python->is_for_pytorch || python->setup->run_has_gpus)
         python_agent_add(words, "torch", "yes");
     return python_agent_end(words);
+}
+
+/* It is the one that most suites will be forked from. */
+Process *python_host_probe_template(void *shared, const char *const *env)
+{
+    PythonHost *python = shared;
+    if (!python->templates)
+        return NULL;
+    return python->is_for_pytorch
+               ? python_templates_get(python->templates, "torch", PYTORCH_FLAGS, env)
+               : python_templates_get(python->templates, "unittest", "", env);
 }
 
 const char *python_host_script(const PythonHost *python, GError **error)

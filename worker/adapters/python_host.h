@@ -5,10 +5,11 @@
 
 typedef struct PythonHost PythonHost;
 
-/* These are the adapter's `set_up`, `close` and `probe`. */
+/* These are the adapter's `set_up`, `close`, `probe` and `probe_template`. */
 void *python_host_set_up(const Host *host);
 void python_host_close(void *shared);
 char **python_host_probe(void *shared);
+Process *python_host_probe_template(void *shared, const char *const *env);
 
 /* The script that starts the agent. NULL if there is no interpreter, or it could not be written. */
 const char *python_host_script(const PythonHost *python, GError **error);

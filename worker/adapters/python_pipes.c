@@ -106,6 +106,7 @@ static void on_rested(uv_timer_t *timer)
 {
     PythonPipes *pipes = timer->data;
     uv_poll_start(&pipes->poll, UV_READABLE, on_readable);
+    pipes->readable(pipes->data);
 }
 
 void python_pipes_rest(PythonPipes *pipes)

@@ -31,7 +31,7 @@ void python_pipes_free(PythonPipes *pipes);
 /* Returns how many bytes of events it read; zero if there are none now. */
 size_t python_pipes_read(PythonPipes *pipes, char *buffer, size_t size);
 
-/* Holds `readable` back for a moment, so that quick tests are heard of in batches. */
+/* Calls `readable` after a moment and not before, so that quick tests are heard of in batches. */
 void python_pipes_rest(PythonPipes *pipes);
 
 /* Queues all of up to PYTHON_BATCH tests or, if the pipe is full, none. */

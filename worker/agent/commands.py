@@ -1,11 +1,14 @@
 """What the agent can be asked to do. Each command imports only what it needs."""
 
 import os
+import sys
 from typing import Callable, List
 
 from .request import Request
 
 ANSWER_FD = 3
+# Before the imports of a template add to it, as those of setuptools do.
+_INITIAL_PATH = list(sys.path)
 
 
 def dispatch(words: List[str], forked: bool = False) -> None:
@@ -27,7 +30,7 @@ def dispatch(words: List[str], forked: bool = False) -> None:
     else:
         from . import probe
 
-        _answer(ANSWER_FD, lambda: probe.probe(request))
+        _answer(ANSWER_FD, lambda: probe.probe(request, _INITIAL_PATH))
 
 
 def _answer(fd: int, ask: Callable[[], object]) -> None:

@@ -6,7 +6,7 @@ import sys
 import unittest
 from collections import Counter
 from types import CodeType, ModuleType
-from typing import Any, Callable, Generator, List, NamedTuple, Optional
+from typing import Any, Callable, Dict, Generator, List, NamedTuple, Optional
 
 import pytest
 
@@ -52,8 +52,9 @@ def path_of(node: Any) -> str:
 
 def tame(config: Any) -> None:
     """Turns off what would stop early, start other processes, or share a file between ours."""
-    overrides = dict(maxfail=0, stepwise=False, usepdb=False, xmlpath=None, no_summary=True)
-    for name, value in dict(overrides, numprocesses=0, dist="no", tx=[]).items():
+    overrides: Dict[str, object] = dict(numprocesses=0, dist="no", tx=[])
+    overrides.update(maxfail=0, stepwise=False, usepdb=False, xmlpath=None, no_summary=True)
+    for name, value in overrides.items():
         if hasattr(config.option, name):
             setattr(config.option, name, value)
 

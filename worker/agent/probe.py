@@ -6,7 +6,7 @@ import os
 import platform
 import re
 import sys
-from typing import Any, Dict, Iterator, Tuple
+from typing import Any, Dict, Iterator, List, Tuple
 
 from .request import Request
 
@@ -15,12 +15,12 @@ from .request import Request
 _METADATA = re.compile(r"(.+?)(?:-(\d[^-]*).*)?\.(dist-info|egg-info|egg)$")
 
 
-def probe(request: Request) -> Dict[str, Any]:
+def probe(request: Request, path: List[str]) -> Dict[str, Any]:
     facts = [
         {"key": "python", "value": platform.python_version(), "identity": True},
         {"key": "python.executable", "value": sys.executable},
     ]
-    packages = dict(reversed(list(_packages())))  # The first on the path is the one imported.
+    packages = dict(reversed(list(_packages(path))))  # The first on the path is the one imported.
     for name, version in sorted(packages.items()):
         facts.append({"key": "package." + name, "value": version, "identity": True})
     problem = None
@@ -33,8 +33,8 @@ def probe(request: Request) -> Dict[str, Any]:
     return {"environment": {"facts": facts}, "problem": problem or ""}
 
 
-def _packages() -> Iterator[Tuple[str, str]]:
-    for folder in filter(os.path.isdir, sys.path):
+def _packages(path: List[str]) -> Iterator[Tuple[str, str]]:
+    for folder in filter(os.path.isdir, path):
         for entry in sorted(os.listdir(folder)) if os.access(folder, os.R_OK) else []:
             found = _METADATA.match(entry)
             if found:
