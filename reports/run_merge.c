@@ -4,6 +4,7 @@
 
 #include "proto/error.h"
 #include "proto/limits.h"
+#include "reports/compare.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -238,10 +239,8 @@ static void remember_failures(Run *run)
     for (uint32_t i = 0; i < run->n_suites; i++) {
         RunSuite *suite = &run->suites[i];
         run->fold->suites[i].failed_before |= run_suite_failed(suite);
-        for (uint32_t j = 0; j < suite->n_listed; j++) {
+        for (uint32_t j = 0; j < suite->n_listed; j++)
             suite->tests[j].passed_on_rerun |= suite->tests[j].fails;
-            suite->tests[j].known = NULL;
-        }
     }
 }
 
@@ -345,7 +344,7 @@ static GPtrArray *find_lineage(const char *folder, GError **error)
     return plan ? g_steal_pointer(&folders) : NULL;
 }
 
-Run *run_load_merged(const char *folder, GError **error)
+static Run *load_layers(const char *folder, GError **error)
 {
     g_autoptr(GPtrArray) folders = find_lineage(folder, error);
     g_autoptr(Run) run = folders ? run_load(folders->pdata[folders->len - 1], error) : NULL;
@@ -363,4 +362,26 @@ Run *run_load_merged(const char *folder, GError **error)
     run->folder = g_strdup(folder);
     run_settle(run);
     return g_steal_pointer(&run);
+}
+
+/* The first run's comparison is out of date, so the whole is compared with the baseline anew. */
+static void compare_with_baseline(Run *run)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Run) baseline = load_layers(run->plan->settings->baseline, &error);
+    if (baseline) {
+        run->comparison = compare_runs(baseline, run);
+        run_settle(run);
+        return;
+    }
+    MESSAGE_APPEND(run->plan, warnings,
+                   g_strdup_printf("The verdict does without the baseline: %s", error->message));
+}
+
+Run *run_load_merged(const char *folder, GError **error)
+{
+    Run *run = load_layers(folder, error);
+    if (run && run->n_reruns > 0 && run->complete && *run->plan->settings->baseline)
+        compare_with_baseline(run);
+    return run;
 }

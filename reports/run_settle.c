@@ -1,6 +1,9 @@
 /* From attempts to totals, the state of each suite, and the verdict. */
 #include "reports/run_fold.h"
 
+#include "reports/compare.h"
+#include "reports/known.h"
+
 static void totals_add(Totals *sum, const Totals *part)
 {
     sum->tests += part->tests;
@@ -45,7 +48,7 @@ static void totals_add_unnamed(Totals *totals, const Run *run, Unnamed *unnamed)
         int64_t more = MAX(unnamed->of[i], -(int64_t)totals->of[i]);
         totals->of[i] = (uint32_t)(totals->of[i] + more);
         totals->tests = (uint32_t)(totals->tests + more);
-        if (outcome_fails((Tf__Outcome)i, true))
+        if (outcome_fails((Tf__Outcome)i, unnamed->tally->strict))
             totals->failing += (uint32_t)more;
     }
 }
@@ -174,12 +177,8 @@ static Verdict find_verdict(const Run *run)
         return VERDICT_INCOMPLETE;
     if (run->totals.tests == 0)
         return VERDICT_FAILED;
-    if (run->comparison) {
-        const Tf__Comparison *changes = run->comparison;
-        return changes->n_new_failures + changes->n_missing + changes->n_newly_skipped > 0
-                   ? VERDICT_FAILED
-                   : VERDICT_PASSED;
-    }
+    if (run->comparison)
+        return compare_regressions(run->comparison) > 0 ? VERDICT_FAILED : VERDICT_PASSED;
 
     const Tf__Tally *tally = run->fold->unnamed.tally;
     if (run->totals.of[TF__OUTCOME__NOT_RUN] > 0 || (tally && tally->uncounted))
@@ -197,6 +196,7 @@ void run_settle(Run *run)
         return;
     for (uint32_t i = 0; i < run->n_suites; i++)
         add_fault_tests(&run->suites[i], &run->fold->suites[i]);
+    known_mark(run);
 
     run->totals = (Totals){0};
     for (uint32_t i = 0; i < run->n_suites; i++) {

@@ -1,6 +1,7 @@
 #include "reports/verdict.h"
 
 #include "proto/text.h"
+#include "reports/compare.h"
 #include "reports/phrase.h"
 
 #include <string.h>
@@ -32,7 +33,7 @@ static void explain_incomplete(const Run *run, GString *text)
 
 static void explain_comparison(const Tf__Comparison *changes, GString *text)
 {
-    size_t count = changes->n_new_failures + changes->n_missing + changes->n_newly_skipped;
+    size_t count = compare_regressions(changes);
     g_string_append_printf(text, "%s regression%s against %s",
                            count ? text_count(count).text : "no", text_plural(count),
                            changes->old_path);

@@ -1,6 +1,7 @@
 #include "reports/write/formats.h"
 
 #include "proto/error.h"
+#include "reports/digest.h"
 
 #include <glib/gstdio.h>
 #include <string.h>
@@ -64,5 +65,6 @@ bool formats_write_folder(const Run *run, GError **error)
 {
     return write_file(run, "summary.txt", table_write, error) &&
            write_file(run, "results.json", json_write, error) &&
-           (!html_write || write_file(run, "report.html", html_write, error));
+           (!html_write || write_file(run, "report.html", html_write, error)) &&
+           digest_write(run, error);
 }

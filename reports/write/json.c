@@ -1,6 +1,7 @@
 /* The report for programs. docs/reports.md lists its keys, none of which may change its meaning. */
 #include "reports/write/formats.h"
 
+#include "reports/causes.h"
 #include "reports/devices.h"
 #include "reports/findings.h"
 #include "reports/usage.h"
@@ -124,6 +125,48 @@ static void write_about(JsonStream *json, const Run *run)
     json_stream_close(json, '}');
 }
 
+static void write_mismatch(JsonStream *json, const Cause *cause)
+{
+    g_autofree char *differences = cause_differences(cause);
+    if (!differences)
+        return;
+    json_stream_string(json, "differences", differences);
+    json_stream_real(json, "absolute", cause->absolute);
+    json_stream_real(json, "relative", cause->relative);
+    json_stream_real(json, "absolute_tolerance", cause->absolute_tolerance);
+    json_stream_real(json, "relative_tolerance", cause->relative_tolerance);
+}
+
+static void write_members(JsonStream *json, const Cause *cause)
+{
+    json_stream_open(json, "tests", '[');
+    for (guint i = 0; i < cause->members->len; i++) {
+        const CauseMember *member = &g_array_index(cause->members, CauseMember, i);
+        json_stream_open(json, NULL, '{');
+        json_stream_string(json, "suite", member->suite->name);
+        json_stream_string(json, "name", member->test->name);
+        json_stream_close(json, '}');
+    }
+    json_stream_close(json, ']');
+}
+
+static void write_causes(JsonStream *json, const char *key, const GPtrArray *causes,
+                         bool with_members)
+{
+    json_stream_open(json, key, '[');
+    for (guint i = 0; i < causes->len; i++) {
+        const Cause *cause = causes->pdata[i];
+        json_stream_open_flat(json, NULL, '{');
+        json_stream_string(json, "message", cause->message);
+        json_stream_integer(json, "count", cause->members->len);
+        write_mismatch(json, cause);
+        if (with_members)
+            write_members(json, cause);
+        json_stream_close(json, '}');
+    }
+    json_stream_close(json, ']');
+}
+
 static void write_devices(JsonStream *json, const Run *run)
 {
     g_autoptr(GArray) devices = devices_count(run);
@@ -220,6 +263,8 @@ void json_write(const Run *run, const Sink *sink)
 {
     JsonStream *json = &(JsonStream){.out = sink->out};
     g_autofree char *reason = verdict_reason(run);
+    g_autoptr(GPtrArray) causes = causes_of_failures(run);
+    g_autoptr(GPtrArray) skips = causes_of_skips(run);
     json_stream_open(json, NULL, '{');
     json_stream_integer(json, "format", JSON_FORMAT);
     json_stream_string(json, "verdict", verdict_name(run->verdict));
@@ -228,6 +273,8 @@ void json_write(const Run *run, const Sink *sink)
     json_stream_integer(json, "failing", run->totals.failing);
     json_stream_integer(json, "known_failing", run->totals.known);
     write_about(json, run);
+    write_causes(json, "causes", causes, true);
+    write_causes(json, "skips", skips, false);
     write_devices(json, run);
     write_usage(json, run);
     write_findings(json, run);

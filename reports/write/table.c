@@ -3,6 +3,7 @@
 #include "reports/write/formats.h"
 
 #include "proto/text.h"
+#include "reports/causes.h"
 #include "reports/devices.h"
 #include "reports/findings.h"
 #include "reports/phrase.h"
@@ -13,7 +14,7 @@
 #include <string.h>
 
 /* How long lists get. The JSON and HTML reports have all of each. */
-enum { FAILURES_SHOWN = 100, TESTS_SHOWN = 30, ITEMS_SHOWN = 20 };
+enum { FAILURES_SHOWN = 100, TESTS_SHOWN = 30, ITEMS_SHOWN = 20, CAUSES_SHOWN = 10 };
 
 static void write_heading(const Sink *sink, Style style, const char *title, uint64_t count)
 {
@@ -61,17 +62,9 @@ static bool is_mended(const RunTest *test)
     return test->known && test->outcome == TF__OUTCOME__PASSED && !test->flaky;
 }
 
-static const char *last_failure(const RunTest *test)
-{
-    const RunAttempt *attempt = test->decisive;
-    while (attempt && !outcome_fails(attempt->outcome, attempt->strict))
-        attempt = attempt->previous;
-    return attempt ? attempt->message : "";
-}
-
 static const char *known_reason(const RunTest *test)
 {
-    return *test->known->reason ? test->known->reason : last_failure(test);
+    return *test->known->reason ? test->known->reason : causes_last_failure(test);
 }
 
 static void write_test(const Sink *sink, const Listing *listing, const RunSuite *suite,
@@ -129,12 +122,34 @@ static void write_listings(const Run *run, const Sink *sink)
     static const Listing listings[] = {
         {"Known failures", STYLE_WARNING, TESTS_SHOWN, is_known_failure, known_reason},
         {"Known failures that now pass", STYLE_GOOD, TESTS_SHOWN, is_mended, known_reason},
-        {"Flaky tests", STYLE_WARNING, TESTS_SHOWN, is_flaky, last_failure},
-        {"Passed only on a rerun", STYLE_WARNING, TESTS_SHOWN, is_rerun_pass, last_failure},
-        {"Failed tests", STYLE_BAD, FAILURES_SHOWN, is_failure, last_failure},
+        {"Flaky tests", STYLE_WARNING, TESTS_SHOWN, is_flaky, causes_last_failure},
+        {"Passed only on a rerun", STYLE_WARNING, TESTS_SHOWN, is_rerun_pass, causes_last_failure},
+        {"Failed tests", STYLE_BAD, FAILURES_SHOWN, is_failure, causes_last_failure},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(listings); i++)
         write_listing(run, sink, &listings[i]);
+}
+
+static void write_cause(const Sink *sink, const Cause *cause, int count_width)
+{
+    g_autofree char *message = phrase_brief(cause->message);
+    sink_line(sink, STYLE_PLAIN, "  %*s  %s", count_width, text_count(cause->members->len).text,
+              *message ? message : "(none given)");
+    g_autofree char *differences = cause_differences(cause);
+    if (differences)
+        sink_line(sink, STYLE_DIM, "  %*s  %s", count_width, "", differences);
+}
+
+static void write_causes(const Sink *sink, const char *title, const GPtrArray *causes)
+{
+    if (causes->len == 0)
+        return;
+    write_heading(sink, STYLE_BOLD, title, causes->len);
+    const Cause *largest = causes->pdata[0];
+    int count_width = (int)strlen(text_count(largest->members->len).text);
+    for (guint i = 0; i < MIN(causes->len, CAUSES_SHOWN); i++)
+        write_cause(sink, causes->pdata[i], count_width);
+    write_rest(sink, CAUSES_SHOWN, causes->len);
 }
 
 static void write_uncounted(const Run *run, const Sink *sink)
@@ -215,10 +230,14 @@ static void write_verdict(const Run *run, const Sink *sink)
 void table_write(const Run *run, const Sink *sink)
 {
     g_autoptr(GPtrArray) findings = findings_of(run);
+    g_autoptr(GPtrArray) skips = causes_of_skips(run);
+    g_autoptr(GPtrArray) causes = causes_of_failures(run);
     table_rows_write(run, sink);
     write_devices(run, sink);
+    write_causes(sink, "Reasons for skips", skips);
     write_findings(sink, findings, false);
     write_listings(run, sink);
+    write_causes(sink, "Causes of failures", causes);
     write_uncounted(run, sink);
 
     sink_end_line(sink);

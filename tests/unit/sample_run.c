@@ -125,6 +125,27 @@ Tf__Attempt *sample_test(Sample *sample, const char *name, Tf__Outcome outcome, 
     return keep(sample, RECORD(ATTEMPT, attempt, &attempt))->attempt;
 }
 
+Tf__Tally *sample_tally(Sample *sample, uint32_t tests, Tf__Outcome outcome, uint32_t count)
+{
+    uint32_t counts[OUTCOME_COUNT] = {0};
+    counts[outcome] = count;
+    Tf__Tally tally = TF__TALLY__INIT;
+    tally.suite = sample->task->suite;
+    tally.tests = tests;
+    tally.counts = counts;
+    tally.n_counts = OUTCOME_COUNT;
+    return keep(sample, RECORD(TALLY, tally, &tally))->tally;
+}
+
+void sample_known(Sample *sample, const char *suite, const char *test, const char *reason)
+{
+    Tf__KnownFailure *entry = message_new(&tf__known_failure__descriptor);
+    message_set(&entry->suite, suite);
+    message_set(&entry->test, test);
+    message_set(&entry->reason, reason);
+    MESSAGE_APPEND(sample->plan->settings, known_failures, entry);
+}
+
 void sample_environment(Sample *sample, const char *node, ...)
 {
     g_autoptr(Tf__Environment) environment = message_new(&tf__environment__descriptor);
@@ -177,4 +198,17 @@ char *sample_report(const Run *run, void (*write)(const Run *run, const Sink *si
     write(run, &(Sink){.out = out});
     g_assert_cmpint(fclose(out), ==, 0);
     return text;
+}
+
+Verdict sample_verdict(Sample *sample)
+{
+    g_autoptr(Run) run = sample_load(sample);
+    return run->verdict;
+}
+
+const RunTest *sample_find(const Run *run, const char *suite, const char *name)
+{
+    const RunTest *test = run_find_test(run, run_find_suite(run, suite), name);
+    g_assert_nonnull(test);
+    return test;
 }

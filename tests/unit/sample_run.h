@@ -47,6 +47,12 @@ void sample_list(Sample *sample, const char *name);
 Tf__Attempt *sample_test(Sample *sample, const char *name, Tf__Outcome outcome,
                          const char *message);
 
+/* Adds what a log says of the suite: it has `tests` tests, and `count` of them had the outcome. */
+Tf__Tally *sample_tally(Sample *sample, uint32_t tests, Tf__Outcome outcome, uint32_t count);
+
+/* Adds a known failure to the settings. */
+void sample_known(Sample *sample, const char *suite, const char *test, const char *reason);
+
 /* Adds the facts of a node: keys and values in turn, and NULL. */
 void sample_environment(Sample *sample, const char *node, ...) G_GNUC_NULL_TERMINATED;
 
@@ -59,8 +65,17 @@ void sample_write(Sample *sample);
 /* Writes the journal and loads it, over its parents if it has any. The caller frees the run. */
 Run *sample_load(Sample *sample);
 
+/* The verdict of sample_load. */
+Verdict sample_verdict(Sample *sample);
+
+/* The test, which must exist. */
+const RunTest *sample_find(const Run *run, const char *suite, const char *name);
+
 /* What a format writes of the run, without colour. The caller frees it. */
 char *sample_report(const Run *run, void (*write)(const Run *run, const Sink *sink));
+
+/* O(FAILED) */
+#define O(name) TF__OUTCOME__##name
 
 #define assert_contains(text, part)                                                                \
     do {                                                                                           \
