@@ -233,11 +233,6 @@ void task_recall(Task *task)
 
 void task_finish(Task *task)
 {
-    /* Tests are assigned only after the load, so one that is still loading has none to run. */
-    if (!task->queue && task->start->list_known) {
-        task_end(task);
-        return;
-    }
     bool was_idle = task->queue && is_idle(task);
     task->told_to_finish = true;
     if (takes_orders(task))

@@ -1,0 +1,157 @@
+/* The worker's parts that need no process: names, output, variables and ports. */
+#include "proto/limits.h"
+#include "worker/environment.h"
+#include "worker/facts.h"
+#include "worker/names.h"
+#include "worker/port.h"
+#include "worker/transcript.h"
+
+#include <netinet/in.h>
+#include <string.h>
+#include <unistd.h>
+
+static void test_addresses(void)
+{
+    char *cases[][2] = {
+        {"t[<function f at 0x7f3a5c2d1e40>]", "t[<function f at 0x...>]"},
+        {"t[<A object at 0x1f3a2c0>-<B at 0xffff8e1c2d30>]", "t[<A object at 0x...>-<B at 0x...>]"},
+        {"t_obj_at_0x55d0c2a1b2c0_cpu", "t_obj_at_0x..._cpu"},
+        {"t[0x00007a3a5c2d1e40]", "t[0x...]"},
+        {"t[0xdeadbeef]", NULL},
+        {"t[0x7fffffffffff-0x7f0000000000-0xffffffffff00]", NULL},
+        {"t[0x7fffffffffffffff-0x123456789ab0]", NULL},
+        {"t[fault at 0xdeadbeef]", NULL},
+        {"t[0x]0x", NULL},
+        {"t[\xff]", "t[\xef\xbf\xbd]"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_auto(GStrv) names = names_settle(cases[i], 1, NULL);
+        g_assert_cmpstr(names[0], ==, cases[i][1] ? cases[i][1] : cases[i][0]);
+    }
+}
+
+static void test_repeats(void)
+{
+    char *raw[] = {"a", "a#2", "a", "a", "a#2", "(load)"};
+    g_auto(GStrv) names = names_settle(raw, G_N_ELEMENTS(raw), NULL);
+    g_autofree char *all = g_strjoinv(" ", names);
+    g_assert_cmpstr(all, ==, "a a#2 a#3 a#4 a#2#2 (load)#2");
+}
+
+static void test_long_names(void)
+{
+    g_autoptr(GString) stem = g_string_new(NULL);
+    while (stem->len < 2 * LIMIT_NAME_BYTES)
+        g_string_append(stem, "€");
+    g_autofree char *one = g_strconcat(stem->str, "1", NULL);
+    g_auto(GStrv) names = names_settle((char *[]){stem->str, one, one}, 3, NULL);
+    g_assert_null(strchr(names[1], '#'));
+    g_assert_true(g_str_has_suffix(names[2], "#2") && g_utf8_validate(names[2], -1, NULL));
+    g_assert_cmpuint(strlen(names[2]), <=, LIMIT_NAME_BYTES);
+
+    g_autoptr(GError) error = NULL;
+    g_assert_null(names_settle(NULL, LIMIT_SUITE_TESTS + 1, &error));
+    g_assert_nonnull(strstr(error->message, "the limit is"));
+}
+
+static void test_digest(void)
+{
+    g_autofree char *one = names_digest((char *[]){"ab", "c"}, 2);
+    g_autofree char *other = names_digest((char *[]){"a", "bc"}, 2);
+    g_assert_cmpstr(one, !=, other);
+}
+
+static void test_transcript(void)
+{
+    enum { KEPT = LIMIT_OUTPUT_HEAD_BYTES + LIMIT_OUTPUT_TAIL_BYTES };
+    Transcript transcript;
+    transcript_init(&transcript);
+    transcript_add(&transcript, "head", 4);
+    for (int i = 0; i < KEPT + 1000000 - 8; i++)
+        transcript_add(&transcript, ".", 1);
+    transcript_add(&transcript, "tail", 4);
+    g_autoptr(GString) text = transcript_text(&transcript);
+    const char *note = "\n[... 1,000,000 bytes cut ...]\n";
+    g_assert_true(g_str_has_prefix(text->str, "head") && g_str_has_suffix(text->str, "tail"));
+    g_assert_true(g_str_has_prefix(text->str + LIMIT_OUTPUT_HEAD_BYTES, note));
+    g_assert_cmpuint(text->len, ==, KEPT + strlen(note));
+    transcript_clear(&transcript);
+}
+
+static void expect_kept(const char *kept, const char *dropped)
+{
+    g_autofree char *both = g_strjoin(" ", dropped, kept, NULL);
+    g_auto(GStrv) env = g_strsplit(both, " ", -1);
+    g_auto(GStrv) clean = environment_without_launcher(env);
+    g_autofree char *left = g_strjoinv(" ", clean);
+    g_assert_cmpstr(left, ==, kept);
+}
+
+static void test_launcher_variables(void)
+{
+    expect_kept("OMPI_MCA_btl=self OMPI_MCA_pml=ob1 PMIX_MCA_gds=hash OPAL_PREFIX=/o "
+                "OMPI_ALLOW_RUN_AS_ROOT=1 OMP_NUM_THREADS=3 PMIC=1 OPALS=2",
+                "OMPI_COMM_WORLD_RANK=0 OMPI_MCA_ess=pmi OMPI_MCA_orte_hnp_uri=u PMIX_RANK=0 "
+                "PMIX_SERVER_TMPDIR=/t OMPI_MCA_pmix=x PRTE_LAUNCHED=1 PSM2_DEVICES=self");
+    expect_kept("SLURM_JOB_ID=1 SLURMD_NODENAME=n SLURM_CONF=c I_MPI_ROOT=/i",
+                "PMI_RANK=0 PMI_FD=5 SLURM_JOBID=1 SLURM_NODELIST=n SLURM_STEP_ID=0 "
+                "SLURM_PROCID=0 MPI_LOCALNRANKS=2");
+    expect_kept("OMPI_MCA_orte_tmpdir_base=/t PSM2_DEVICES=self", "SLURM_NODELIST=n");
+}
+
+static void test_secrets(void)
+{
+    char *env[] = {"SANDCASTLE=1",
+                   "NCCL_DEBUG=INFO",
+                   "PYTHONPATH=/a:/b",
+                   "HF_HOME=/hub",
+                   "CUDA_VISIBLE_DEVICES=0",
+                   "TORCH_EXTENSIONS_DIR=/tmp/job7",
+                   "PYTORCH_API_TOKEN=x",
+                   "TORCH_db_password=x",
+                   "PYTORCH_INDEX=https://me:x@example.org/",
+                   "PYTORCH_STORE=https://example.org/?sig=x",
+                   "PYTEST_ADDOPTS=-q --api-key x",
+                   "PYTORCH_UPLOAD=ghp_0123456789abcdef",
+                   NULL};
+    g_autoptr(Tf__Environment) environment = message_new(&tf__environment__descriptor);
+    facts_add_variables(environment, env);
+    g_autoptr(GString) keys = g_string_new(NULL);
+    for (size_t i = 0; i < environment->n_facts; i++)
+        g_string_append_printf(keys, "%s ", environment->facts[i]->key);
+    g_assert_cmpstr(keys->str, ==, "env.NCCL_DEBUG env.PYTHONPATH env.SANDCASTLE ");
+}
+
+static void test_ports(void)
+{
+    Port ports[500] = {0}; /* So many would collide by chance, were they not claimed. */
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(ports); i++) {
+        g_assert_true(port_renew(&ports[i]));
+        g_assert_true(g_hash_table_add(seen, GUINT_TO_POINTER(ports[i].number)));
+    }
+
+    uint16_t number = ports[0].number;
+    struct sockaddr_in address = {AF_INET, htons(number), {htonl(INADDR_LOOPBACK)}, {0}};
+    int squatter = socket(AF_INET, SOCK_STREAM, 0);
+    g_assert_cmpint(bind(squatter, (struct sockaddr *)&address, sizeof address), ==, 0);
+    g_assert_true(port_renew(&ports[0]));
+    g_assert_cmpuint(ports[0].number, !=, number);
+    close(squatter);
+    for (size_t i = 0; i < G_N_ELEMENTS(ports); i++)
+        port_release(&ports[i]);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/names/addresses", test_addresses);
+    g_test_add_func("/names/repeats", test_repeats);
+    g_test_add_func("/names/long", test_long_names);
+    g_test_add_func("/names/digest", test_digest);
+    g_test_add_func("/transcript/head-and-tail", test_transcript);
+    g_test_add_func("/environment/launcher", test_launcher_variables);
+    g_test_add_func("/facts/secrets", test_secrets);
+    g_test_add_func("/port/distinct-and-free", test_ports);
+    return g_test_run();
+}
