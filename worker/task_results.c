@@ -201,23 +201,32 @@ static char *describe_death(const Task *task, const Exit *exit, const char *when
                            *when || exit->signal ? when : " in the middle of the test");
 }
 
+static bool all_ran(const Task *task)
+{
+    return task->queue && task_is_finished(task) && queue_taken(task->queue) == 0;
+}
+
+/* Returns the test that was under way, or QUEUE_NONE, and sets `when` unless it was in its body. */
+static uint32_t find_victim(const Task *task, Tf__Range *covers, const char **when)
+{
+    if (!task->queue) {
+        *when = " while loading";
+        return QUEUE_NONE;
+    }
+    uint32_t test =
+        queue_first_taken(task->queue, task->fixture_first, task->fixture_count, covers);
+    if (test != QUEUE_NONE)
+        *when = " in a fixture";
+    else if (task->running == QUEUE_NONE)
+        *when = all_ran(task) ? " after the last test" : " between tests";
+    return test != QUEUE_NONE ? test : task->running;
+}
+
 static void blame(Task *task, const Exit *exit)
 {
     Tf__Range covers = TF__RANGE__INIT;
-    uint32_t test = task->running;
     const char *when = "";
-    if (!task->queue) {
-        when = " while loading";
-    } else if (test == QUEUE_NONE) {
-        test = queue_first_taken(task->queue, task->fixture_first, task->fixture_count, &covers);
-        bool all_ran = task_is_finished(task) && queue_taken(task->queue) == 0;
-        if (all_ran && !exit->status && !exit->signal && !exit->timed_out)
-            return;
-        when = test != QUEUE_NONE ? " in a fixture"
-               : all_ran          ? " after the last test"
-                                  : " between tests";
-    }
-
+    uint32_t test = find_victim(task, &covers, &when);
     g_autofree char *message = describe_death(task, exit, when);
     Tf__Attempt attempt = TF__ATTEMPT__INIT;
     attempt.outcome = exit->problem     ? TF__OUTCOME__ERROR
@@ -234,7 +243,8 @@ static void blame(Task *task, const Exit *exit)
 
 void task_died(Task *task, const Exit *exit)
 {
-    if (!task_is_stopping(task))
+    bool went_well = all_ran(task) && !exit->status && !exit->signal && !exit->timed_out;
+    if (!task_is_stopping(task) && !went_well)
         blame(task, exit);
     task_end(task);
 }
