@@ -16,7 +16,6 @@
 #pragma weak history_command
 #pragma weak known_command
 #pragma weak import_command
-#pragma weak doctor_command
 
 static const Command *const commands[] = {
     &run_command,  &resume_command,  &rerun_command,  &replay_command,

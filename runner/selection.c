@@ -45,6 +45,20 @@ static const Tf__Exclusion *find_excluded(const Tf__Plan *plan, const char *patt
     return NULL;
 }
 
+/* The suite of which only the folder was forgotten, else one that is spelled nearly so. */
+static const char *guess_suite(const Tf__Plan *plan, const char *pattern)
+{
+    const char *close = NULL;
+    for (size_t i = 0; i < plan->n_suites; i++) {
+        const char *name = plan->suites[i]->name, *slash = strrchr(name, '/');
+        if (slash && strcmp(pattern, slash + 1) == 0)
+            return name;
+        if (!close && text_is_close(pattern, name))
+            close = name;
+    }
+    return close;
+}
+
 static bool fail_unmatched(const Tf__Plan *plan, const char *option, const char *pattern,
                            GError **error)
 {
@@ -53,12 +67,9 @@ static bool fail_unmatched(const Tf__Plan *plan, const char *option, const char 
         return fail(error, "%s: the suite %s cannot run: %s", option, excluded->suite,
                     excluded->reason);
 
-    for (size_t i = 0; i < plan->n_suites; i++) {
-        const char *name = plan->suites[i]->name, *slash = strrchr(name, '/');
-        if (text_is_close(pattern, name) || (slash && strcmp(pattern, slash + 1) == 0))
-            return fail(error, "%s: no suite matches \"%s\"; did you mean %s?", option, pattern,
-                        name);
-    }
+    const char *meant = guess_suite(plan, pattern);
+    if (meant)
+        return fail(error, "%s: no suite matches \"%s\"; did you mean %s?", option, pattern, meant);
     return fail(error, "%s: no suite matches \"%s\"; %s", option, pattern,
                 g_file_test(pattern, G_FILE_TEST_IS_DIR) ? "if it is a PATH, put it first"
                                                          : "\"testfan list\" shows them all");

@@ -1,0 +1,98 @@
+#include "proto/text.h"
+#include "runner/deadline.h"
+
+#include <string.h>
+
+static void test_parse_duration(void)
+{
+    static const struct {
+        const char *text;
+        uint64_t ms;
+    } good[] = {{"90", 90000}, {"90s", 90000}, {"5m", 300000},    {"1h30m", 5400000},
+                {"0.5s", 500}, {"250ms", 250}, {"2d", 172800000}, {"1h 30m", 5400000}};
+    for (size_t i = 0; i < G_N_ELEMENTS(good); i++) {
+        uint64_t ms;
+        g_assert_true(text_parse_duration(good[i].text, &ms, NULL));
+        g_assert_cmpuint(ms, ==, good[i].ms);
+    }
+    static const char *const bad[] = {"",    "0",    "-5",     "5 minuets", "1h30",           "m",
+                                      "1e3", "0x10", "1.2.3s", "1:30",      "99999999999999h"};
+    for (size_t i = 0; i < G_N_ELEMENTS(bad); i++) {
+        uint64_t ms;
+        g_autoptr(GError) error = NULL;
+        g_assert_false(text_parse_duration(bad[i], &ms, &error));
+        g_assert_nonnull(strstr(error->message, bad[i]));
+    }
+}
+
+static void test_slurm_time(void)
+{
+    g_assert_cmpint(deadline_parse_slurm_time("0:59"), ==, 59000);
+    g_assert_cmpint(deadline_parse_slurm_time("1:02:03\n"), ==, 3723000);
+    g_assert_cmpint(deadline_parse_slurm_time("2-00:00:01"), ==, 172801000);
+    g_assert_cmpint(deadline_parse_slurm_time("UNLIMITED"), <, 0);
+    g_assert_cmpint(deadline_parse_slurm_time(""), <, 0);
+}
+
+static void test_numbers(void)
+{
+    g_assert_cmpstr(text_duration(12000).text, ==, "12ms");
+    g_assert_cmpstr(text_duration(3449000).text, ==, "3.4s");
+    g_assert_cmpstr(text_duration(59990000).text, ==, "1m00s");
+    g_assert_cmpstr(text_duration(31449000000).text, ==, "8h44m");
+    g_assert_cmpstr(text_count(0).text, ==, "0");
+    g_assert_cmpstr(text_count(130104).text, ==, "130,104");
+    g_assert_cmpstr(text_count(UINT64_MAX).text, ==, "18,446,744,073,709,551,615");
+}
+
+static void test_matches(void)
+{
+    g_assert_true(text_matches("distributed/*", "distributed/fsdp/test_a"));
+    g_assert_true(text_matches("test_a[1]", "test_a[1]"));
+    g_assert_false(text_matches("test_a[1]", "test_a1"));
+    g_assert_true(text_is_close("resmue", "resume"));
+    g_assert_false(text_is_close("list", "diff"));
+}
+
+static void test_printable(void)
+{
+    static const char hostile[] = "a\033[31mb\033]0;x\a\r\n\xff\0c\xc3\xa9\xc2\x9b";
+    g_autofree char *text = text_printable(hostile, sizeof hostile - 1);
+    g_assert_cmpstr(text, ==, "ab\\x1b]0;x\\x07\n\\xff\\x00c\xc3\xa9\\x9b");
+    g_autofree char *line = text_one_line("a\r\n\tb");
+    g_assert_cmpstr(line, ==, "a\\x0d\\n\\tb");
+}
+
+static void test_cap_keeps_whole_characters(void)
+{
+    g_autoptr(GString) text = g_string_new("<");
+    for (int i = 0; i < 100; i++)
+        g_string_append(text, "\xe2\x82\xac");
+    g_string_append_c(text, '>');
+    for (size_t max = 64; max < 320; max++) {
+        g_autofree char *capped = text_cap(text->str, max);
+        g_assert_cmpuint(strlen(capped), <=, max);
+        g_assert_true(g_utf8_validate(capped, -1, NULL));
+        g_assert_true(g_str_has_prefix(capped, "<") && g_str_has_suffix(capped, ">"));
+    }
+}
+
+static void test_shell_word(void)
+{
+    g_autofree char *plain = text_shell_word("T::test_a"), *odd = text_shell_word("a $(b)'");
+    g_assert_cmpstr(plain, ==, "T::test_a");
+    g_assert_cmpstr(odd, ==, "'a $(b)'\\'''");
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/text/parse-duration", test_parse_duration);
+    g_test_add_func("/text/slurm-time", test_slurm_time);
+    g_test_add_func("/text/numbers", test_numbers);
+    g_test_add_func("/text/matches", test_matches);
+    g_test_add_func("/text/printable", test_printable);
+    g_test_add_func("/text/cap-keeps-whole-characters", test_cap_keeps_whole_characters);
+    g_test_add_func("/text/shell-word", test_shell_word);
+    return g_test_run();
+}
