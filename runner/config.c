@@ -271,6 +271,24 @@ static void resolve_list(const Rules *rules, const Member *member, char ***list,
     *list = (char **)g_ptr_array_free(names, false);
 }
 
+/* A command that writes a JUnit file runs whole, as its load; and two must not write one file. */
+static void settle_command(Tf__Suite *suite, const Tf__Settings *settings)
+{
+    for (size_t i = 0; i < suite->n_properties; i++) {
+        Tf__Fact *junit = suite->properties[i];
+        if (strcmp(junit->key, "junit") != 0)
+            continue;
+        g_autofree char *path = g_build_filename(g_path_is_absolute(junit->value) ? "" : suite->cwd,
+                                                 junit->value, NULL);
+        message_set(&junit->value, path);
+        MESSAGE_APPEND(suite->needs, run_locks, g_strdup(path));
+        suite->no_split = true;
+        suite->process_per_test = false;
+        if (!suite->load_timeout_ms)
+            suite->load_timeout_ms = suite->timeout_ms ? suite->timeout_ms : settings->timeout_ms;
+    }
+}
+
 static void member_clear(void *member)
 {
     g_free(((Member *)member)->origin);
@@ -302,6 +320,7 @@ bool config_apply(Tf__Plan *plan, GError **error)
         const Member *member = &g_array_index(members, Member, i);
         Tf__Suite *suite = member->suite;
         apply_rules(&rules, member);
+        settle_command(suite, settings);
         resolve_list(&rules, member, &suite->after, &suite->n_after);
         resolve_list(&rules, member, &suite->prerequisites, &suite->n_prerequisites);
         resolve_list(&rules, member, &suite->brings, &suite->n_brings);

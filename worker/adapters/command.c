@@ -1,0 +1,230 @@
+/* command.c - plain commands from the configuration.
+ *
+ * One that writes a JUnit file has no list of tests until it has run. So running it is its load,
+ * and its tests are then answered from the file.
+ */
+#include "proto/error.h"
+#include "proto/outcome.h"
+#include "reports/read/junit.h"
+#include "reports/read/names.h"
+#include "worker/adapters/adapter.h"
+#include "worker/adapters/single.h"
+#include "worker/transcript.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { STATUS_SKIP = 77 }; /* As in Automake and Meson. */
+
+typedef struct {
+    Single single;
+    GPtrArray *argv;
+    const char *junit;  /* The file's path, or NULL. */
+    struct stat old;    /* What was there before; zero if nothing. */
+    GPtrArray *names;   /* Of the file's cases. */
+    GPtrArray *results; /* Their Tf__Attempts. */
+    Transcript output;  /* For those that have none of their own. */
+    bool answering;     /* The file has been read. */
+} Command;
+
+static const char *property(const Tf__Suite *suite, const char *key)
+{
+    return fact_find(suite->properties, suite->n_properties, key);
+}
+
+/* A file system may count whole seconds, so a file of the last moments is dated back: only then can
+ * the next one be told from it. */
+static void note_old_file(Command *command)
+{
+    enum { RECENT_S = 3 };
+    struct stat *old = &command->old;
+    if (stat(command->junit, old) != 0 || time(NULL) - old->st_mtime >= RECENT_S)
+        return;
+    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {.tv_sec = old->st_mtime - RECENT_S}};
+    if (utimensat(AT_FDCWD, command->junit, times, 0) == 0)
+        old->st_mtim = times[1];
+}
+
+static void *command_open(Task *task)
+{
+    const Tf__Suite *suite = task_suite(task);
+    Command *command = g_new0(Command, 1);
+    command->single.task = task;
+    command->names = g_ptr_array_new_with_free_func(g_free);
+    command->results = g_ptr_array_new_with_free_func(message_free);
+    transcript_init(&command->output);
+    command->argv = g_ptr_array_new();
+    g_ptr_array_add(command->argv, "/bin/sh");
+    g_ptr_array_add(command->argv, "-c");
+    g_ptr_array_add(command->argv, (char *)property(suite, "command"));
+    for (size_t i = 0; i < suite->n_args; i++) {
+        if (i == 0)
+            g_ptr_array_add(command->argv, "sh");
+        g_ptr_array_add(command->argv, suite->args[i]);
+    }
+    g_ptr_array_add(command->argv, NULL);
+
+    command->junit = property(suite, "junit");
+    if (command->junit) {
+        note_old_file(command);
+        task_spawn(task, (const char *const *)command->argv->pdata);
+    } else {
+        single_load(&command->single, "command");
+    }
+    return command;
+}
+
+static void command_feed(void *state)
+{
+    Command *command = state;
+    Task *task = command->single.task;
+    if (!command->junit && single_begin(&command->single))
+        task_spawn(task, (const char *const *)command->argv->pdata);
+    if (!command->answering)
+        return;
+    g_autoptr(GString) output = transcript_text(&command->output);
+    for (uint32_t test; task_take(task, &test);) {
+        Tf__Attempt result = *(Tf__Attempt *)command->results->pdata[test];
+        if (result.output.len == 0)
+            result.output = (ProtobufCBinaryData){output->len, (uint8_t *)output->str};
+        task_test_ended(task, test, &result);
+    }
+    if (task_is_finished(task))
+        task_done(task);
+}
+
+static void command_output(void *state, const char *bytes, size_t length)
+{
+    Command *command = state;
+    single_output(&command->single, bytes, length);
+    transcript_add(&command->output, bytes, length);
+}
+
+/* A case keeps the name of its suite in the file, unless that says nothing new. */
+static char *name_case(const Command *command, const JunitCase *test)
+{
+    g_autofree char *file = g_strconcat("/", test->suite, ".xml", NULL);
+    bool bare = strcmp(test->suite, UNNAMED_SUITE) == 0 || strcmp(test->suite, test->name) == 0 ||
+                strcmp(test->suite, suite_own_name(task_suite(command->single.task))) == 0 ||
+                g_str_has_suffix(command->junit, file);
+    return bare ? g_strdup(test->name) : g_strconcat(test->suite, "::", test->name, NULL);
+}
+
+static void add_case(const JunitCase *test, void *data)
+{
+    Command *command = data;
+    guint count = command->names->len;
+    g_autofree char *name = name_case(command, test);
+    if (count > 0 && strcmp(command->names->pdata[count - 1], name) == 0)
+        g_ptr_array_remove_index(command->results, count - 1); /* The command tried it again. */
+    else
+        g_ptr_array_add(command->names, g_steal_pointer(&name));
+    g_ptr_array_add(command->results, message_copy(test->attempt));
+}
+
+static bool read_cases(Command *command, GError **error)
+{
+    struct stat now;
+    if (stat(command->junit, &now) != 0)
+        return fail(error, "%s was not written", command->junit);
+    if (now.st_ino == command->old.st_ino && now.st_mtime == command->old.st_mtime &&
+        now.st_mtim.tv_nsec == command->old.st_mtim.tv_nsec)
+        return fail(error, "%s was not written, and is from before", command->junit);
+    if (!junit_read_file(command->junit, add_case, command, error))
+        return false;
+    return command->names->len > 0 || fail(error, "%s has no test case", command->junit);
+}
+
+static bool any_case_fails(const Command *command)
+{
+    for (guint i = 0; i < command->results->len; i++) {
+        const Tf__Attempt *result = command->results->pdata[i];
+        if (outcome_fails(result->outcome, result->strict))
+            return true;
+    }
+    return false;
+}
+
+static void report_fault(Command *command, const Exit *exit, const char *problem)
+{
+    g_autofree char *ending = single_describe(&command->single, exit);
+    g_autofree char *message = g_strdup_printf("%s; the command %s", problem, ending);
+    Tf__Attempt fault = TF__ATTEMPT__INIT;
+    fault.outcome = exit->signal ? TF__OUTCOME__CRASHED : TF__OUTCOME__ERROR;
+    fault.signal = exit->signal;
+    fault.message = message;
+    g_autoptr(GString) output = transcript_text(&command->output);
+    fault.output = (ProtobufCBinaryData){output->len, (uint8_t *)output->str};
+    task_fault(command->single.task, &fault);
+}
+
+static void load_cases(Command *command, const Exit *exit)
+{
+    Task *task = command->single.task;
+    g_autoptr(GError) error = NULL;
+    if (!exit->timed_out && read_cases(command, &error)) {
+        Tf__TestList list = TF__TEST_LIST__INIT;
+        list.names = (char **)command->names->pdata;
+        list.n_names = command->names->len;
+        task_loaded(task, &list, "junit", false);
+        if (exit->signal)
+            report_fault(command, exit, "the JUnit file may be incomplete");
+        else if (exit->status != 0 && exit->status != STATUS_SKIP && !any_case_fails(command))
+            report_fault(command, exit, "the JUnit file has no failure");
+        command->answering = true;
+    } else if (single_died(&command->single, exit)) {
+        return;
+    } else if (exit->status == STATUS_SKIP) {
+        g_autofree char *reason = single_describe(&command->single, exit);
+        Tf__Attempt skip = TF__ATTEMPT__INIT;
+        skip.outcome = TF__OUTCOME__SKIPPED;
+        skip.message = reason;
+        g_ptr_array_insert(command->results, 0, message_copy(&skip));
+        single_load(&command->single, "command");
+        command->answering = true;
+    } else {
+        report_fault(command, exit, error->message);
+        task_done(task);
+    }
+}
+
+static void command_exited(void *state, const Exit *exit)
+{
+    Command *command = state;
+    if (command->junit) {
+        load_cases(command, exit);
+    } else if (!single_died(&command->single, exit)) {
+        g_autofree char *message = single_describe(&command->single, exit);
+        Tf__Outcome outcome = exit->status == 0             ? TF__OUTCOME__PASSED
+                              : exit->status == STATUS_SKIP ? TF__OUTCOME__SKIPPED
+                                                            : TF__OUTCOME__FAILED;
+        single_end(&command->single, outcome, message);
+    }
+}
+
+static char *command_command(void *state, const char *test)
+{
+    (void)test;
+    return shell_command((const char *const *)((Command *)state)->argv->pdata);
+}
+
+static void command_free(void *state)
+{
+    Command *command = state;
+    g_ptr_array_unref(command->argv);
+    g_ptr_array_unref(command->names);
+    g_ptr_array_unref(command->results);
+    transcript_clear(&command->output);
+    g_free(command);
+}
+
+const Adapter command_adapter = {
+    .name = "command",
+    .open = command_open,
+    .feed = command_feed,
+    .output = command_output,
+    .exited = command_exited,
+    .command = command_command,
+    .free = command_free,
+};

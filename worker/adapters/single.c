@@ -1,0 +1,74 @@
+#include "worker/adapters/single.h"
+
+#include "proto/text.h"
+
+#include <string.h>
+
+void single_load(Single *single, const char *framework)
+{
+    char *name = (char *)suite_own_name(task_suite(single->task));
+    Tf__TestList list = TF__TEST_LIST__INIT;
+    list.names = &name;
+    list.n_names = 1;
+    single->loaded = true;
+    task_loaded(single->task, &list, framework, false);
+}
+
+bool single_begin(Single *single)
+{
+    uint32_t test;
+    if (!single->loaded || single->begun)
+        return false;
+    single->begun = task_take(single->task, &test);
+    if (single->begun)
+        task_test_began(single->task, test);
+    else if (task_is_finished(single->task))
+        task_done(single->task);
+    return single->begun;
+}
+
+void single_output(Single *single, const char *bytes, size_t length)
+{
+    task_output(single->task, bytes, length);
+    size_t added = MIN(length, sizeof single->tail);
+    size_t kept = MIN(single->tail_bytes, sizeof single->tail - added);
+    memmove(single->tail, single->tail + single->tail_bytes - kept, kept);
+    memcpy(single->tail + kept, bytes + length - added, added);
+    single->tail_bytes = kept + added;
+}
+
+char *single_describe(const Single *single, const Exit *exit)
+{
+    g_autofree char *ending = exit_describe(exit);
+    g_autofree char *tail = g_strchomp(text_printable(single->tail, single->tail_bytes));
+    char *line = strrchr(tail, '\n');
+    line = g_strchug(line ? line : tail);
+    return g_strconcat(ending, *line ? ": " : "", line, NULL);
+}
+
+bool single_died(Single *single, const Exit *exit)
+{
+    bool died = exit->signal || exit->timed_out || exit->problem;
+    if (died)
+        task_died(single->task, exit);
+    return died;
+}
+
+void single_end(Single *single, Tf__Outcome outcome, const char *message)
+{
+    Tf__Attempt result = TF__ATTEMPT__INIT;
+    result.outcome = outcome;
+    result.message = (char *)(outcome == TF__OUTCOME__PASSED ? "" : message);
+    task_test_ended(single->task, 0, &result);
+    task_done(single->task);
+}
+
+char *shell_command(const char *const *words)
+{
+    GString *line = g_string_new(NULL);
+    for (; *words; words++) {
+        g_autofree char *word = text_shell_word(*words);
+        g_string_append_printf(line, "%s%s", line->len ? " " : "", word);
+    }
+    return g_string_free(line, false);
+}
