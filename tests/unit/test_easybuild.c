@@ -155,7 +155,7 @@ static void test_hostile_names(void)
     g_auto(GStrv) between = g_strsplit(text, "failed!", -1);
     g_assert_cmpint(g_strv_length(between), ==, 3);
     assert_contains(text, "\na_b failed!\n");
-    assert_contains(text, "\na_b_1 failed!\n");
+    assert_contains(text, "\na_b_2 failed!\n");
     assert_lacks(text, "1s ==\n");
 
     g_autofree char *xml = xml_of(sample, "python-pytest/a_b/a_b-testfan.xml");
