@@ -60,7 +60,8 @@ bool batch_is_spent(const Batch *batch)
 static bool wants_task(const Batch *batch)
 {
     const Suite *suite = batch->suite;
-    if (!has_work(batch) || ((suite->spec->no_split || suite->unsplit) && suite->n_tasks))
+    bool one_at_a_time = suite->spec->no_split || suite->unsplit || suite->futile >= MOST_FUTILE;
+    if (!has_work(batch) || (one_at_a_time && suite->n_tasks))
         return false;
     if (!suite->listed || batch->trial_site)
         return !batch->tasks.length;
@@ -190,15 +191,17 @@ static void put_long_tests_first(Sched *sched, Suite *suite)
 
 void batches_plan_round(Sched *sched, Suite *suite, Tier tier)
 {
-    bool has_gpus = cluster_has_gpus(sched->cluster) && !suite->spec->needs->no_gpu;
-    Demand demand = {.needs = suite->spec->needs};
+    const Tf__Needs *needs = suite->spec->needs;
+    bool has_company = cluster_shares_gpus(sched->cluster) && !needs->no_gpu &&
+                       !needs->alone_on_gpus && !needs->alone_on_node;
+    Demand demand = {.needs = needs};
     uint32_t site = NO_SITE;
     Batch *batch = NULL;
     for (uint32_t test = 0; test < suite->count; test++) {
         if (suite->flags[test] & TEST_FINAL)
             continue;
         History history = suite->history ? suite->history[test] : (History){0};
-        bool alone = has_gpus && (suite->flags[test] & TEST_ALONE) && !demand.needs->alone_on_gpus;
+        bool alone = has_company && (suite->flags[test] & TEST_ALONE);
         if (!batch || history.gpus != demand.gpus || alone != demand.alone ||
             history.site != site) {
             demand.gpus = history.gpus;

@@ -12,6 +12,7 @@ typedef struct {
     const Cluster *cluster;
     const Demand *demand;
     Distance distance;
+    SiteTrust least_trust;
 } Search;
 
 /* What a demand means on a rank */
@@ -34,11 +35,17 @@ static uint32_t cpu_share(const Rank *rank)
     return MAX(rank->has.cpus / rank->has.slots, 1);
 }
 
+static uint32_t cpus_to_take(const Rank *rank, const Demand *demand)
+{
+    uint32_t asked = MAX(demand->needs->cpus, MIN(demand->needs->cpus_up_to, rank->has.cpus));
+    return MAX(asked, cpu_share(rank));
+}
+
 /* A task within its slot's share always fits, even where slots outnumber CPUs. */
 static uint64_t cpu_load(const Rank *rank, const Demand *demand)
 {
-    uint64_t asked = demand->needs->cpus;
-    return asked > cpu_share(rank) ? asked * rank->has.slots : rank->has.cpus;
+    uint64_t cpus = cpus_to_take(rank, demand);
+    return cpus > cpu_share(rank) ? cpus * rank->has.slots : rank->has.cpus;
 }
 
 /* Where it could run */
@@ -46,7 +53,7 @@ static uint64_t cpu_load(const Rank *rank, const Demand *demand)
 static bool site_is_open(const Search *search, uint32_t number)
 {
     const Site *site = &search->cluster->sites[number];
-    return !site->drained && (!site->resting || search->demand->only_site);
+    return !site->drained && site->trust >= search->least_trust;
 }
 
 static bool node_suits(const Search *search, uint32_t node_site)
@@ -111,22 +118,24 @@ static bool some_rank_suits(const Search *search)
 
 bool cluster_could_meet(const Cluster *cluster, const Demand *demand)
 {
-    /* A demand that names its site is the one kind that rest does not keep out. */
-    Demand anywhere = *demand;
-    for (anywhere.only_site = 1; anywhere.only_site <= cluster->last_node_site;
-         anywhere.only_site++) {
-        if (some_rank_suits(&(Search){cluster, &anywhere, DISTANCE_NONE}))
-            return true;
-    }
-    return false;
+    return some_rank_suits(&(Search){cluster, demand, DISTANCE_NONE, SITE_RESTING});
 }
 
 Distance cluster_distance(const Cluster *cluster, const Demand *demand)
 {
-    Search search = {cluster, demand, DISTANCE_OTHER_NODE};
+    Search search = {cluster, demand, DISTANCE_OTHER_NODE, SITE_SUSPECT};
     while (demand->n_avoid && search.distance != DISTANCE_NONE && !some_rank_suits(&search))
         search.distance--;
     return search.distance;
+}
+
+static Search plan_search(const Cluster *cluster, const Demand *demand)
+{
+    /* What has failed once is not tried on a suspect site while there is another. */
+    Search search = {cluster, demand, cluster_distance(cluster, demand), SITE_TRUSTED};
+    if (!demand->n_avoid || !some_rank_suits(&search))
+        search.least_trust = demand->only_site ? SITE_RESTING : SITE_SUSPECT;
+    return search;
 }
 
 /* Where it can run now */
@@ -210,7 +219,7 @@ static Booking plan_booking(const Search *search, const Rank *rank)
     Booking booking = {
         .demand = search->demand,
         .rank = (uint32_t)(rank - search->cluster->ranks),
-        .cpus = MAX(search->demand->needs->cpus, cpu_share(rank)),
+        .cpus = cpus_to_take(rank, search->demand),
         .n_gpus = gpus_to_take(search, rank),
         .site = rank->node_site,
     };
@@ -282,7 +291,7 @@ static uint32_t take_slot(Rank *rank, uint32_t site)
 
 bool cluster_book(Cluster *cluster, const Demand *demand, Booking *booking)
 {
-    Search search = {cluster, demand, cluster_distance(cluster, demand)};
+    Search search = plan_search(cluster, demand);
     const Rank *rank = best_rank(&search, true);
     if (!rank)
         return false;
@@ -304,7 +313,7 @@ void cluster_release(Cluster *cluster, Booking *booking)
 
 void cluster_hold(Cluster *cluster, const Demand *demand)
 {
-    Search search = {cluster, demand, cluster_distance(cluster, demand)};
+    Search search = plan_search(cluster, demand);
     const Rank *rank = best_rank(&search, false);
     if (!rank)
         return;

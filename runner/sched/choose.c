@@ -8,6 +8,9 @@ static const double LEAST_GAIN = 0.5;
  * the run has left. Large suites then end early, and small ones fill the gaps at the end. */
 static const double PRESSING_SHARE = 0.8;
 
+/* But a suite comes first if one of its tests is known to take this share of that time. */
+static const double URGENT_SHARE = 0.3;
+
 /* Without timings, a batch's further loads may cost this many times the test time seen so far. One
  * slow first test does not set the whole cluster loading. */
 static const double MOST_STAKE = 4;
@@ -76,14 +79,14 @@ static void join(Choice *choice, Outlook *outlook)
 {
     Batch *batch = outlook->batch;
     g_array_remove_index_fast(choice->outlooks, outlook - (Outlook *)choice->outlooks->data);
-    if (task_start(choice->sched, batch))
+    if (sched_task_start(choice->sched, batch))
         consider(choice, batch);
 }
 
 static void start(Choice *choice, Batch *batch)
 {
     Line *line = batch->line;
-    if (task_start(choice->sched, batch)) {
+    if (sched_task_start(choice->sched, batch)) {
         if (batch->joinable.data)
             consider(choice, batch);
         return;
@@ -95,12 +98,18 @@ static void start(Choice *choice, Batch *batch)
     choice->blocked = g_slist_prepend(choice->blocked, line);
 }
 
+static bool is_urgent(const Choice *choice, const Batch *waiting)
+{
+    double longest_us = (double)waiting->suite->spec->expected_longest_us;
+    return waiting->tier < TIER_ORDINARY || longest_us > URGENT_SHARE * choice->left_us;
+}
+
 static bool choose_one(Choice *choice)
 {
     Batch *waiting = lines_first(choice->sched);
     Outlook *running = neediest(choice);
     bool pressing = running && time_to_end_us(running) > PRESSING_SHARE * choice->left_us;
-    if (waiting && (waiting->tier < TIER_ORDINARY || !pressing))
+    if (waiting && (!pressing || is_urgent(choice, waiting)))
         start(choice, waiting);
     else if (running)
         join(choice, running);

@@ -16,6 +16,7 @@ static void add_rank(Cluster *cluster, uint32_t index, const SchedRank *has,
         .slot_site = g_new0(uint32_t, has->slots),
     };
     rank->has.cpus = MAX(has->cpus, 1);
+    cluster->shares_gpus |= rank->tasks_per_gpu > 1;
     for (uint32_t slot = has->slots; slot-- > 0;)
         g_array_append_val(rank->free_slots, slot);
 
@@ -103,6 +104,11 @@ bool cluster_has_gpus(const Cluster *cluster)
     return cluster->last_site > cluster->last_node_site;
 }
 
+bool cluster_shares_gpus(const Cluster *cluster)
+{
+    return cluster->shares_gpus;
+}
+
 bool cluster_awaits_ranks(const Cluster *cluster)
 {
     return cluster->n_awaited > 0;
@@ -178,9 +184,9 @@ void cluster_note_failure(Cluster *cluster, const Booking *booking)
         cluster->sites[first + booking->gpus[i]].failed_at = cluster->failures;
 }
 
-void cluster_set_resting(Cluster *cluster, uint32_t site, bool resting)
+void cluster_set_trust(Cluster *cluster, uint32_t site, SiteTrust trust)
 {
-    cluster->sites[site].resting = resting;
+    cluster->sites[site].trust = trust;
 }
 
 bool cluster_is_drained(const Cluster *cluster, uint32_t site)

@@ -35,6 +35,7 @@ void cluster_rank_ready(Cluster *cluster, uint32_t rank, const uint32_t *bad_gpu
 void cluster_rank_lost(Cluster *cluster, uint32_t rank);
 
 bool cluster_has_gpus(const Cluster *cluster);
+bool cluster_shares_gpus(const Cluster *cluster); /* Whether a GPU can hold two tasks. */
 bool cluster_awaits_ranks(const Cluster *cluster);
 uint32_t cluster_slots(const Cluster *cluster); /* Of the ranks that can get work. */
 uint32_t cluster_free_slots(const Cluster *cluster);
@@ -63,8 +64,13 @@ bool cluster_booking_uses(const Cluster *cluster, const Booking *booking, uint32
 /* Among equally loaded GPUs, those of the latest failure are chosen last. */
 void cluster_note_failure(Cluster *cluster, const Booking *booking);
 
-/* A resting site meets only the demands that name it as their only site. */
-void cluster_set_resting(Cluster *cluster, uint32_t site, bool resting);
+typedef enum {
+    SITE_RESTING = -2, /* It meets only the demands that name it as their only site. */
+    SITE_SUSPECT,      /* Demands that avoid some site go elsewhere if they can. */
+    SITE_TRUSTED,
+} SiteTrust;
+
+void cluster_set_trust(Cluster *cluster, uint32_t site, SiteTrust trust);
 
 /* Takes a site out for good, unless it is the last of its kind. */
 bool cluster_drain(Cluster *cluster, uint32_t site);

@@ -14,17 +14,21 @@ static const int64_t HOLDS_UP_MS = 100;
 /* A process that loads faster than this is not worth a round trip's wait to keep. */
 static const double CHEAP_LOAD_US = 250e3;
 
+/* A range that is a process of its own takes this long, and this many loads. */
+static const double RANGE_US = 1e6;
+static const double RANGE_LOADS = 10;
+
 static void assign(Sched *sched, Task *task, Spans *from, uint64_t weight_us)
 {
     g_auto(Spans) tests = SPANS_INIT(from->weights);
     spans_move_head(from, &tests, weight_us);
     if (!task->assigned.count)
         task->since_ms = sched->now_ms;
-    task->keeps = false;
+    task->keeps = task->batch->suite->spec->process_per_range;
     for (GList *link = tests.ranges.head; link; link = link->next) {
         const Range *range = link->data;
         spans_append(&task->assigned, *range);
-        task_order(sched, task, ACTION_ASSIGN, *range);
+        sched_task_order(sched, task, ACTION_ASSIGN, *range);
     }
 }
 
@@ -84,7 +88,7 @@ static bool restock(Sched *sched, Task *task, double pace)
             spans_move_tail(&other->reserved, &task->reserved, share_us);
     } else if (idle && !other->recalling) {
         other->recalling = true;
-        task_order(sched, other, ACTION_RECALL, (Range){0});
+        sched_task_order(sched, other, ACTION_RECALL, (Range){0});
     }
     return true;
 }
@@ -106,13 +110,37 @@ static void top_up(Sched *sched, Task *task)
     while (task->assigned.count < 2 || queued_us(task) < ahead_us) {
         if (!task->reserved.count && !restock(sched, task, pace)) {
             if (may_finish(sched, task, pace))
-                task_finish(sched, task);
+                sched_task_finish(sched, task);
             return;
         }
         if (!task->reserved.count)
             return;
         assign(sched, task, &task->reserved, 2 * ahead_us - MIN(queued_us(task), ahead_us));
     }
+}
+
+/* Where each range is a process, a range should dwarf the load, but leave a share for other slots:
+ * it cannot be recalled. Before the first result it may be of any length, so it is kept small. */
+static uint64_t range_us(const Sched *sched, const Task *task, double pace)
+{
+    const Batch *batch = task->batch;
+    uint32_t others = cluster_slots(sched->cluster) - 1;
+    double load_us = estimate_load_us(sched, batch->suite);
+    double left_us = (double)weights_of(&batch->suite->weights, (Range){0, batch->left});
+    if (batch->spent_us == 0 && !batch->suite->timed)
+        return (uint64_t)(left_us / (1 + 16.0 * others));
+    double wanted_us = MAX(RANGE_US, RANGE_LOADS * load_us) / pace;
+    double share_us = MAX(left_us / (1 + 2.0 * others), 2 * load_us / pace);
+    return (uint64_t)MIN(wanted_us, share_us);
+}
+
+static void assign_range(Sched *sched, Task *task)
+{
+    double pace = estimate_pace(task->batch);
+    if (!task->assigned.count && (task->reserved.count || restock(sched, task, pace)))
+        assign(sched, task, &task->reserved, range_us(sched, task, pace));
+    if (!task->reserved.count && !restock(sched, task, pace))
+        sched_task_finish(sched, task);
 }
 
 void feed_task(Sched *sched, Task *task)
@@ -124,17 +152,17 @@ void feed_task(Sched *sched, Task *task)
 
     if (spec->process_per_test) {
         assign(sched, task, batch->long_tests.count ? &batch->long_tests : &batch->pool, 0);
-        task_finish(sched, task);
+        sched_task_finish(sched, task);
     } else if (spec->no_split || task->own_list) {
         spans_merge(&batch->long_tests, &batch->pool);
         assign(sched, task, &batch->pool, UINT64_MAX);
-        task_finish(sched, task);
+        sched_task_finish(sched, task);
     } else {
         /* A long test never queues behind another: the next task that is free should have it. */
         if (batch->long_tests.count && !task->assigned.count)
             assign(sched, task, &batch->long_tests, 0);
         if (!batch->long_tests.count)
-            top_up(sched, task);
+            (spec->process_per_range ? assign_range : top_up)(sched, task);
     }
 }
 

@@ -12,9 +12,10 @@ enum {
     TRIAL_SUITES = 3,
     HEARINGS = 3, /* The witnesses that must fail again. */
 
-    /* A site that passes nothing in this many suites in a row gets no new work until its failures
-     * have been retried elsewhere, or this long at most. */
-    REST_SUITES = 3,
+    SUSPECT_FAILURES = 3, /* In a row. */
+
+    /* A site that is on trial, or has passed nothing in enough suites for one, gets no new work
+     * until that is settled, or for this long at most. */
     REST_MS = 30 * 1000,
 };
 
@@ -25,7 +26,7 @@ typedef struct {
 
 typedef struct {
     /* Since its latest pass. */
-    uint32_t failed_suites;
+    uint32_t failures, failed_suites;
     const Suite *failed_suite;
     uint64_t passes_before; /* Health.passes at the first of those failures. */
     int64_t rests_until_ms; /* 0 if it does not rest. */
@@ -57,6 +58,13 @@ void health_free(Health *health)
     g_free(health);
 }
 
+static void update_trust(Sched *sched, uint32_t site)
+{
+    const Record *record = &sched->health->records[site];
+    SiteTrust awake = record->failures >= SUSPECT_FAILURES ? SITE_SUSPECT : SITE_TRUSTED;
+    cluster_set_trust(sched->cluster, site, record->rests_until_ms ? SITE_RESTING : awake);
+}
+
 static void set_resting(Sched *sched, uint32_t site, bool resting)
 {
     Record *record = &sched->health->records[site];
@@ -64,7 +72,7 @@ static void set_resting(Sched *sched, uint32_t site, bool resting)
         return;
     record->rests_until_ms = resting ? sched->now_ms + REST_MS : 0;
     sched->health->n_resting += resting ? 1 : -1;
-    cluster_set_resting(sched->cluster, site, resting);
+    update_trust(sched, site);
     sched->changed = true;
 }
 
@@ -83,10 +91,18 @@ bool health_wake(Sched *sched, bool all)
 static void clear_suspicion(Sched *sched, uint32_t site)
 {
     Record *record = &sched->health->records[site];
-    record->failed_suites = 0;
+    record->failures = record->failed_suites = 0;
     record->failed_suite = NULL;
+    update_trust(sched, site);
     if (!record->on_trial)
         set_resting(sched, site, false);
+}
+
+/* A suite that is ordered among others cannot run again at just any time. */
+static bool can_testify(const Suite *suite)
+{
+    const SchedSuite *spec = suite->spec;
+    return spec->retries && !suite->followers && !spec->n_after && !spec->n_prerequisites;
 }
 
 void health_note_pass(Sched *sched, const Task *task)
@@ -101,15 +117,18 @@ void health_note_failure(Sched *sched, const Task *task)
     Record *record = &health->records[task->booking.site];
     const Suite *suite = task->batch->suite;
     cluster_note_failure(sched->cluster, &task->booking);
-    /* Without retries nothing could clear the site, and a failed retry speaks against the test. */
-    if (!suite->spec->retries || task->line->demand.n_avoid)
+    record->failures++;
+    update_trust(sched, task->booking.site);
+    /* A failed retry speaks against the test. */
+    if (!can_testify(suite) || task->line->demand.n_avoid)
         return;
     if (!record->failed_suites)
         record->passes_before = health->passes;
     record->failed_suites += suite != record->failed_suite;
     record->failed_suite = suite;
     /* If nothing passes anywhere, the build is at fault. */
-    if (record->failed_suites >= REST_SUITES && health->passes > record->passes_before)
+    if (record->failed_suites >> record->acquittals >= TRIAL_SUITES &&
+        health->passes > record->passes_before)
         set_resting(sched, task->booking.site, true);
 }
 
@@ -144,9 +163,7 @@ void health_note_retry(Sched *sched, const Task *task, uint32_t test, uint32_t s
         clear_suspicion(sched, site);
         return;
     }
-    /* A suite that is ordered among others cannot run again at just any time. */
-    if (record->on_trial || cluster_is_drained(sched->cluster, site) || suite->followers ||
-        suite->spec->n_after || suite->spec->n_prerequisites)
+    if (record->on_trial || cluster_is_drained(sched->cluster, site) || !can_testify(suite))
         return;
 
     bool new_suite = true;
@@ -158,6 +175,8 @@ void health_note_retry(Sched *sched, const Task *task, uint32_t test, uint32_t s
         record->suites >> record->acquittals >= TRIAL_SUITES) {
         record->on_trial = true;
         call_witness(sched, site);
+    } else {
+        set_resting(sched, site, false);
     }
 }
 
@@ -174,7 +193,7 @@ static bool drain(Sched *sched, uint32_t site, char *reason)
     for (GList *link = sched->tasks.head; link; link = link->next) {
         Task *task = link->data;
         if (cluster_booking_uses(sched->cluster, &task->booking, site) && !task->batch->trial_site)
-            task_cancel(sched, task);
+            sched_task_cancel(sched, task);
     }
     return true;
 }
@@ -202,6 +221,8 @@ void health_note_trial(Sched *sched, Task *task, bool failed)
     }
     if (failed)
         convict(sched, site);
-    set_resting(sched, site, false);
-    *record = (Record){.acquittals = MIN(record->acquittals + 1, 16)};
+    record->acquittals = MIN(record->acquittals + 1, 16);
+    record->tests = record->suites = record->failed_again = 0;
+    record->on_trial = false;
+    clear_suspicion(sched, site);
 }

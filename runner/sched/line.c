@@ -19,9 +19,10 @@ static char *demand_key(const Demand *demand)
 {
     const Tf__Needs *needs = demand->needs;
     GString *key = g_string_new(NULL);
-    g_string_printf(key, "%d %u %u %u %" PRIu64 " %d %d %u %d %u;", needs->no_gpu, needs->gpus,
-                    needs->gpus_up_to, needs->cpus, needs->memory_mb, needs->alone_on_gpus,
-                    needs->alone_on_node, demand->gpus, demand->alone, demand->only_site);
+    g_string_printf(key, "%d %u %u %u %u %" PRIu64 " %d %d %u %d %u;", needs->no_gpu, needs->gpus,
+                    needs->gpus_up_to, needs->cpus, needs->cpus_up_to, needs->memory_mb,
+                    needs->alone_on_gpus, needs->alone_on_node, demand->gpus, demand->alone,
+                    demand->only_site);
     append_names(key, needs->node_locks, needs->n_node_locks);
     append_names(key, needs->run_locks, needs->n_run_locks);
     for (uint32_t i = 0; i < demand->n_avoid; i++)
@@ -53,10 +54,11 @@ void line_free(Line *line)
     g_free(line);
 }
 
-/* A suite without timings may be the longest of all. */
+/* The longest test counts twice, as it cannot be shared. A suite without timings may be the
+ * longest of all. */
 static uint64_t expected_us(const SchedSuite *spec)
 {
-    uint64_t sum = spec->expected_load_us + spec->expected_tests_us;
+    uint64_t sum = spec->expected_load_us + spec->expected_tests_us + spec->expected_longest_us;
     return sum ? sum : UINT64_MAX;
 }
 

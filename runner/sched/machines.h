@@ -6,7 +6,8 @@
 typedef struct {
     uint32_t node_site; /* A node's is its own number. */
     uint32_t rank, gpu;
-    bool drained, resting;
+    bool drained;
+    SiteTrust trust;
     uint32_t load;      /* Tasks on it. One that is alone on a GPU counts as all that fit. */
     uint64_t failed_at; /* A value of Cluster.failures. */
 
@@ -35,6 +36,7 @@ struct Cluster {
     Site *sites;
     uint32_t last_node_site, last_site;
     uint32_t slots, free_slots;
+    bool shares_gpus;
     uint64_t failures;
     GHashTable *locks;
     GArray *holds; /* Of Hold, in booking.c. */

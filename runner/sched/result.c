@@ -3,11 +3,6 @@
 #include "proto/outcome.h"
 #include "runner/sched/state.h"
 
-enum {
-    MOST_CRASHES = 10, /* In a row, on first tries. */
-    MOST_FUTILE = 3,   /* Tasks in a row that bring no result. */
-};
-
 static void record(Sched *sched, const Task *task, Range range, bool final)
 {
     GArray *actions = sched->actions;
@@ -18,7 +13,7 @@ static void record(Sched *sched, const Task *task, Range range, bool final)
         last->range.count += range.count;
         return;
     }
-    task_order(sched, task, ACTION_RECORD, range);
+    sched_task_order(sched, task, ACTION_RECORD, range);
     g_array_index(actions, Action, actions->len - 1).final = final;
 }
 
@@ -198,7 +193,7 @@ static void take_load_fault(Sched *sched, Task *task)
     Suite *suite = task->batch->suite;
     if (task->stage != TASK_LOADING)
         return;
-    task_set_stage(task, TASK_ENDING);
+    sched_task_set_stage(task, TASK_ENDING);
     task->excused = true;
     if (task->batch->trial_site) {
         health_note_trial(sched, task, true);

@@ -31,7 +31,7 @@ void sched_free(Sched *sched)
     if (!sched)
         return;
     while (sched->tasks.head)
-        task_free(sched, sched->tasks.head->data);
+        sched_task_free(sched, sched->tasks.head->data);
     for (uint32_t i = 0; i < sched->n_suites; i++)
         suite_clear(&sched->suites[i]);
     g_free(sched->suites);
@@ -80,13 +80,13 @@ static void lose_rank(Sched *sched, uint32_t rank)
     for (GList *link = sched->tasks.head; link; link = link->next) {
         Task *task = link->data;
         if (task->booking.rank == rank)
-            task_set_stage(task, TASK_ENDING);
+            sched_task_set_stage(task, TASK_ENDING);
     }
     for (GList *link = sched->tasks.head, *next; link; link = next) {
         next = link->next;
         Task *task = link->data;
         if (task->booking.rank == rank)
-            task_ended(sched, task, true);
+            sched_task_ended(sched, task, true);
     }
 }
 
@@ -105,7 +105,7 @@ static void take_event(Sched *sched, const Event *event)
         break;
     case EVENT_LOADED:
         if (task)
-            task_loaded(sched, task, event);
+            sched_task_loaded(sched, task, event);
         break;
     case EVENT_RESULT:
         if (task)
@@ -117,7 +117,7 @@ static void take_event(Sched *sched, const Event *event)
         break;
     case EVENT_ENDED:
         if (task)
-            task_ended(sched, task, false);
+            sched_task_ended(sched, task, false);
         break;
     case EVENT_TICK:
         results_check_limits(sched);

@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
     const Tf__Needs *needs;
     bool no_split, process_per_test;
+    bool process_per_range; /* Each range costs a load, and cannot be given back. */
     uint32_t retries;
     uint64_t timeout_ms; /* For all its tasks' time added up; 0 for none. */
 

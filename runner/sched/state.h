@@ -14,6 +14,12 @@
 /* Stands for a suite's load where a test's index is expected. */
 #define LOAD_AS_TEST UINT32_MAX
 
+/* A suite is given up after this many. */
+enum {
+    MOST_CRASHES = 10, /* In a row, on first tries. */
+    MOST_FUTILE = 3,   /* Tasks in a row that bring no result. */
+};
+
 enum {
     TEST_FINAL = 1,
     TEST_ALONE = 2,
@@ -111,7 +117,7 @@ typedef struct {
     bool loaded;
     bool own_list;    /* It collected other tests than the suite has. */
     bool recalling;   /* A RECALL is not answered yet. */
-    bool keeps;       /* It gave nothing back when last asked. */
+    bool keeps;       /* It would give nothing back. */
     bool excused;     /* It brought a result, or was told to end without one. */
     int64_t since_ms; /* When its load or its current test began. */
 
@@ -195,14 +201,14 @@ void line_put_back(Sched *sched, Line *line);
 
 /* task.c: starting and ending tasks. */
 
-bool task_start(Sched *sched, Batch *batch);
-void task_order(Sched *sched, const Task *task, ActionKind kind, Range range);
-void task_set_stage(Task *task, TaskStage stage);
-void task_finish(Sched *sched, Task *task);
-void task_cancel(Sched *sched, Task *task);
-void task_loaded(Sched *sched, Task *task, const Event *event);
-void task_ended(Sched *sched, Task *task, bool lost);
-void task_free(Sched *sched, Task *task);
+bool sched_task_start(Sched *sched, Batch *batch);
+void sched_task_order(Sched *sched, const Task *task, ActionKind kind, Range range);
+void sched_task_set_stage(Task *task, TaskStage stage);
+void sched_task_finish(Sched *sched, Task *task);
+void sched_task_cancel(Sched *sched, Task *task);
+void sched_task_loaded(Sched *sched, Task *task, const Event *event);
+void sched_task_ended(Sched *sched, Task *task, bool lost);
+void sched_task_free(Sched *sched, Task *task);
 
 /* feed.c: which tests each task of a batch gets. */
 

@@ -98,7 +98,7 @@ static void cancel_needless_loads(Sched *sched, Suite *suite)
         for (GList *in = batch->tasks.head; in && !batch->left && batch->n_loading; in = in->next) {
             Task *task = in->data;
             if (task->stage == TASK_LOADING)
-                task_cancel(sched, task);
+                sched_task_cancel(sched, task);
         }
     }
 }
@@ -155,7 +155,7 @@ void suite_give_up(Sched *sched, Suite *suite, const char *reason)
             continue;
         batch_drop_tests(batch);
         for (GList *in = batch->tasks.head; in; in = in->next)
-            task_cancel(sched, in->data);
+            sched_task_cancel(sched, in->data);
     }
     suite->round_left = 0;
     suite->failed = true;
@@ -167,10 +167,11 @@ void suite_give_up(Sched *sched, Suite *suite, const char *reason)
 static bool is_awkward(const Sched *sched, const Suite *suite)
 {
     const Tf__Needs *needs = suite->spec->needs;
-    bool wide = cluster_has_gpus(sched->cluster) &&
-                (needs->gpus > 1 || needs->gpus_up_to > 1 || needs->alone_on_gpus);
-    return wide || needs->alone_on_node || needs->cpus > 1 || needs->memory_mb ||
-           needs->n_node_locks || needs->n_run_locks || suite->followers;
+    bool wide = MAX(needs->cpus, needs->cpus_up_to) > 1 ||
+                (cluster_has_gpus(sched->cluster) && MAX(needs->gpus, needs->gpus_up_to) > 1) ||
+                (cluster_shares_gpus(sched->cluster) && needs->alone_on_gpus);
+    return wide || needs->alone_on_node || needs->memory_mb || needs->n_node_locks ||
+           needs->n_run_locks || suite->followers;
 }
 
 static void open_suite(Sched *sched, Suite *suite)

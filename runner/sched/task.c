@@ -1,7 +1,7 @@
 /* task.c - starts tasks, and follows them from their load to their end. */
 #include "runner/sched/state.h"
 
-void task_order(Sched *sched, const Task *task, ActionKind kind, Range range)
+void sched_task_order(Sched *sched, const Task *task, ActionKind kind, Range range)
 {
     Action action = {
         .kind = kind,
@@ -19,7 +19,7 @@ void task_order(Sched *sched, const Task *task, ActionKind kind, Range range)
     g_array_append_val(sched->actions, action);
 }
 
-bool task_start(Sched *sched, Batch *batch)
+bool sched_task_start(Sched *sched, Batch *batch)
 {
     Booking booking;
     if (!cluster_book(sched->cluster, &batch->line->demand, &booking))
@@ -45,14 +45,14 @@ bool task_start(Sched *sched, Batch *batch)
     task->line->n_tasks++;
     suite->n_tasks++;
     suite->task_time_ms -= sched->now_ms;
-    task_order(sched, task, ACTION_START, (Range){0});
+    sched_task_order(sched, task, ACTION_START, (Range){0});
 
     estimate_set_forecast(sched, suite, false);
     suite_update(sched, suite);
     return true;
 }
 
-void task_set_stage(Task *task, TaskStage stage)
+void sched_task_set_stage(Task *task, TaskStage stage)
 {
     Batch *batch = task->batch;
     batch->n_loading -= task->stage == TASK_LOADING;
@@ -63,19 +63,19 @@ void task_set_stage(Task *task, TaskStage stage)
         spans_merge(&task->reserved, &batch->pool);
 }
 
-void task_finish(Sched *sched, Task *task)
+void sched_task_finish(Sched *sched, Task *task)
 {
-    task_set_stage(task, TASK_FINISHING);
-    task_order(sched, task, ACTION_FINISH, (Range){0});
+    sched_task_set_stage(task, TASK_FINISHING);
+    sched_task_order(sched, task, ACTION_FINISH, (Range){0});
 }
 
-void task_cancel(Sched *sched, Task *task)
+void sched_task_cancel(Sched *sched, Task *task)
 {
     task->excused = true;
     if (task->stage == TASK_ENDING)
         return;
-    task_set_stage(task, TASK_ENDING);
-    task_order(sched, task, ACTION_CANCEL, (Range){0});
+    sched_task_set_stage(task, TASK_ENDING);
+    sched_task_order(sched, task, ACTION_CANCEL, (Range){0});
 }
 
 /* Whether the task and one that already runs the suite would not be working from the same list. */
@@ -102,18 +102,18 @@ static void take_list(Sched *sched, Suite *suite, const SchedList *list)
 static void begin_tests(Sched *sched, Task *task)
 {
     Suite *suite = task->batch->suite;
-    task_set_stage(task, TASK_RUNNING);
+    sched_task_set_stage(task, TASK_RUNNING);
     task->since_ms = sched->now_ms;
     /* Processes that run one test each share nothing, so their lists need not agree. */
     bool shares = !suite->spec->process_per_test && !task->batch->trial_site;
     suite->unsplit |= shares && task->own_list;
     if (shares && suite->unsplit && would_mix_lists(task))
-        task_finish(sched, task);
+        sched_task_finish(sched, task);
     else
         feed_task(sched, task);
 }
 
-void task_loaded(Sched *sched, Task *task, const Event *event)
+void sched_task_loaded(Sched *sched, Task *task, const Event *event)
 {
     Batch *batch = task->batch;
     Suite *suite = batch->suite;
@@ -137,7 +137,7 @@ void task_loaded(Sched *sched, Task *task, const Event *event)
     sched->changed = true;
 }
 
-void task_free(Sched *sched, Task *task)
+void sched_task_free(Sched *sched, Task *task)
 {
     g_hash_table_remove(sched->task_by_id, GUINT_TO_POINTER(task->id));
     g_queue_unlink(&sched->tasks, &task->in_sched);
@@ -148,12 +148,12 @@ void task_free(Sched *sched, Task *task)
     g_free(task);
 }
 
-void task_ended(Sched *sched, Task *task, bool lost)
+void sched_task_ended(Sched *sched, Task *task, bool lost)
 {
     Batch *batch = task->batch;
     Suite *suite = batch->suite;
     bool did_as_told = task->stage == TASK_FINISHING && !task->assigned.count;
-    task_set_stage(task, TASK_ENDING);
+    sched_task_set_stage(task, TASK_ENDING);
     spans_merge(&task->assigned, &batch->pool);
     if (batch->trial_site)
         health_note_trial(sched, task, false);
@@ -163,7 +163,7 @@ void task_ended(Sched *sched, Task *task, bool lost)
     task->line->n_tasks--;
     suite->n_tasks--;
     suite->task_time_ms += sched->now_ms;
-    task_free(sched, task);
+    sched_task_free(sched, task);
 
     if (!batch->place && batch->tier > TIER_BEGUN)
         batch->tier = TIER_BEGUN;

@@ -1,0 +1,30 @@
+/* audit.h - watches a scheduler's actions, and aborts when one breaks a promise.
+ *
+ * It shares no code with the scheduler. It is also the journal that a new session restores from.
+ */
+#pragma once
+
+#include "tests/sim/scenario.h"
+
+typedef struct {
+    uint32_t tasks, attempts, recalls, drains;
+    uint32_t failed, abandoned; /* Tests, by their final outcome. */
+    uint32_t most_tasks;        /* At one time. */
+} Tally;
+
+typedef struct Audit Audit;
+
+Audit *audit_new(const Scenario *scenario, uint32_t seed);
+void audit_free(Audit *audit);
+
+/* Forgets the tasks of the last session, and tells the new scheduler what was recorded. */
+void audit_begin_session(Audit *audit, Sched *sched);
+void audit_step(Audit *audit, const Event *event, const GArray *actions);
+/* Checks that the state is true: all is done, or ranks are missing. */
+void audit_end_session(const Audit *audit, SchedState state);
+
+const Tally *audit_tally(const Audit *audit);
+
+/* Aborts with the seed unless the condition holds. */
+#define audit_check(audit, condition) audit_require(audit, condition, #condition, G_STRLOC)
+void audit_require(const Audit *audit, bool holds, const char *condition, const char *where);

@@ -1,0 +1,80 @@
+/* scenario.h - virtual suites and ranks, and what goes wrong with them. */
+#pragma once
+
+#include "runner/sched/sched.h"
+
+typedef enum {
+    DOES_PASS,
+    DOES_FAIL,
+    DOES_SKIP,
+    DOES_FAIL_FIRST, /* Flaky: only its first execution fails, wherever that is. */
+    DOES_FAIL_THEN_SKIP,
+    DOES_CRASH,
+    DOES_CRASH_FIXTURE, /* The crash covers the next few tests too. */
+    DOES_POISON,        /* It fails, and the worker ends its process. */
+    DOES_WANT_GPUS,     /* It skips with fewer than SIM_GPUS_WANTED. */
+    DOES_COUNT,
+} Behaviour;
+
+enum { SIM_GPUS_WANTED = 2 };
+
+typedef struct {
+    SchedSuite spec;
+    Tf__Needs needs;
+    GArray *after, *prerequisites, *alone; /* Of uint32_t. */
+    uint32_t count;
+    uint32_t *duration_us;
+    uint8_t *behaviour;
+    uint64_t load_us;
+    bool timed; /* The scheduler is told the durations. */
+
+    /* The chance of each, for every task. */
+    double load_fails, ends_silently, list_differs, exit_fails;
+} SimSuite;
+
+enum { SIM_NONE = -1 };
+
+typedef struct {
+    GPtrArray *suites;                      /* Of SimSuite. */
+    GArray *ranks;                          /* Of SchedRank. */
+    uint32_t least_delay_us, most_delay_us; /* Of a message, one way. */
+    uint32_t spawn_us, exit_us;             /* What a process costs besides its load. */
+
+    /* Every test fails, fast, on this node, or on GPU 0 of this rank. */
+    int bad_node, bad_gpu_rank;
+    /* This many ranks are lost, and this often the coordinator dies, each within `span_us` of the
+     * start of a session. */
+    uint32_t losses, restarts;
+    uint64_t span_us;
+    bool jumbled; /* Workers also send messages twice, and results that nobody asked for. */
+} Scenario;
+
+Scenario *scenario_new(void);
+void scenario_free(Scenario *scenario);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scenario, scenario_free)
+
+/* Its tests pass and take no time, until the caller changes that. */
+SimSuite *scenario_add_suite(Scenario *scenario, uint32_t count, uint64_t load_us);
+/* Each is on a node of its own. */
+void scenario_add_ranks(Scenario *scenario, uint32_t count, uint32_t slots, uint32_t gpus);
+
+static inline SimSuite *scenario_suite(const Scenario *scenario, uint32_t index)
+{
+    return g_ptr_array_index(scenario->suites, index);
+}
+
+static inline const SchedRank *scenario_rank(const Scenario *scenario, uint32_t index)
+{
+    return &g_array_index(scenario->ranks, SchedRank, index);
+}
+
+/* What the scheduler is told. The result points into the suite. */
+SchedSuite sim_suite_spec(const SimSuite *suite);
+SchedList sim_suite_list(const SimSuite *suite);
+
+/* The tests' time and one load of each suite, shared among the slots; or the longest test with its
+ * load, if that is more. */
+double scenario_floor_us(const Scenario *scenario);
+
+/* Any cluster of up to 1,024 slots, with any needs and any trouble. */
+Scenario *scenario_random(uint32_t seed);
