@@ -33,6 +33,7 @@ SUFFIXES = .proto .pb-c.c .pb-c.h
 
 sources =
 unit_tests =
+EXTRA_PROGRAMS =
 check_PROGRAMS = $(unit_tests)
 TESTS = $(unit_tests)
 
