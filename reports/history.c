@@ -1,7 +1,6 @@
 #include "reports/history.h"
 
 #include "proto/error.h"
-#include "proto/text.h"
 #include "reports/digest.h"
 
 #include <string.h>
@@ -268,16 +267,4 @@ void history_free(History *history)
 const Night *history_night(const History *history, uint32_t index)
 {
     return &g_array_index(history->nights, Night, index);
-}
-
-char *history_flakiness(const HistoryTest *test)
-{
-    GString *text = g_string_new(NULL);
-    if (test->flaky_nights)
-        g_string_printf(text, "passed on a retry in %u run%s", test->flaky_nights,
-                        text_plural(test->flaky_nights));
-    if (test->streaks > 1)
-        g_string_append_printf(text, "%sbegan to fail %u times", text->len ? ", " : "",
-                               test->streaks);
-    return g_string_free(text, false);
 }

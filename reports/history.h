@@ -41,6 +41,3 @@ void history_free(History *history);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(History, history_free)
 
 const Night *history_night(const History *history, uint32_t index);
-
-/* "passed on a retry in 3 nights, began to fail 2 times", which the caller frees. */
-char *history_flakiness(const HistoryTest *test);

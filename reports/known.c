@@ -180,3 +180,8 @@ void known_mark(Run *run)
         }
     }
 }
+
+bool known_now_passes(const RunTest *test)
+{
+    return test->known && test->outcome == TF__OUTCOME__PASSED && !test->flaky;
+}

@@ -20,6 +20,9 @@ char *known_line(const Tf__KnownFailure *entry);
  * Nothing covers "(load)", since nobody knows what it hides. */
 void known_mark(Run *run);
 
+/* Whether an entry covers the test though it passed at the first try. */
+bool known_now_passes(const RunTest *test);
+
 /* The entries of a run, arranged to be looked up. It borrows the run. */
 typedef struct KnownIndex KnownIndex;
 KnownIndex *known_index_new(const Run *run);

@@ -84,7 +84,8 @@ static bool take_name(const char **cursor, Tf__KnownFailure *entry, GError **err
     if (separator == name || (separator && !separator[2]))
         return fail(error, "\"%s\" lacks its %s; * stands for any", name,
                     separator == name ? "suite" : "test");
-    if (!entry->exact && strstr(name, " if ") && !strchr(name, '['))
+    const char *bracket = strrchr(name, ']');
+    if (!entry->exact && strstr(bracket ? bracket : name, " if "))
         return fail(error, "a condition is \"if gpu=MODEL\" or \"if arch=ARCH\"; if the name "
                            "itself holds \" if \", put it in double quotes");
     if (separator) {

@@ -1,4 +1,4 @@
-/* cmd_known.c - testfan known: a known-failures file from a run. */
+/* testfan known */
 #include "runner/command.h"
 
 #include "proto/text.h"
@@ -78,7 +78,7 @@ static Status known_main(const Command *command, char **argv, GError **error)
 const Command known_command = {
     .name = "known",
     .arguments = "RUN",
-    .summary = "Print a run's failures as a file for --known-failures.",
+    .summary = "Print a run's failures as a file for --known-failures",
     .example = "testfan known runs/monday > known-failures.txt",
     .main = known_main,
 };

@@ -1,0 +1,17 @@
+/* diff.h - the ways to write a comparison. */
+#pragma once
+
+#include "reports/compare.h"
+#include "reports/write/json_stream.h"
+#include "reports/write/sink.h"
+
+/* Each list that is not empty, after a blank line, with at most `max_rows` rows; then the notes. */
+void diff_write_table(const Tf__Comparison *comparison, const Sink *sink, size_t max_rows);
+
+/* As one object, the member `key` of another or, with NULL, the whole document. */
+void diff_write_json(const Tf__Comparison *comparison, JsonStream *json, const char *key);
+
+void diff_write_markdown(const Tf__Comparison *comparison, const char *new_path, const Sink *sink);
+
+/* "2 regressions" or "No regression", which the caller frees. */
+char *diff_conclusion(const Tf__Comparison *comparison);

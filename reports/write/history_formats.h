@@ -1,0 +1,10 @@
+/* history_formats.h - the ways to write a history. */
+#pragma once
+
+#include "reports/history.h"
+#include "reports/write/sink.h"
+
+void history_write_table(const History *history, const Sink *sink);
+void history_write_markdown(const History *history, const Sink *sink);
+void history_write_json(const History *history, const Sink *sink);
+void history_write_html(const History *history, const Sink *sink);

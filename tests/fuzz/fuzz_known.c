@@ -1,0 +1,24 @@
+/* Reads the input as a known-failures file, and as the message and traceback of a failure. */
+#include "reports/known.h"
+#include "reports/mismatch.h"
+#include "reports/signature.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    g_autoptr(Tf__Settings) settings = message_new(&tf__settings__descriptor);
+    known_parse((const char *)data, size, "input", settings, NULL);
+    for (size_t i = 0; i < settings->n_known_failures; i++)
+        g_free(known_line(settings->known_failures[i]));
+
+    g_autofree char *text = g_strndup((const char *)data, size);
+    g_autofree char *headline = signature_headline(text ? text : "");
+    g_free(signature_of(headline, "T::test_a[b]", true));
+    if (text) {
+        mismatch_read(text, &(Mismatch){0});
+        g_free(signature_exception(text, size % 2));
+        g_free(signature_statement(text));
+    }
+    return 0;
+}
