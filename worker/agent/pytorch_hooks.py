@@ -179,6 +179,8 @@ def _gpu_problem(torch: Any) -> Optional[str]:
             total = (ones @ ones).sum().item()
             if total != 64**3:
                 return f"a product of matrices on the GPU sums to {total}, and not to {64**3}"
+    except (AttributeError, TypeError):
+        pass  # This PyTorch does not understand the question, which is no fault of the GPU.
     except Exception as error:
         first_line = str(error).partition("\n")[0]
         return f"a small computation on the GPU raised {type(error).__name__}: {first_line}"

@@ -21,15 +21,8 @@ Suite = Dict[str, Any]  # As in plan.proto.
 
 # The most that any of PyTorch's tests asks for.
 _ALL_GPUS = 8
-# Building extensions, or a whole run of run_test.py, happens while the suite loads.
-_LONG_LOAD_MS = 4 * 3600 * 1000
 # All that a handler says if it only asks for a process per test.
 _SUBPROCESS_WORDS = {"run_test", "run_test_with_subprocess", "extra_unittest_args", "--subprocess"}
-# What run_test.py's main() makes of these options.
-_OPTION_VARIABLES = {
-    "dynamo": "PYTORCH_TEST_WITH_DYNAMO=1",
-    "inductor": "PYTORCH_TEST_WITH_INDUCTOR=1",
-}
 
 
 class PlanError(Exception):
@@ -57,8 +50,8 @@ def discover(path: str, settings: Dict[str, Any]) -> Dict[str, Any]:
     accounted = {suite["path"] for suite in suites}
     for file in glob.glob(os.path.join(glob.escape(tree.folder), "**/test_*.py"), recursive=True):
         name = os.path.relpath(file, tree.folder)[: -len(".py")]
-        if name not in selected and file not in accounted:
-            excluded.setdefault(name, "run_test.py blocks it, or runs it within another suite")
+        if name not in selected and name not in planner.imported and file not in accounted:
+            excluded.setdefault(name, "not among run_test.py's suites")
     return {
         "pytorch": True,
         "suites": suites,
@@ -88,14 +81,15 @@ def _variant(suite: Suite, variant: str) -> Suite:
     return {**copy.deepcopy(suite), "name": f"{variant}/{suite['name']}", "variant": variant}
 
 
-def _backend_variant(suite: Suite, backend: str, env: Dict[str, str]) -> Suite:
+def _backend_variant(suite: Suite, backend: str, launch: Launch) -> Suite:
+    env = launch.env
     tag = env.get("TEST_REPORT_SOURCE_OVERRIDE", "")
     by_file = tag.endswith("-file") or env.get("INIT_METHOD", "").startswith("file:")
     variant = _variant(suite, f"dist-{backend}-init-{'file' if by_file else 'env'}")
     # Each process gets a fresh folder in place of /tmp, which serves to reproduce a test by hand.
     folder = env["TEMP_DIR"]
     variant["env"] += [f"{key}={env[key].replace(folder, '/tmp')}" for key in sorted(env)]
-    variant["process_per_test"] = True
+    variant["process_per_test"] = launch.isolates
     variant["needs"]["gpus_up_to"] = _ALL_GPUS
     in_folder = " ".join(key for key in sorted(env) if folder in env[key])
     _set(variant, handler="distributed", in_temp_dir=in_folder)
@@ -107,16 +101,17 @@ class _Planner:
         self.tree = tree
         self.flags = flags
         self.warnings: List[str] = []
+        self.imported: Set[str] = set()  # Files whose tests run within a planned suite.
         library = sys.modules.get("torch.testing._internal.common_utils")
         self.saves_xml = hasattr(library, "TEST_SAVE_XML")
         folder = os.path.dirname(getattr(library, "__file__", ""))
         self.helper_ports = pytorch_source.helper_ports(folder) if folder else {}
         try:
-            self.options = tree.parse(flags)
+            options = tree.parse(flags)
         except ValueError as error:
             raise PlanError(f"{tree.script} does not take {' '.join(flags)}: {error}") from None
         # Since 2.3, it passes what it does not know on to the tests.
-        unknown = getattr(self.options, "additional_args", None)
+        unknown = getattr(options, "additional_args", None)
         if unknown:
             raise PlanError(f"{tree.script} does not take {' '.join(unknown)}")
 
@@ -125,12 +120,11 @@ class _Planner:
         known = list(self.tree.get("TESTS"))
         said = io.StringIO()
         with contextlib.redirect_stderr(said):
-            selected = self.tree.module.get_selected_tests(self.tree.parse(self.flags))
+            selected = self.tree.select(self.flags)
             others = sorted(set(known) - set(selected))
             asked = [n for n in others if any(fnmatch.fnmatchcase(n, word) for word in include)]
             if asked:
-                options = self.tree.parse(self.flags + ["-i"] + asked)
-                selected += self.tree.module.get_selected_tests(options)
+                selected += self.tree.select(self.flags + ["-i"] + asked)
 
         reasons = dict(re.findall(r"^Excluding (\S+) (.+?)\.?$", said.getvalue(), re.M))
         excluded = {
@@ -145,18 +139,22 @@ class _Planner:
         """A suite, or its variants. Handlers are told apart by what their code says."""
         suite = self._plain(name)
         has_file = os.path.isfile(suite["path"])
-        if not self.tree.handler(name):
+        handler = self.tree.handler(name)
+        if not handler:
             return [suite if has_file else self._delegate(suite, name)]
 
-        words = self.tree.words(name) - {self.tree.handler(name).__doc__}
-        if "--subprocess" in words and words <= _SUBPROCESS_WORDS and has_file:
+        words = self.tree.words(name) - {handler.__doc__}
+        only_isolates = getattr(handler, "__name__", "") == "run_test_with_subprocess" or (
+            "--subprocess" in words and words <= _SUBPROCESS_WORDS
+        )
+        if only_isolates and has_file:
             suite["process_per_test"] = True
         elif {"DISTRIBUTED_TESTS_CONFIG", "TEMP_DIR", "run_test"} <= words and has_file:
             return self._backends(suite, name)
         elif {"xdoctest", "doctest_module"} <= words:
-            suite.update(path=self.tree.script, no_split=True, load_timeout_ms=_LONG_LOAD_MS)
+            suite.update(path=self.tree.script, no_split=True)
             _set(suite, handler="doctests", suite=name, flags=json.dumps(self.flags))
-        elif "cpp_extensions" in words and "shell" in words:
+        elif {"cpp_extensions", "shell"} <= words and "--subprocess" not in words:
             self._build(suite, name, words)
         else:
             self._delegate(suite, name)
@@ -165,6 +163,7 @@ class _Planner:
     def _plain(self, name: str) -> Suite:
         path = os.path.join(self.tree.folder, name + ".py")
         source = pytorch_source.read(path)
+        self.imported |= pytorch_source.imported_files(source)
         alone = name in self.tree.get("RUN_PARALLEL_BLOCKLIST")
         must_serial = self.tree.get("must_serial", lambda name: alone)
         ports = pytorch_source.fixed_ports(source, self.helper_ports)
@@ -178,7 +177,7 @@ class _Planner:
             "adapter": "python",
             "path": path,
             "cwd": self.tree.folder,
-            "env": [v for key, v in _OPTION_VARIABLES.items() if getattr(self.options, key, False)],
+            "env": [],
             "properties": [],
             "needs": needs,
             "no_split": alone,
@@ -189,8 +188,6 @@ class _Planner:
             needs["gpus_up_to"] = _ALL_GPUS
         elif pytorch_source.does_less_on_one_gpu(source):
             needs["gpus_up_to"] = 2
-        if pytorch_source.prepares_import(source):
-            _set(suite, preload="no")
         if pytorch_source.builds_in_tree(source):
             needs["run_locks"].append("pytorch-tree")
         if pytorch_source.wipes_extension_cache(source):
@@ -210,13 +207,13 @@ class _Planner:
             return [self._delegate(suite, name)]
 
         variants = {}
-        for env, has_launcher in launches:
-            backend = env.get("BACKEND", os.environ.get("BACKEND", ""))
-            if has_launcher:
+        for launch in launches:
+            backend = launch.env.get("BACKEND", os.environ.get("BACKEND", ""))
+            if launch.has_launcher or "TEMP_DIR" not in launch.env:
                 variant = self._delegate(_variant(suite, f"dist-{backend}"), name)
                 _set(variant, backend=backend)
             else:
-                variant = _backend_variant(suite, backend, env)
+                variant = _backend_variant(suite, backend, launch)
             variants[variant["name"]] = variant
         return [variants[key] for key in sorted(variants)] or [self._delegate(suite, name)]
 
@@ -227,7 +224,7 @@ class _Planner:
         if "run_test" in words:
             files.append(suite["path"])
         files = [file for file in files if os.path.isfile(file)]
-        if not files:
+        if len(set(files)) != 1:
             self._delegate(suite, name)
             return
         self._hold_tree(suite)
@@ -259,4 +256,4 @@ class _Planner:
     def _hold_tree(suite: Suite) -> None:
         needs = suite["needs"]
         needs["run_locks"] = sorted({"pytorch-tree", *needs["run_locks"]})
-        suite.update(no_split=True, load_timeout_ms=_LONG_LOAD_MS)
+        suite["no_split"] = True

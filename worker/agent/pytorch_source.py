@@ -11,8 +11,7 @@ from typing import Dict, Iterator, List, Match, Pattern, Set
 
 _PORT = re.compile(rb"""(?:MASTER_PORT["']\] *=|\bport *=) *(?:str\()?["']?(\d{4,5})\b""")
 _DEFINITION = re.compile(rb"^(?:def|class) (\w+)", re.M)
-_TORCH_IMPORT = re.compile(rb"^(?:import|from) +(?:torch|functorch)\b", re.M)
-_SETS_VARIABLE = re.compile(rb"environ\[[^\]]*\] *=[^=]|environ\.(?:setdefault|update|pop)|putenv")
+_TEST_IMPORT = re.compile(rb"from ([\w.]*test_\w+) import")
 _RANKS_IMPORT = re.compile(rb"from torch\.testing\._internal\.common_(?:distributed|fsdp) import")
 _GPU_COUNT = re.compile(rb"MULTIGPU|device_count\(\) *(?:>=? *[12]|< *2)")
 _SKIP = re.compile(rb"[^\n]*(?:\n[^\n]*)?[sS]kip")
@@ -55,10 +54,9 @@ def fixed_ports(source: bytes, helpers: Dict[bytes, bytes]) -> List[str]:
     return sorted(port.decode() for port in ports)
 
 
-def prepares_import(source: bytes) -> bool:
-    """Whether it sets variables before it imports torch, which a template has done already."""
-    first = _TORCH_IMPORT.search(source)
-    return bool(first and _SETS_VARIABLE.search(source, 0, first.start()))
+def imported_files(source: bytes) -> Set[str]:
+    """The test files that it takes tests from, named like suites."""
+    return {module.decode().replace(".", "/") for module in _TEST_IMPORT.findall(source)}
 
 
 def starts_ranks(source: bytes) -> bool:

@@ -26,6 +26,7 @@ class Launch(NamedTuple):
 
     env: Dict[str, str]  # The variables that the handler set.
     has_launcher: bool
+    isolates: bool  # It asked for a process per test.
 
 
 @contextlib.contextmanager
@@ -54,6 +55,10 @@ class Tree:
 
     def parse(self, words: List[str]) -> Any:
         """run_test.py's options for these words. Raises ValueError with its complaint."""
+        if not self.get("parse_args"):
+            if words:
+                raise ValueError("it has no parse_args()")
+            return types.SimpleNamespace()
         complaint = io.StringIO()
         try:
             with replaced(sys, "argv", [self.script] + words):
@@ -62,6 +67,12 @@ class Tree:
                     return copy.deepcopy(self.module.parse_args())
         except SystemExit:
             raise ValueError(complaint.getvalue().strip().rpartition("error: ")[2]) from None
+
+    def select(self, words: List[str]) -> List[str]:
+        """The suites that `run_test.py WORD...` runs."""
+        if not (self.get("get_selected_tests") and self.get("parse_args")):
+            return list(self.module.TESTS)
+        return list(self.module.get_selected_tests(self.parse(words)))
 
     def handler(self, suite: str) -> Any:
         return self.get("CUSTOM_HANDLERS", {}).get(suite)
@@ -109,7 +120,8 @@ class Tree:
         def run_test(*args: Any, launcher_cmd: Any = None, env: Any = None, **rest: Any) -> int:
             now = env or os.environ
             changes = {key: now[key] for key in now if before.get(key) != now[key]}
-            on_launch(Launch(changes, bool(launcher_cmd)))
+            isolates = "--subprocess" in (rest.get("extra_unittest_args") or ())
+            on_launch(Launch(changes, bool(launcher_cmd), isolates))
             return 0
 
         with replaced(self.module, "run_test", run_test):
@@ -118,16 +130,17 @@ class Tree:
 
 def _build(tree: Tree, suite: str, answer: str) -> Any:
     def write(launch: Launch) -> None:
-        with open(answer, "w") as file:
+        # A handler that starts its tests twice fails here, so that none is left out in silence.
+        with open(answer, "x") as file:
             json.dump(launch.env, file)
 
     real_shell = tree.module.shell
 
-    def shell(command: List[str], *args: Any, **options: Any) -> Any:
+    def shell(command: List[str], cwd: Any = None, env: Any = None, **rest: Any) -> Any:
         # Some handlers start their test file themselves, and not through run_test().
         if os.path.basename(command[-1]).startswith("test_") and command[-1].endswith(".py"):
-            return tree.module.run_test(env=options.get("env"))
-        return real_shell(command, *args, **options)
+            return tree.module.run_test(env=env)
+        return real_shell(command, cwd=cwd, env=env, **rest)
 
     with replaced(tree.module, "shell", shell):
         return tree.launches(suite, write)

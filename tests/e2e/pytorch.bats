@@ -1,0 +1,186 @@
+#!/usr/bin/env bats
+# PyTorch test trees: a made-up one with made-up GPUs, and a real one if there is one.
+load common
+
+setup() {
+    cd "$BATS_TEST_TMPDIR" || return
+    cp -r "$FIXTURES/pytorch/." .
+    export PYTHONPATH=$PWD/site SEEN=$PWD/seen CUDA_VISIBLE_DEVICES=
+    unset SANDCASTLE
+}
+
+need_pytorch() {
+    [[ ${TORCH_PYTHON-} && ${TORCH_TESTS-} ]] || skip "TORCH_PYTHON and TORCH_TESTS are not set"
+    unset PYTHONPATH
+    export SANDCASTLE=1 OMP_NUM_THREADS=1
+}
+
+results() {
+    outcomes run | cut -f 2,3 | tr '\t' ' '
+}
+
+@test "the suites are run_test.py's, with a variant for each backend and init method" {
+    run -0 --separate-stderr testfan list
+    same "dist-gloo-init-env/distributed/test_ranks
+dist-gloo-init-file/distributed/test_ranks
+test_alone
+test_built
+test_devices
+test_isolated
+test_odd
+test_two_gpus" "$(LC_ALL=C sort <<<"$output")"
+    diff -r "$FIXTURES/pytorch/test" test
+}
+
+@test "exclusions match by prefix, and run_test.py's flags and reasons are its own" {
+    run -0 testfan run -o run --exclude-distributed-tests -x test_b test_d test_i test_o test_t
+    same test_alone "$(json run '.suites[].name')"
+    run -0 testfan report run --format json
+    contains "$output" "run_test.py excludes it: on this platform"
+    contains "$output" "jit/test_part"
+}
+
+@test "a run_test.py that cannot be imported is explained" {
+    PYTHONPATH='' run -2 testfan list
+    contains "$output" "No module named 'torch'"
+    contains "$output" "--python"
+}
+
+@test "each distributed test has a fresh TEMP_DIR, and a world that fits its GPUs" {
+    CUDA_VISIBLE_DEVICES=0,1 run -0 testfan run -o run -i distributed/test_ranks
+    same "$(printf '%s world=2 gpus=2\n' {gloo,nccl}' '{env,env,fil,fil})" "$(sort seen)"
+}
+
+@test "a handler that passes --subprocess gives a process for each test" {
+    run -0 testfan run -o run -j 1 --retries 0 -i test_isolated
+    same 2 "$(json run .totals.passed)"
+}
+
+@test "a handler's build comes before its tests, and before torch is imported" {
+    run -0 testfan run -o run -i test_built
+    same "Extension::test_answer passed
+Extension::test_torch_is_imported_after_the_build passed" "$(results)"
+}
+
+@test "a failed build fails the run, with the compiler's words" {
+    FAKE_BUILD_FAILS=1 run -1 testfan run -o run --retries 0 --max-failed 9 -i test_built
+    run -0 testfan report run --test '*'
+    contains "$output" "expected a semicolon"
+}
+
+@test "an unknown handler is left to run_test.py, whose status counts" {
+    ODD_COMMAND='touch ../ran' run -0 testfan run -o passing -i test_odd
+    [[ -e ran ]]
+    ODD_COMMAND='false' run -1 testfan run -o run -i test_odd
+    same "run_test.py failed" "$(results)"
+}
+
+@test "an unknown handler's XML gives its tests, and that of an earlier run does not" {
+    write test/test-reports/python-pytest/test_odd/old.xml <<<'<testcase name="test_old"/>'
+    write new.xml <<'XML'
+<testsuite>
+  <testcase classname="test_odd.Odd" name="test_good"/>
+  <testcase classname="test_odd.Odd" name="test_bad"><failure message="1 != 2"/></testcase>
+  <testcase classname="test_odd" name="test_plain"><skipped message="later"/></testcase>
+</testsuite>
+XML
+    export ODD_COMMAND='cp ../new.xml test-reports/python-pytest/test_odd; false'
+    run -1 testfan run -o run -i test_odd
+    same "Odd::test_bad failed
+Odd::test_good passed
+test_plain skipped" "$(results)"
+}
+
+@test "a test that skips for too few GPUs runs again with more, if there are that many" {
+    CUDA_VISIBLE_DEVICES=0,1 run -0 testfan run -o run -i test_two_gpus
+    same "Gpus::test_four skipped
+Gpus::test_one passed
+Gpus::test_two passed" "$(results)"
+    contains "$output" "untested"
+}
+
+@test "serial suites and serial tests are alone on their GPU" {
+    write test/sharing.py <<'PYTHON'
+import os, time
+from torch.testing._internal.common_utils import *
+
+def visit(self, alone=False):
+    mark = f"../visitors/{os.getpid()}"
+    open(mark, "w").close()
+    time.sleep(0.2)
+    others = len(os.listdir("../visitors")) - 1
+    os.remove(mark)
+    assert not (alone and others)
+PYTHON
+    suite() {
+        printf '%s\n' 'from sharing import *' 'class T(TestCase):' "    $2" \
+            'if __name__ == "__main__":' '    run_tests()' >"test/$1.py"
+    }
+    suite test_alone 'def test_a(self): visit(self, alone=True)'
+    suite test_devices 'test_a = test_b = test_c = visit'
+    suite test_two_gpus 'test_a = serialTest(lambda self: visit(self, alone=True))'
+    mkdir visitors
+    CUDA_VISIBLE_DEVICES=0 run -0 testfan run -o run --jobs-per-gpu 3 --retries 0 \
+        -i test_alone test_devices test_two_gpus
+    same 5 "$(json run .totals.passed)"
+}
+
+@test "a GPU that computes nonsense is named, and gets no work" {
+    CUDA_VISIBLE_DEVICES=0,1 FAKE_BAD_GPU=0 run -0 testfan run -o run -i test_alone test_devices
+    contains "$output" "a product of matrices on the GPU sums to 0"
+    same 1 "$(json run '[.suites[].tests[].gpus[]] | unique[]')"
+}
+
+@test "the summary says when SANDCASTLE has kept every test off the GPU" {
+    CUDA_VISIBLE_DEVICES=0 run -0 testfan run -o on-gpu -i test_devices
+    [[ $output != *SANDCASTLE* ]]
+    CUDA_VISIBLE_DEVICES=0 SANDCASTLE=1 run -0 testfan run -o run -i test_devices
+    contains "$output" SANDCASTLE
+}
+
+@test "suites are not forked from a template that has started the GPU driver" {
+    FAKE_EAGER_DRIVER=1 run -1 testfan run -o run --retries 0 -i test_alone
+    same "Alone::test_is_forked_from_a_template failed" "$(results)"
+}
+
+@test "PyTorch's skip messages are read for the GPUs that they want" {
+    PYTHONPATH=$ROOT/worker python3 - <<'PYTHON'
+from agent.pytorch_hooks import gpus_wanted
+
+for reason, wanted in {
+    "multi-GPU not supported": 2,
+    "detected only one GPU": 2,
+    "Need atleast two GPUs": 2,
+    "Not enough CUDA devices": 2,
+    "accelerator count is less than 2": 2,
+    "fewer than 3 devices detected": 3,
+    "Test requires 8+ GPUs": 8,
+    "Need at least 1 CUDA device": 0,
+    "Testing on one GPU is sufficient": 0,
+    "LBFGS doesn't support multidevice": 0,
+    "FP8 is only supported on H100+ and sm_89 and MI300+ devices": 0,
+    "requires multiple xpu devices": 0,
+}.items():
+    assert gpus_wanted(reason) == wanted, reason
+PYTHON
+}
+
+@test "on real PyTorch, the suites are those that run_test.py selects" {
+    need_pytorch
+    run -0 --separate-stderr testfan list "$TORCH_TESTS" --python "$TORCH_PYTHON"
+    local selected
+    selected=$(cd "$TORCH_TESTS" && "$TORCH_PYTHON" -c '__file__ = "run_test.py"
+from run_test import get_selected_tests, parse_args
+print(*get_selected_tests(parse_args()), sep="\n")')
+    same "$(sort -u <<<"$selected")" "$(sed -E 's|^dist-[^/]*/||' <<<"$output" | sort -u)"
+}
+
+@test "on real PyTorch, tests have the outcomes that they have as scripts" {
+    need_pytorch
+    local suites=(test_shape_ops nn/test_dropout test_numpy_interop)
+    "$ROOT/bench/parity" reference reference --scripts "${suites[@]}"
+    cp -r "$TORCH_TESTS/.." real
+    run mpi 2 testfan run real/test --python "$TORCH_PYTHON" -o run --retries 0 -i "${suites[@]}"
+    "$ROOT/bench/parity" compare reference run
+    (($(json run .totals.tests) > 100))
+}
