@@ -14,12 +14,18 @@
 #include <string.h>
 
 /* How long lists get. The JSON and HTML reports have all of each. */
-enum { FAILURES_SHOWN = 100, TESTS_SHOWN = 30, ITEMS_SHOWN = 20, CAUSES_SHOWN = 10 };
+enum {
+    FAILURES_SHOWN = 100,
+    TESTS_SHOWN = 20,
+    ITEMS_SHOWN = 20,
+    CAUSES_SHOWN = 15,
+    SUITES_NAMED = 3
+};
 
-static void write_heading(const Sink *sink, Style style, const char *title, uint64_t count)
+static void write_heading(const Sink *sink, const char *title, uint64_t count)
 {
     sink_end_line(sink);
-    sink_line(sink, style, "%s (%s):", title, text_count(count).text);
+    sink_line(sink, STYLE_BOLD, "%s (%s):", title, text_count(count).text);
 }
 
 static void write_rest(const Sink *sink, uint64_t shown, uint64_t count)
@@ -68,11 +74,11 @@ static const char *known_reason(const RunTest *test)
 }
 
 static void write_test(const Sink *sink, const Listing *listing, const RunSuite *suite,
-                       const RunTest *test)
+                       const RunTest *test, bool with_remark)
 {
     sink_span(sink, listing->style, "  %-9s ", outcome_name(test->outcome));
     sink_line(sink, STYLE_PLAIN, "%s::%s", suite->name, test->name);
-    g_autofree char *remark = phrase_brief(listing->remark(test));
+    g_autofree char *remark = phrase_brief(with_remark ? listing->remark(test) : "");
     if (*remark)
         sink_line(sink, STYLE_DIM, "  %-9s %s", "", remark);
 }
@@ -102,14 +108,16 @@ static void write_listing(const Run *run, const Sink *sink, const Listing *listi
     if (all == 0)
         return;
 
-    write_heading(sink, STYLE_BOLD, listing->title, all);
+    /* In a long list of failures the messages repeat themselves, and the causes tell them once. */
+    bool with_remarks = MIN(all, listing->limit) <= TESTS_SHOWN;
+    write_heading(sink, listing->title, all);
     uint32_t share = fair_share(counts, run->n_suites, listing->limit), shown = 0;
     for (uint32_t i = 0; i < run->n_suites; i++) {
         const RunSuite *suite = &run->suites[i];
         uint32_t until = MIN(shown + MIN(counts[i], share), listing->limit);
         for (const RunTest *test = suite->tests; shown < until; test++) {
             if (listing->includes(test)) {
-                write_test(sink, listing, suite, test);
+                write_test(sink, listing, suite, test, with_remarks);
                 shown++;
             }
         }
@@ -130,6 +138,19 @@ static void write_listings(const Run *run, const Sink *sink)
         write_listing(run, sink, &listings[i]);
 }
 
+/* "test_nn::TestNN::test_conv" for one test, else "test_nn, test_ops and 2 more". */
+static char *whereabouts(const Cause *cause)
+{
+    const CauseMember *members = (const CauseMember *)(void *)cause->members->data;
+    if (cause->members->len == 1)
+        return phrase_test(members->suite, members->test);
+    g_autoptr(GPtrArray) suites = g_ptr_array_new();
+    for (guint i = 0; i < cause->members->len; i++)
+        if (i == 0 || members[i].suite != members[i - 1].suite)
+            g_ptr_array_add(suites, (void *)members[i].suite->name);
+    return phrase_list(suites, SUITES_NAMED);
+}
+
 static void write_cause(const Sink *sink, const Cause *cause, int count_width)
 {
     g_autofree char *message = phrase_brief(cause->message);
@@ -138,18 +159,32 @@ static void write_cause(const Sink *sink, const Cause *cause, int count_width)
     g_autofree char *differences = cause_differences(cause);
     if (differences)
         sink_line(sink, STYLE_DIM, "  %*s  %s", count_width, "", differences);
+    g_autofree char *where = whereabouts(cause);
+    sink_line(sink, STYLE_DIM, "  %*s  in %s", count_width, "", where);
 }
 
 static void write_causes(const Sink *sink, const char *title, const GPtrArray *causes)
 {
     if (causes->len == 0)
         return;
-    write_heading(sink, STYLE_BOLD, title, causes->len);
+    write_heading(sink, title, causes->len);
     const Cause *largest = causes->pdata[0];
     int count_width = (int)strlen(text_count(largest->members->len).text);
     for (guint i = 0; i < MIN(causes->len, CAUSES_SHOWN); i++)
         write_cause(sink, causes->pdata[i], count_width);
     write_rest(sink, CAUSES_SHOWN, causes->len);
+}
+
+/* Whether the causes tell more than the list of failures above them. */
+static bool causes_add_anything(const GPtrArray *causes)
+{
+    for (guint i = 0; i < causes->len; i++) {
+        const Cause *cause = causes->pdata[i];
+        g_autofree char *differences = cause_differences(cause);
+        if (cause->members->len > 1 || differences)
+            return true;
+    }
+    return causes->len > TESTS_SHOWN;
 }
 
 static void write_uncounted(const Run *run, const Sink *sink)
@@ -160,7 +195,7 @@ static void write_uncounted(const Run *run, const Sink *sink)
             g_ptr_array_add(suites, &run->suites[i]);
     if (suites->len == 0)
         return;
-    write_heading(sink, STYLE_BOLD, "Suites that could not be counted", suites->len);
+    write_heading(sink, "Suites that could not be counted", suites->len);
     for (guint i = 0; i < MIN(suites->len, FAILURES_SHOWN); i++) {
         const RunSuite *suite = suites->pdata[i];
         g_autofree char *reason = phrase_brief(suite->reason);
@@ -237,7 +272,8 @@ void table_write(const Run *run, const Sink *sink)
     write_causes(sink, "Reasons for skips", skips);
     write_findings(sink, findings, false);
     write_listings(run, sink);
-    write_causes(sink, "Causes of failures", causes);
+    if (causes_add_anything(causes))
+        write_causes(sink, "Causes of failures", causes);
     write_uncounted(run, sink);
 
     sink_end_line(sink);

@@ -17,15 +17,16 @@ static uint8_t next_byte(Input *input)
 /* Mostly small, so that indices meet; now and then extreme. */
 static uint64_t next_number(Input *input)
 {
-    static const uint64_t extremes[] = {UINT64_MAX, INT64_MAX, (uint64_t)INT64_MIN, INT32_MAX, 1000};
+    static const uint64_t extremes[] = {UINT64_MAX, INT64_MAX, (uint64_t)INT64_MIN, INT32_MAX,
+                                        1000};
     uint8_t byte = next_byte(input);
     return byte < 240 ? byte % (byte < 200 ? 3 : 11) : extremes[byte % G_N_ELEMENTS(extremes)];
 }
 
 static char *next_text(Input *input)
 {
-    static const char *const texts[] = {"",       "a",      "b",      "a::b[c]",    "a:::b",
-                                        "*",      "(load)", "cuda",   "SIGSEGV\nx", "\033[1m\xff<&",
+    static const char *const texts[] = {"",        "a",      "b",    "a::b[c]",    "a:::b",
+                                        "*",       "(load)", "cuda", "SIGSEGV\nx", "\033[1m\xff<&",
                                         "run_test"};
     return g_strdup(texts[next_byte(input) % G_N_ELEMENTS(texts)]);
 }

@@ -51,6 +51,8 @@ static void test_long_lists_show_every_suite(void)
     sample_test(sample, "t", O(FAILED), "");
     g_autofree char *table = table_of(sample);
     assert_contains(table, "Failed tests (301):");
+    assert_contains(table, "Causes of failures (1):\n  301  ");
+    assert_contains(table, "       in flood, drop\n");
     assert_contains(table, "flood::t98\n  failed    drop::t\n  ... and 201 more\n");
 }
 
