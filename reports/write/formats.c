@@ -6,9 +6,6 @@
 #include <glib/gstdio.h>
 #include <string.h>
 
-#pragma weak markdown_write
-#pragma weak html_write
-
 static const Format formats[] = {
     {"table", table_write}, {"easybuild4", easybuild4_write}, {"easybuild5", easybuild5_write},
     {"json", json_write},   {"junit", junit_write},           {"markdown", markdown_write},
@@ -19,7 +16,7 @@ const Format *format_find(const char *name, GError **error)
 {
     g_autoptr(GString) names = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
-        if (formats[i].write && strcmp(name, formats[i].name) == 0)
+        if (strcmp(name, formats[i].name) == 0)
             return &formats[i];
         g_string_append_printf(names, "%s%s", i ? ", " : "", formats[i].name);
     }
@@ -65,6 +62,5 @@ bool formats_write_folder(const Run *run, GError **error)
 {
     return write_file(run, "summary.txt", table_write, error) &&
            write_file(run, "results.json", json_write, error) &&
-           (!html_write || write_file(run, "report.html", html_write, error)) &&
-           digest_write(run, error);
+           write_file(run, "report.html", html_write, error) && digest_write(run, error);
 }

@@ -6,6 +6,7 @@
 #include "reports/findings.h"
 #include "reports/usage.h"
 #include "reports/verdict.h"
+#include "reports/write/diff.h"
 #include "reports/write/json_stream.h"
 
 enum { JSON_FORMAT = 1 };
@@ -275,6 +276,8 @@ void json_write(const Run *run, const Sink *sink)
     write_about(json, run);
     write_causes(json, "causes", causes, true);
     write_causes(json, "skips", skips, false);
+    if (run->comparison)
+        diff_write_json(run->comparison, json, "baseline");
     write_devices(json, run);
     write_usage(json, run);
     write_findings(json, run);

@@ -6,9 +6,11 @@
 #include "reports/causes.h"
 #include "reports/devices.h"
 #include "reports/findings.h"
+#include "reports/known.h"
 #include "reports/phrase.h"
 #include "reports/usage.h"
 #include "reports/verdict.h"
+#include "reports/write/diff.h"
 #include "reports/write/table_rows.h"
 
 #include <string.h>
@@ -61,11 +63,6 @@ static bool is_rerun_pass(const RunTest *test)
 static bool is_known_failure(const RunTest *test)
 {
     return test->fails && test->known;
-}
-
-static bool is_mended(const RunTest *test)
-{
-    return test->known && test->outcome == TF__OUTCOME__PASSED && !test->flaky;
 }
 
 static const char *known_reason(const RunTest *test)
@@ -129,7 +126,7 @@ static void write_listings(const Run *run, const Sink *sink)
 {
     static const Listing listings[] = {
         {"Known failures", STYLE_WARNING, TESTS_SHOWN, is_known_failure, known_reason},
-        {"Known failures that now pass", STYLE_GOOD, TESTS_SHOWN, is_mended, known_reason},
+        {"Known failures that now pass", STYLE_GOOD, TESTS_SHOWN, known_now_passes, known_reason},
         {"Flaky tests", STYLE_WARNING, TESTS_SHOWN, is_flaky, causes_last_failure},
         {"Passed only on a rerun", STYLE_WARNING, TESTS_SHOWN, is_rerun_pass, causes_last_failure},
         {"Failed tests", STYLE_BAD, FAILURES_SHOWN, is_failure, causes_last_failure},
@@ -275,6 +272,10 @@ void table_write(const Run *run, const Sink *sink)
     if (causes_add_anything(causes))
         write_causes(sink, "Causes of failures", causes);
     write_uncounted(run, sink);
+    if (run->comparison) {
+        sink_end_line(sink);
+        diff_write_table(run->comparison, sink, TESTS_SHOWN);
+    }
 
     sink_end_line(sink);
     write_totals(run, sink);
