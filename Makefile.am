@@ -46,3 +46,12 @@ include mk/reports.am
 include mk/nightly.am
 include mk/readers.am
 include mk/adapters.am
+
+# For the scripts that lint, fuzz and test.
+print-cppflags:
+	@echo $(AM_CPPFLAGS) $(CPPFLAGS)
+print-libraries:
+	@echo $(LDFLAGS) $(libraries) $(LIBS)
+print-unit-tests:
+	@echo $(unit_tests)
+.PHONY: print-cppflags print-libraries print-unit-tests

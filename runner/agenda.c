@@ -100,6 +100,7 @@ Agenda *agenda_new(const Run *run, const Tf__Settings *settings, const Run *timi
         *suite = (SchedSuite){.needs = spec.needs,
                               .no_split = spec.no_split,
                               .process_per_test = spec.process_per_test,
+                              .process_per_range = spec.process_per_range,
                               .retries = spec.retries,
                               .timeout_ms = spec.suite_timeout_ms,
                               .size_hint = spec.size_hint};

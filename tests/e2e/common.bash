@@ -71,3 +71,18 @@ mpi() {
         OMPI_MCA_btl=^tcp OMPI_MCA_oob_tcp_if_include=lo \
         timeout 120 mpirun -np "$@" </dev/null
 }
+
+# inventory DIR [OPTION...]: a tree of tests whose right outcomes are known.
+inventory() {
+    "$TEST_PYTHON" "$TOOLS/make-inventory" "$@" >/dev/null
+}
+
+# true_to DIR RUN: whether the run has each test of the inventory, with the right outcome.
+true_to() {
+    same "$(cut -f1-3 "$1/truth.tsv" | LC_ALL=C sort)" "$(outcomes "$2")"
+}
+
+# has_passed RUN COUNT: whether at least so many tests have passed by now.
+has_passed() {
+    (($(json "$1" .totals.passed 2>/dev/null) + 0 >= $2))
+} 2>/dev/null

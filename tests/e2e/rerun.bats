@@ -1,0 +1,64 @@
+load common
+
+# Until "mended" exists, one test fails and one suite does not load.
+setup() {
+    cd "$BATS_TEST_TMPDIR" || return
+    write t/test_good.py <<<$'import unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass'
+    write t/test_bad.py <<PYTHON
+import os, unittest
+class T(unittest.TestCase):
+    def test_a(self): pass
+    def test_b(self): self.assertTrue(os.path.exists("$PWD/mended"))
+PYTHON
+    { echo "open('$PWD/mended').close()" && cat t/test_good.py; } >t/test_broken.py
+}
+
+@test "rerun takes the failed suites, and the merged report has the verdict of the whole" {
+    run -1 testfan run t -o first
+    before=$(md5sum first/*)
+    touch mended
+    run -0 testfan rerun first -o nested/second
+    same $'test_bad\tT::test_a\tpassed\ntest_bad\tT::test_b\tpassed\ntest_broken\tT::test_a\tpassed' \
+        "$(outcomes nested/second)"
+    same "$before" "$(md5sum first/*)"
+
+    mkdir moved && mv first nested moved
+    same "passed 4" "$(testfan report moved/nested/second --merged --format json |
+        jq -r '"\(.verdict) \(.totals.passed)"')"
+    run -0 testfan rerun moved/nested/second -o third
+    contains "$output" "Nothing to rerun"
+    [[ ! -e third ]]
+}
+
+@test "--tests takes only the failed tests, and settings are kept unless overridden" {
+    run -1 testfan run t -o first --retries 1 -x test_broken
+    run -1 testfan rerun first -o second --tests
+    same "T::test_b 2" "$(json second '.suites[].tests[] | "\(.name) \(.attempts)"')"
+    run -0 testfan rerun second -o third --tests --retries 0 --max-failed 1
+    same "T::test_b 1" "$(json third '.suites[].tests[] | "\(.name) \(.attempts)"')"
+}
+
+@test "rerun follows a tree that has moved, and names suites that are gone" {
+    run -1 testfan run t -o first
+    mv t u
+    run -2 testfan rerun first -o second
+    rm u/test_broken.py
+    run -2 testfan rerun first u -o second
+    contains "$output" "-x test_broken"
+    run -1 testfan rerun first u -o second -x test_broken
+    same test_bad "$(json second '.suites[].name')"
+}
+
+@test "rerun takes the failed suites of a log" {
+    write build.log <<'LOG'
+1 test failure, 0 test errors (out of 3):
+Failed tests (suites/files):
+* test_bad
+* test_broken
+test_bad (2 total tests, failures=1)
+LOG
+    touch mended
+    run -0 testfan rerun build.log t -o again
+    same "test_bad test_broken" "$(json again '[.suites[].name] | sort | join(" ")')"
+    same passed "$(testfan report again --merged --format json | jq -r .verdict)"
+}
