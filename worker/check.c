@@ -11,8 +11,8 @@
 
 enum {
     LAST_WORDS_BYTES = 400,
-    /* A short limit for loading is meant for suites that hang, and should not cost a node. */
-    MIN_LIMIT_MS = 2 * 60 * 1000,
+    /* A first import of PyTorch from a cold parallel file system can take minutes. */
+    MIN_LIMIT_MS = 10 * 60 * 1000,
 };
 
 /* One adapter's look at one GPU, or at a rank that has none. */
@@ -34,7 +34,7 @@ struct Check {
     GPtrArray *probes;
     guint running;
     uv_timer_t limit;
-    bool timed_out, cancelled;
+    bool answered, timed_out, cancelled;
 };
 
 bool check_paths(const Tf__Settings *settings, GError **error)
@@ -60,6 +60,9 @@ static void free_probe(void *data)
 static void on_closed(uv_handle_t *limit)
 {
     Check *check = limit->data;
+    /* If no probe got as far as an answer, the fault is not the cards'. */
+    if (!check->answered && check->ready->n_bad_gpus > 0)
+        message_set(&check->ready->problem, check->ready->bad_gpus[0]->problem);
     check->done(check->cancelled ? NULL : check->ready, check->data);
     message_free(check->ready);
     g_ptr_array_unref(check->probes);
@@ -103,6 +106,7 @@ static void take_answer(const Probe *probe)
     g_autoptr(Tf__Ready) answer = read_answer(probe);
     if (!answer || *answer->problem)
         blame(probe, answer ? answer->problem : "the check gave no answer that can be read");
+    probe->check->answered |= answer != NULL;
     Tf__Environment *all = probe->check->ready->environment;
     for (size_t i = 0; answer && answer->environment && i < answer->environment->n_facts; i++) {
         const Tf__Fact *fact = answer->environment->facts[i];

@@ -28,8 +28,7 @@ static const char users_variables[] =
 static bool is_a_rank(char **env)
 {
     return g_environ_getenv(env, "PMIX_RANK") || g_environ_getenv(env, "PMI_RANK") ||
-           g_environ_getenv(env, "OMPI_COMM_WORLD_RANK") ||
-           g_environ_getenv(env, "MPI_LOCALRANKID");
+           origin_has_mpirun_rank(env);
 }
 
 char **environment_without_launcher(char **env)

@@ -1,6 +1,7 @@
 #include "worker/gpus.h"
 
-#include <stdlib.h>
+#include "worker/origin.h"
+
 #include <string.h>
 
 #define CUDA "CUDA_VISIBLE_DEVICES"
@@ -24,6 +25,12 @@ static char **split_list(const char *list)
         if (!g_strv_contains((const char *const *)entries, *word))
             entries[count++] = g_utf8_make_valid(*word, -1);
     return entries;
+}
+
+static char **read_list(char **env, const char *name)
+{
+    const char *list = g_environ_getenv(env, name);
+    return split_list(list ? list : "");
 }
 
 /* NULL unless `inner` consists of indices into `outer`. */
@@ -77,46 +84,30 @@ static char **list_devices(const Driver *driver)
     return ids;
 }
 
-/* The job's GPUs on this node, by the node's own numbers. */
-static char **slurm_gpus(char **env)
-{
-    const char *list = g_environ_getenv(env, "SLURM_STEP_GPUS");
-    list = list ? list : g_environ_getenv(env, "SLURM_JOB_GPUS");
-    return split_list(list ? list : "");
-}
-
 static char **ask_driver(char **env, const Driver *driver)
 {
     if (!g_environ_getenv(env, "SLURM_JOB_ID"))
         return list_devices(driver);
     /* If the driver shows more than the job has, no device cgroup hides those of other jobs. */
-    g_auto(GStrv) allocated = slurm_gpus(env);
+    g_auto(GStrv) allocated = read_list(
+        env, g_environ_getenv(env, "SLURM_STEP_GPUS") ? "SLURM_STEP_GPUS" : "SLURM_JOB_GPUS");
     return driver->devices->len > g_strv_length(allocated) ? g_steal_pointer(&allocated)
                                                            : list_devices(driver);
 }
 
-/* The Slurm task that these GPUs were given to alone, or NULL. */
-static const char *sole_task(char **env, size_t n_gpus)
-{
-    const char *per_task = g_environ_getenv(env, "SLURM_GPUS_PER_TASK");
-    if (!per_task || !g_environ_getenv(env, "SLURM_STEP_ID") ||
-        g_environ_getenv(env, "OMPI_COMM_WORLD_RANK") || g_environ_getenv(env, "MPI_LOCALRANKID"))
-        return NULL;
-    const char *count = strrchr(per_task, ':'); /* As in "a100:1". */
-    return strtoul(count ? count + 1 : per_task, NULL, 10) == n_gpus
-               ? g_environ_getenv(env, "SLURM_LOCALID")
-               : NULL;
-}
-
 /* Under device cgroups, each task numbers its own cards from 0. The driver knows which card a
- * number means. Without it, Slurm's word that a task has its cards to itself will do. */
-static char *identify(const char *entry, const Driver *driver, const char *task)
+ * number means. Without it, Slurm does: it lists the same cards by the node's numbers. */
+static char *identify(const char *entry, char **visible, char **env, const Driver *driver)
 {
     const Device *device = driver_find(driver, entry);
     if (device)
         return g_strdup(device->identity);
-    return task && g_ascii_isdigit(*entry) ? g_strdup_printf("%s of task %s", entry, task)
-                                           : g_strdup(entry);
+    g_auto(GStrv) on_node = read_list(env, "SLURM_STEP_GPUS");
+    if (visible && g_ascii_isdigit(*entry) && g_strv_length(on_node) == g_strv_length(visible))
+        for (size_t i = 0; visible[i]; i++)
+            if (strcmp(visible[i], entry) == 0)
+                return g_strdup(on_node[i]);
+    return g_strdup(entry);
 }
 
 static bool is_among(const char *entry, char **list, const Driver *driver)
@@ -128,12 +119,12 @@ static bool is_among(const char *entry, char **list, const Driver *driver)
     return false;
 }
 
-static void add_gpu(Tf__Hello *hello, const char *entry, const Driver *driver, const char *task)
+/* Takes `identity` over. */
+static void add_gpu(Tf__Hello *hello, const char *entry, char *identity)
 {
-    g_autofree char *identity = identify(entry, driver, task);
     Tf__Gpu *gpu = message_new(&tf__gpu__descriptor);
     message_set(&gpu->id, entry);
-    message_set(&gpu->identity, identity);
+    gpu->identity = identity;
     MESSAGE_APPEND(hello, gpus, gpu);
 }
 
@@ -145,10 +136,9 @@ void gpus_find(Tf__Hello *hello, const char *choice, char **env, const Driver *d
                                       : ask_driver(env, driver);
     /* In a job the variables are the allocation, which --gpus can only narrow. */
     bool confined = visible && g_environ_getenv(env, "SLURM_JOB_ID");
-    const char *task = confined ? sole_task(env, g_strv_length(visible)) : NULL;
     for (char **entry = entries; *entry; entry++)
         if (!confined || is_among(*entry, visible, driver))
-            add_gpu(hello, *entry, driver, task);
+            add_gpu(hello, *entry, identify(*entry, visible, env, driver));
 
     if (*entries && hello->n_gpus == 0) {
         g_autofree char *given = g_strjoinv(",", visible);
@@ -164,18 +154,19 @@ char *gpus_warning(const char *node, const char *choice, char **env, const Drive
     if (*choice || !g_environ_getenv(env, "SLURM_JOB_ID"))
         return NULL;
     g_auto(GStrv) visible = read_variables(env, driver->vendor);
-    g_auto(GStrv) allocated = slurm_gpus(env);
-    if (!visible && !*allocated && driver->devices->len > 0)
+    g_auto(GStrv) allocated = read_list(env, "SLURM_JOB_GPUS");
+    if (!visible && !*allocated && !g_environ_getenv(env, "SLURM_STEP_GPUS") &&
+        driver->devices->len > 0)
         return g_strdup_printf("%s has GPUs, but the job was allocated none, so no test uses them. "
                                "Ask Slurm for them, or name them with --gpus.",
                                node);
-    if (visible && !g_environ_getenv(env, "SLURM_STEP_ID") &&
-        g_environ_getenv(env, "SLURM_GPUS_PER_TASK") &&
+    /* A batch script, and a daemon of mpirun, each count as one task. */
+    bool is_srun_task = g_environ_getenv(env, "SLURM_STEP_ID") && !origin_has_mpirun_rank(env);
+    if (visible && !is_srun_task && g_environ_getenv(env, "SLURM_GPUS_PER_TASK") &&
         g_strv_length(visible) < g_strv_length(allocated))
-        return g_strdup_printf(
-            "The job has %u GPUs on %s, but with --gpus-per-task its script sees "
-            "only %u. Launch with srun, or ask for --gpus-per-node.",
-            g_strv_length(allocated), node, g_strv_length(visible));
+        return g_strdup_printf("The job has %u GPUs on %s, but under --gpus-per-task testfan sees "
+                               "only %u. Launch it with srun, or ask for --gpus-per-node.",
+                               g_strv_length(allocated), node, g_strv_length(visible));
     return NULL;
 }
 

@@ -17,7 +17,7 @@ typedef struct {
 } Origin;
 
 /* Open MPI sets the first, and Hydra (MPICH, Intel MPI) the second. srun sets neither. */
-static bool has_mpirun_rank(char **env)
+bool origin_has_mpirun_rank(char **env)
 {
     return g_environ_getenv(env, "OMPI_COMM_WORLD_RANK") ||
            g_environ_getenv(env, "MPI_LOCALRANKID");
@@ -28,7 +28,7 @@ static pid_t find_launcher(void)
 {
     for (pid_t pid = getppid();; pid = procfs_parent(pid)) {
         g_auto(GStrv) env = procfs_words(pid, "environ");
-        if (!has_mpirun_rank(env))
+        if (!origin_has_mpirun_rank(env))
             return pid;
     }
 }
@@ -79,7 +79,7 @@ static void *look(void *data)
 {
     Origin *origin = data;
     origin->env = g_get_environ();
-    pid_t launcher = has_mpirun_rank(origin->env) ? find_launcher() : 0;
+    pid_t launcher = origin_has_mpirun_rank(origin->env) ? find_launcher() : 0;
     origin->node = find_node(origin->env, launcher);
 
     /* Open MPI pins each rank to a core or a socket by default. mpirun itself has what it was
@@ -121,16 +121,6 @@ uint64_t origin_number(const char *name)
     const char *text = origin_getenv(name);
     guint64 number;
     return text && g_ascii_string_to_unsigned(text, 10, 0, UINT32_MAX, &number, NULL) ? number : 0;
-}
-
-bool origin_is_mpirun(void)
-{
-    return has_mpirun_rank(get()->env);
-}
-
-bool origin_is_slurm_job(void)
-{
-    return origin_getenv("SLURM_JOB_ID") != NULL;
 }
 
 const char *origin_node(void)

@@ -14,8 +14,8 @@ const char *origin_getenv(const char *name);
 /* The variable as a number; zero if it is not one. */
 uint64_t origin_number(const char *name);
 
-bool origin_is_mpirun(void);
-bool origin_is_slurm_job(void);
+/* Whether this is the environment of a rank that mpirun started, and not srun. */
+bool origin_has_mpirun_rank(char **env);
 
 /* The node's name: Slurm's for it, or else the host name. */
 const char *origin_node(void);

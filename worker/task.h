@@ -9,12 +9,6 @@
 #include "proto/message.h"
 #include "worker/process.h"
 
-/* runner/sched has functions of these names. */
-#define task_loaded worker_task_loaded
-#define task_start worker_task_start
-#define task_finish worker_task_finish
-#define task_cancel worker_task_cancel
-
 typedef struct Task Task;
 
 const Tf__Suite *task_suite(const Task *task);

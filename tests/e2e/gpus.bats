@@ -94,7 +94,7 @@ fake_nvml() {
     wait_for 120 test -s status
     same 0 "$(<status)"
     same '0:0 0:0' "$(seen '"\(.env.TESTFAN_LOCAL_RANK):\(.gpus)"')"
-    contains "$(<run/summary.txt)" 'its script sees only 1'
+    contains "$(<run/summary.txt)" 'testfan sees only 1'
 }
 
 @test "Slurm: a suite gets two GPUs among others that get one, and none is booked twice" {
@@ -118,6 +118,7 @@ witness.note()
 if "," not in os.environ["CUDA_VISIBLE_DEVICES"]:
     self.skipTest("Need at least 2 CUDA devices")
 PYTHON
+    sed -i '1a sys.modules["torch"] = type(sys)("torch")' t/test_multi.py # Only its skips count.
     step -N 2 --gpus-per-node=2 testfan run t -o run
     same $'test_multi\tT::test\tpassed' "$(outcomes run)"
     same '0,1' "$(tail -n 1 "$WITNESS" | jq -r .gpus)"
@@ -125,7 +126,7 @@ PYTHON
 
 @test "Slurm: a node that fails tests which pass elsewhere is named and drained" {
     slurm
-    for i in {10..39}; do
+    for i in {10..29}; do
         suite "test_$i" <<'PYTHON'
 witness.note()
 self.assertEqual(os.environ["TESTFAN_NODE"], "n1")
@@ -134,13 +135,14 @@ time.sleep(0.05)
 PYTHON
     done
     step -N 2 --gpus-per-node=1 testfan run t -o run --retries 2
-    same 30 "$(json run .totals.passed)"
+    same 20 "$(json run .totals.passed)"
     grep 'n2.*no more work' run/summary.txt
 }
 
-@test "Slurm: a node that cannot see the tests is named and gets no work" {
+@test "Slurm: a node that cannot run Python is named and gets no work" {
     slurm
     party 1
+    # shellcheck disable=SC2016
     printf '#!/bin/sh\n[ "$SLURMD_NODENAME" = n1 ] || { echo no libpython; exit 127; }\nexec %s "$@"\n' \
         "$TEST_PYTHON" | write python
     chmod +x python

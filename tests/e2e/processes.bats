@@ -48,9 +48,8 @@ is_tidy() {
     done
 }
 
-@test "a run goes on after its program was replaced" {
-    cp "$TESTFAN" testfan
-    suite test_a <<<'os.remove("../testfan") if os.path.exists("../testfan") else None; witness.note()'
+@test "a run goes on after its program was removed" {
+    suite test_a <<<"subprocess.check_call(['rm', '-f', '$PWD/testfan'])"
     cp t/test_a.py t/test_b.py
     for option in --jobs=1 --no-preload; do
         cp "$TESTFAN" testfan

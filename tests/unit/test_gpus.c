@@ -209,7 +209,7 @@ static void expect_pair(Tf__Hello *first, Tf__Hello *second, const char *expecte
     expect_shares((Tf__Hello *[]){first, second}, 2, NULL, expected);
 }
 
-#define STEP "SLURM_JOB_ID=1 SLURM_STEP_ID=0 SLURM_GPUS_PER_TASK=1 "
+#define JOB "SLURM_JOB_ID=1 "
 
 static void test_allocation_styles(void)
 {
@@ -221,11 +221,11 @@ static void test_allocation_styles(void)
     /* Both see 0: the same card, and then different ones under device cgroups. */
     expect_pair(rank("n", "C=0", NULL), rank("n", "C=0", NULL), "0/4/1 /4/4");
     expect_pair(rank("n", "C=0", "ab"), rank("n", "C=GPU-a", "ab"), "0/4/1 /4/4");
-    expect_pair(rank("n", STEP "C=0 SLURM_LOCALID=0", "a"),
-                rank("n", STEP "C=0 SLURM_LOCALID=1", "a"), "0/4/1 /4/4");
+    expect_pair(rank("n", JOB "C=0 SLURM_STEP_GPUS=0", "a"),
+                rank("n", JOB "C=0 SLURM_STEP_GPUS=1", "a"), "0/4/1 /4/4");
     expect_pair(rank("n", "C=0", "a"), rank("n", "C=0", "b"), "0/4/1 0/4/1");
-    expect_pair(rank("n", STEP "C=0 SLURM_LOCALID=0", NULL),
-                rank("n", STEP "C=0 SLURM_LOCALID=1", NULL), "0/4/1 0/4/1");
+    expect_pair(rank("n", JOB "C=0 SLURM_STEP_GPUS=0", NULL),
+                rank("n", JOB "C=0 SLURM_STEP_GPUS=1", NULL), "0/4/1 0/4/1");
 }
 
 static void test_slots(void)
