@@ -201,8 +201,7 @@ Check *check_start(const Host *host, Slots *slots, void *const *shared, CheckDon
     uv_timer_init(host->loop, &check->limit);
     check->limit.data = check;
     for (size_t i = 0; i < N_ADAPTERS; i++)
-        if (adapters[i])
-            start_probes(check, slots, adapters[i], shared[i]);
+        start_probes(check, slots, adapters[i], shared[i]);
     check->ready->environment = facts_of_node(host->setup);
 
     uint64_t limit_ms = MAX(host->setup->settings->load_timeout_ms, MIN_LIMIT_MS);

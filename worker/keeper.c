@@ -10,6 +10,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -75,11 +76,22 @@ static void bind_to_cpus(const char *list)
     sched_setaffinity(0, sizeof set, set);
 }
 
+/* When memory runs out, the kernel should take a test rather than the rank that holds the run. */
+static void volunteer_for_oom(void)
+{
+    int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    if (fd >= 0) {
+        dprintf(fd, "1000");
+        close(fd);
+    }
+}
+
 /* In the child: returns only if it fails, having said why in the report. */
 static void execute(char **request, KeeperReport *report)
 {
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    volunteer_for_oom();
     for (int i = 1; i < NSIG; i++)
         signal(i, SIG_DFL);
     sigset_t none;

@@ -47,7 +47,7 @@ static void free_if_closed(Worker *worker)
     if (!worker->closing || worker->check || g_hash_table_size(worker->tasks) > 0)
         return;
     for (size_t i = 0; worker->slots && i < N_ADAPTERS; i++)
-        if (adapters[i] && adapters[i]->close)
+        if (adapters[i]->close)
             adapters[i]->close(worker->shared[i]);
     g_strfreev((char **)worker->host.env);
     g_clear_pointer(&worker->slots, slots_free);
@@ -98,7 +98,7 @@ static bool prepare(Worker *worker, GError **error)
     worker->host.env = (const char *const *)slots_ordinary_environment(worker->slots, 0);
     worker->owner = (TaskOwner){&worker->host, worker->poison, send_reply, on_task_ended, worker};
     for (size_t i = 0; i < N_ADAPTERS; i++)
-        if (adapters[i] && adapters[i]->set_up)
+        if (adapters[i]->set_up)
             worker->shared[i] = adapters[i]->set_up(&worker->host);
     return true;
 }

@@ -6,18 +6,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#pragma weak ctest_adapter
-#pragma weak gtest_adapter
-#pragma weak python_adapter
-#pragma weak command_adapter
-
 const Adapter *const adapters[N_ADAPTERS] = {&ctest_adapter, &gtest_adapter, &python_adapter,
                                              &command_adapter};
 
 const Adapter *adapter_find(const char *name)
 {
     for (size_t i = 0; i < N_ADAPTERS; i++)
-        if (adapters[i] && strcmp(adapters[i]->name, name) == 0)
+        if (strcmp(adapters[i]->name, name) == 0)
             return adapters[i];
     return NULL;
 }
@@ -27,7 +22,7 @@ static bool discover_path(const char *path, Tf__Plan *plan, GError **error)
     if (access(path, R_OK) != 0)
         return fail_errno(error, "%s", path);
     for (size_t i = 0; i < N_ADAPTERS; i++)
-        if (adapters[i] && adapters[i]->claims && adapters[i]->claims(path))
+        if (adapters[i]->claims && adapters[i]->claims(path))
             return adapters[i]->discover(path, plan, error);
     return fail(error, "%s holds no Python tests, GoogleTest program or CTest project", path);
 }
