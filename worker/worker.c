@@ -12,7 +12,7 @@
 struct Worker {
     WorkerReplyFn reply;
     void *data;
-    bool closing;
+    bool has_warned, closing;
     GHashTable *tasks; /* By id. */
 
     Tf__Setup *setup;
@@ -115,16 +115,25 @@ static void set_up(Worker *worker, const Tf__Setup *setup)
         send_reply(REPLY(READY, ready, &ready), worker);
         return;
     }
-    g_autofree char *warning =
-        gpus_warning(origin_node(), setup->settings->gpus, origin_environment(), driver_get());
-    if (warning && setup->local_rank == 0)
-        send_reply(REPLY(NOTICE, notice, warning), worker);
     worker->check = check_start(&worker->host, worker->slots, worker->shared, on_checked, worker);
+}
+
+/* It waits for the first task, because until then the run has no report to put it in. */
+static void warn_of_unused_gpus(Worker *worker)
+{
+    if (worker->has_warned || worker->setup->local_rank != 0)
+        return;
+    worker->has_warned = true;
+    g_autofree char *warning = gpus_warning(origin_node(), worker->setup->settings->gpus,
+                                            origin_environment(), driver_get());
+    if (warning)
+        send_reply(REPLY(NOTICE, notice, warning), worker);
 }
 
 static void start_task(Worker *worker, const Tf__Start *start)
 {
     g_assert(worker->slots);
+    warn_of_unused_gpus(worker);
     const Adapter *adapter = adapter_find(start->suite->adapter);
     void *shared = NULL;
     for (size_t i = 0; i < N_ADAPTERS; i++)
