@@ -35,6 +35,8 @@ function duration(us) {
   return `${Math.floor(seconds / 3600)}h${twoDigits(Math.floor(seconds / 60) % 60)}m`;
 }
 
+const axisTime = (us) => duration(us).replace(/([hm])00[ms]$/, "$1");
+
 // In the reader's time zone.
 function day(time) {
   const date = new Date(time);

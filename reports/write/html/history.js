@@ -96,7 +96,7 @@ function charts() {
     h(
       ".pair",
       chartCard("counts", "Tests", lines, tests),
-      chartCard("durations", "Duration", lines, time, roundTimeStep, duration),
+      chartCard("durations", "Duration", lines, time, roundTimeStep, axisTime),
     ),
   ];
 }

@@ -25,7 +25,7 @@ function paintTimeline(canvas, lanes, failures, width) {
     use("line");
     pen.fillRect(Math.round(x(us)), 4, 1, height);
     use("faint");
-    if (x(us) + 44 < width) pen.fillText(duration(us), x(us) + 4, 9);
+    if (x(us) + 44 < width) pen.fillText(axisTime(us), x(us) + 4, 9);
   }
   lanes.forEach(({ label, tasks }, index) => {
     const middle = y(index) + thick / 2 + 1;
