@@ -121,7 +121,8 @@ void run_settle(Run *run);
  * before it, and is incomplete. */
 Run *run_load(const char *folder, GError **error);
 
-/* Likewise, with a rerun laid over its parents. */
+/* Likewise, with a rerun laid over its parents. The result has the folder, the id and the tolerance
+ * of the rerun, and the rest of its plan from the first run. */
 Run *run_load_merged(const char *folder, GError **error);
 
 /* Either of the two, for a reader that wants to know whether the run is `live`. */

@@ -17,12 +17,13 @@ bool fold_journal(Run *run, const char *folder, FoldStep step, void *context, GE
         if (!record)
             break;
         if (!step(context, record, place, &problem)) {
-            g_prefix_error(&problem, "%s/%s is damaged: ", folder, JOURNAL_FILE_NAME);
+            g_prefix_error(&problem, "the journal is damaged: ");
             break;
         }
         planned |= record->kind_case == TF__RECORD__KIND_PLAN;
     }
 
+    g_prefix_error(&problem, "%s: ", folder);
     if (!planned && problem)
         return fail(error, "%s", problem->message);
     if (!planned)

@@ -61,6 +61,7 @@ static bool lay_plan(Layer *layer, Tf__Plan *plan, GError **error)
             MESSAGE_APPEND(run->plan, suites, message_copy(plan->suites[i]));
     }
     fold_adopt_suites(run);
+    message_set(&run->plan->id, plan->id);
     if (plan->settings)
         take_tolerance(run->plan->settings, plan->settings);
     return true;
@@ -301,7 +302,7 @@ static Tf__Plan *read_plan(const char *folder, GError **error)
     if (record && record->kind_case == TF__RECORD__KIND_PLAN)
         return g_steal_pointer(&record->plan);
     if (problem)
-        g_propagate_error(error, g_steal_pointer(&problem));
+        fail(error, "%s: %s", folder, problem->message);
     else
         fail(error, "%s holds no run: its journal does not start with a plan", folder);
     return NULL;

@@ -43,8 +43,7 @@ static void explain_failures(const Run *run, GString *text)
 {
     const Totals *totals = &run->totals;
     uint32_t tolerated = run->plan->settings->max_failed;
-    g_string_append_printf(text, "%s of %s test%s failed",
-                           totals->failing ? text_count(totals->failing).text : "none",
+    g_string_append_printf(text, "%s of %s test%s failed", text_count(totals->failing).text,
                            text_count(totals->tests).text, text_plural(totals->tests));
     if (totals->known > 0)
         g_string_append_printf(text, ", %s of them known", text_count(totals->known).text);

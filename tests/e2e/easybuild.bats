@@ -90,6 +90,6 @@ PY
     run -1 bash rerun.sbatch "$here/work" PyTorch/1
     contains "$output" "module load a/1 b/2 PyTorch/1"
     INSTALLED=1 run -0 bash rerun.sbatch "$here/work" PyTorch/1 --tests
-    same "Verdict: passed (none of 2 tests failed)" "${lines[-1]}"
+    same "Verdict: passed (0 of 2 tests failed)" "${lines[-1]}"
     [[ -e $here/work/rerun2/summary.txt ]]
 }

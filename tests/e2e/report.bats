@@ -69,7 +69,7 @@ setup() {
 
 @test "a damaged journal is named, and never passes" {
     printf '\xff\x00\xff' | dd of=first/journal bs=1 conv=notrunc status=none \
-        seek=$(($(stat -c %s first/journal) * 3 / 4))
+        seek=$(($(stat -c %s first/journal) - 10))
     run -3 testfan status first
     contains "$output" "damaged"
 }

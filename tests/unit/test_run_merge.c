@@ -29,6 +29,7 @@ static void test_merge_whole_suites(void)
 
     g_autoptr(Run) run = sample_load(rerun);
     g_assert_cmpint(run->verdict, ==, VERDICT_PASSED);
+    g_assert_cmpstr(run->plan->id, ==, rerun->plan->id);
     g_assert_cmpint(run->totals.tests, ==, 4);
     g_assert_cmpint(run->totals.flaky, ==, 0);
     g_assert_false(sample_find(run, "failing", "a")->passed_on_rerun);
