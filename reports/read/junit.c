@@ -1,7 +1,7 @@
 #include "reports/read/junit.h"
 
 #include "proto/error.h"
-#include "proto/outcome.h"
+#include "reports/read/attempt.h"
 #include "reports/read/names.h"
 #include "reports/read/pattern.h"
 
@@ -107,9 +107,22 @@ static char *file_stem(const char *path)
     return g_strdup(groups ? groups[1] : "");
 }
 
+/* Surefire names a suite after its class, and testfan starts a class with its suite. Returns the
+ * rest of the class, or NULL if it is not so. */
+static char *classes_in_group(const XmlCase *test)
+{
+    g_autofree char *dotted = g_strdelimit(g_strdup(test->group), "/", '.');
+    const char *rest = after_prefix(test->classname, dotted);
+    if (!*dotted || !rest || (*rest && *rest != '.') || g_str_has_suffix(test->file, ".py"))
+        return NULL;
+    g_auto(GStrv) parts = g_strsplit(rest + (*rest == '.'), ".", -1);
+    return g_strjoinv("::", parts);
+}
+
 static NamedCase name_case(XmlCase *test, const char *stem, bool from_pytorch)
 {
     NamedCase named = {.source = test};
+    g_autofree char *classes = NULL;
     if (test->attempt->outcome == TF__OUTCOME__PASSED &&
         (g_str_equal(test->status, "notrun") || g_str_equal(test->status, "disabled"))) {
         test->attempt->outcome = TF__OUTCOME__SKIPPED;
@@ -122,9 +135,9 @@ static NamedCase name_case(XmlCase *test, const char *stem, bool from_pytorch)
         named.suite = g_strdup(test->name);
         named.name = g_strdup(test->name);
         judge_ctest(test->attempt);
-    } else if (g_str_equal(test->classname, test->group) && !strchr(test->group, '.')) {
+    } else if (!test->from_pytest && (classes = classes_in_group(test))) {
         named.suite = g_strdup(test->group);
-        named.name = g_strdup(test->name);
+        named.name = names_test(classes, test->name);
     } else if (from_pytorch || is_python(test)) {
         name_python(&named);
     } else {
@@ -176,11 +189,6 @@ static void name_after_folder(GArray *cases, const char *kind, const char *folde
         g_free(test->suite);
         test->suite = g_build_path("/", after_prefix(kind, "python-") ? "" : kind, own, NULL);
     }
-}
-
-static bool attempt_fails(const Tf__Attempt *attempt)
-{
-    return outcome_fails(attempt->outcome, attempt->strict);
 }
 
 /* Python's frameworks repeat a case for a failed teardown or subtest, and pytest-rerunfailures

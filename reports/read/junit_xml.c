@@ -2,8 +2,8 @@
 
 #include "proto/error.h"
 #include "proto/limits.h"
-#include "proto/outcome.h"
 #include "proto/text.h"
+#include "reports/read/attempt.h"
 #include "reports/read/excerpt.h"
 #include "reports/read/pattern.h"
 
@@ -86,12 +86,6 @@ static void begin_case(JunitXml *xml, const char **attributes)
     xml->open_depth = xml->depth;
 }
 
-static void set_message(Tf__Attempt *attempt, const char *message)
-{
-    g_autofree char *capped = text_cap(message, LIMIT_MESSAGE_BYTES);
-    message_set(&attempt->message, capped);
-}
-
 static void describe(JunitXml *xml, Tf__Attempt *attempt, Tf__Outcome outcome,
                      const char **attributes)
 {
@@ -99,15 +93,17 @@ static void describe(JunitXml *xml, Tf__Attempt *attempt, Tf__Outcome outcome,
     const char *message = attribute(attributes, "message");
     bool expected = g_str_equal(type, "pytest.xfail") || g_str_equal(type, "XFAIL");
     attempt->outcome = outcome == TF__OUTCOME__SKIPPED && expected ? TF__OUTCOME__XFAILED : outcome;
-    if (g_str_equal(type, "UnexpectedSuccess")) {
+    if (g_str_equal(type, "UnexpectedSuccess"))
         attempt->outcome = TF__OUTCOME__XPASSED;
-        attempt->strict = true;
-    }
+    Tf__Outcome own; /* testfan's own files name the outcome. */
+    if (outcome_parse(type, &own) && outcome_fails(own, true) && outcome != TF__OUTCOME__SKIPPED)
+        attempt->outcome = own;
+    attempt->strict = attempt->outcome == TF__OUTCOME__XPASSED;
     bool is_exception = g_str_has_suffix(type, "Error") || g_str_has_suffix(type, "Exception");
     g_autofree char *typed = is_exception && !after_prefix(message, type)
                                  ? g_strconcat(type, *message ? ": " : "", message, NULL)
                                  : NULL;
-    set_message(attempt, typed ? typed : message);
+    attempt_set_message(attempt, typed ? typed : message);
     xml->described = attempt;
 }
 
@@ -134,7 +130,7 @@ static void begin_detail(JunitXml *xml, const char *element, const char **attrib
             g_ptr_array_add(xml->open->retries, retry);
             describe(xml, retry, outcome, attributes);
         } else if (!details[i].is_retry &&
-                   (!outcome_fails(attempt->outcome, attempt->strict) ||
+                   (!attempt_fails(attempt) ||
                     (attempt->outcome == TF__OUTCOME__ERROR && outcome == TF__OUTCOME__FAILED))) {
             describe(xml, attempt, outcome, attributes);
         }
@@ -147,28 +143,20 @@ static void end_detail(JunitXml *xml)
     xml->in_output = false;
     if (!attempt)
         return;
-    g_autofree char *taken = excerpt_take(&xml->text);
-    g_autofree char *text = text_cap(taken, LIMIT_TRACEBACK_BYTES);
-    bool fails = outcome_fails(attempt->outcome, attempt->strict);
-    if (fails)
-        message_set(&attempt->traceback, text);
-
+    g_autofree char *text = excerpt_take(&xml->text);
+    if (!*attempt->message)
+        attempt_set_message(attempt, text);
     /* The attribute may be cut short, wrapped in other words, or the whole traceback. */
-    g_autofree char *exception = fails ? excerpt_exception(text) : NULL;
-    if (exception)
-        set_message(attempt, exception);
-    else if (!*attempt->message)
-        set_message(attempt, text);
+    if (attempt_fails(attempt))
+        attempt_set_traceback(attempt, text);
 }
 
 static void end_case(JunitXml *xml)
 {
     XmlCase *test = g_steal_pointer(&xml->open);
     g_autofree char *output = excerpt_take(&xml->output);
-    if (*output && test->attempt->outcome != TF__OUTCOME__PASSED) {
-        test->attempt->output.len = strlen(output);
-        test->attempt->output.data = (uint8_t *)g_steal_pointer(&output);
-    }
+    if (test->attempt->outcome != TF__OUTCOME__PASSED)
+        attempt_set_output(test->attempt, output);
     /* pytest leaves a case with no name when it is interrupted. */
     if (*test->name)
         g_ptr_array_add(xml->cases, test);

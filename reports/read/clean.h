@@ -1,0 +1,21 @@
+/* clean.h - takes off a line what terminals, CI systems, launchers and mail put on it. */
+#pragma once
+
+#include <glib.h>
+
+/* What one line tells of the next. All zeros at the start of a file. */
+typedef struct {
+    unsigned quote_depth;
+} Cleaner;
+
+typedef struct {
+    const char *text;     /* With its indentation, and without blanks at its end. */
+    int rank;             /* From a launcher's label, or -1. */
+    const char *labelled; /* The text with that label, which may have been a part of it. */
+} CleanLine;
+
+/* Drops escape sequences and other invisible characters. Returns the new length. */
+size_t clean_controls(char *line, size_t length);
+
+/* Drops prefixes and trailing blanks. The result points into `line`. */
+CleanLine clean_line(Cleaner *cleaner, char *line, size_t length);
