@@ -4,12 +4,9 @@
 /* A slot joins if it would then run tests for at least this many times its load. */
 static const double LEAST_GAIN = 0.5;
 
-/* A batch is joined before new suites start if it would otherwise take this share of the time that
- * the run has left. Large suites then end early, and small ones fill the gaps at the end. */
-static const double PRESSING_SHARE = 0.8;
-
-/* But a suite comes first if one of its tests is known to take this share of that time. */
-static const double URGENT_SHARE = 0.3;
+/* A batch that would end after the rest of the run is joined before new suites start. But a suite
+ * that may hold a test of this share of the run's remaining time starts first. */
+static const double URGENT_SHARE = 0.15;
 
 /* Without timings, a batch's further loads may cost this many times the test time seen so far. One
  * slow first test does not set the whole cluster loading. */
@@ -42,7 +39,7 @@ static bool is_worth_joining(const Outlook *outlook)
 
 static double time_to_end_us(const Outlook *outlook)
 {
-    return (outlook->waiting_us + outlook->begun_us) / outlook->tasks;
+    return (outlook->waiting_us + outlook->begun_us) / outlook->tasks + outlook->risk_us;
 }
 
 /* Returns the work that the batch has left. */
@@ -100,7 +97,7 @@ static void start(Choice *choice, Batch *batch)
 
 static bool is_urgent(const Choice *choice, const Batch *waiting)
 {
-    double longest_us = (double)waiting->suite->spec->expected_longest_us;
+    double longest_us = estimate_longest_us(choice->sched, waiting->suite);
     return waiting->tier < TIER_ORDINARY || longest_us > URGENT_SHARE * choice->left_us;
 }
 
@@ -108,7 +105,7 @@ static bool choose_one(Choice *choice)
 {
     Batch *waiting = lines_first(choice->sched);
     Outlook *running = neediest(choice);
-    bool pressing = running && time_to_end_us(running) > PRESSING_SHARE * choice->left_us;
+    bool pressing = running && time_to_end_us(running) > choice->left_us;
     if (waiting && (!pressing || is_urgent(choice, waiting)))
         start(choice, waiting);
     else if (running)

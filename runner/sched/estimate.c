@@ -84,8 +84,10 @@ void estimate_note_result(Sched *sched, Batch *batch, uint32_t test, uint64_t du
     batch->recent_us = kept * batch->recent_us + us;
     batch->recent_weight_us = kept * batch->recent_weight_us + weight_us;
     batch->spent_us += us;
+    batch->longest_us = MAX(batch->longest_us, us);
     sched->forecast.test_us += us;
     sched->forecast.tests++;
+    sched->forecast.longest_us = MAX(sched->forecast.longest_us, us);
 }
 
 static double mean_load_us(const Forecast *forecast)
@@ -175,6 +177,9 @@ Outlook estimate_outlook(const Sched *sched, Batch *batch, int64_t now_ms)
         double expected_us = task->loaded ? pace * (double)running_us : outlook.load_us;
         double left_us = busy_us(task, expected_us, now_ms);
         outlook.begun_us += left_us;
+        if (running_us && !suite->timed)
+            outlook.risk_us =
+                MAX(outlook.risk_us, MAX(batch->longest_us, elapsed_us(task, now_ms)));
         done_meanwhile_us += MAX(outlook.load_us - left_us, 0);
         outlook.tasks++;
     }
@@ -184,6 +189,12 @@ Outlook estimate_outlook(const Sched *sched, Batch *batch, int64_t now_ms)
     if (!suite->listed) /* One test cannot be shared. */
         outlook.spare_us -= (double)spec->expected_longest_us / 2;
     return outlook;
+}
+
+double estimate_longest_us(const Sched *sched, const Suite *suite)
+{
+    const SchedSuite *spec = suite->spec;
+    return has_timings(spec) ? (double)spec->expected_longest_us : sched->forecast.longest_us;
 }
 
 double estimate_not_begun_us(const Sched *sched)

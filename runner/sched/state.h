@@ -98,6 +98,7 @@ typedef struct {
 
     /* Its results: all their time, and fading sums of their time and weight. */
     double spent_us, recent_us, recent_weight_us;
+    double longest_us;
 } Batch;
 
 typedef enum {
@@ -128,7 +129,7 @@ typedef struct {
 /* What the run has shown so far, to forecast the suites that have not begun. */
 typedef struct {
     double load_us, loads;
-    double test_us, tests;
+    double test_us, tests, longest_us;
     double listed_tests, listed_size;
     /* Of the suites not begun. */
     double timed_us, untimed_size, untimed_suites;
@@ -236,6 +237,7 @@ typedef struct {
     double begun_us;   /* What is left of the loads and tests under way. */
     double spare_us;   /* The part of waiting_us that will still wait one load from now. */
     double seen_us;    /* The test time that all this is inferred from. */
+    double risk_us; /* The longest test so far, if there are no timings: the last may be as long. */
     uint32_t tasks;
     uint32_t waiting; /* Tests that are not begun, less one for each task that is loading. */
 } Outlook;
@@ -248,6 +250,8 @@ double estimate_load_us(const Sched *sched, const Suite *suite);
 /* The real time that a unit of weight takes, going by the batch's results. */
 double estimate_pace(const Batch *batch);
 Outlook estimate_outlook(const Sched *sched, Batch *batch, int64_t now_ms);
+/* Without timings, a suite may hold a test as long as any that the run has seen. */
+double estimate_longest_us(const Sched *sched, const Suite *suite);
 double estimate_not_begun_us(const Sched *sched);
 int64_t estimate_left_ms(const Sched *sched, int64_t now_ms);
 

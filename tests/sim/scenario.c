@@ -68,7 +68,7 @@ static void add_timings(const SimSuite *suite, SchedSuite *spec)
     }
 }
 
-SchedSuite sim_suite_spec(const SimSuite *suite)
+static SchedSuite spec_of(const SimSuite *suite)
 {
     SchedSuite spec = suite->spec;
     spec.needs = &suite->needs;
@@ -79,6 +79,14 @@ SchedSuite sim_suite_spec(const SimSuite *suite)
     if (suite->timed)
         add_timings(suite, &spec);
     return spec;
+}
+
+SchedSuite *scenario_specs(const Scenario *scenario)
+{
+    SchedSuite *specs = g_new(SchedSuite, scenario->suites->len);
+    for (uint32_t i = 0; i < scenario->suites->len; i++)
+        specs[i] = spec_of(scenario_suite(scenario, i));
+    return specs;
 }
 
 SchedList sim_suite_list(const SimSuite *suite)

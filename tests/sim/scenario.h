@@ -68,8 +68,8 @@ static inline const SchedRank *scenario_rank(const Scenario *scenario, uint32_t 
     return &g_array_index(scenario->ranks, SchedRank, index);
 }
 
-/* What the scheduler is told. The result points into the suite. */
-SchedSuite sim_suite_spec(const SimSuite *suite);
+/* What the scheduler is told. Both point into the suites. The caller frees the array. */
+SchedSuite *scenario_specs(const Scenario *scenario);
 SchedList sim_suite_list(const SimSuite *suite);
 
 /* The tests' time and one load of each suite, shared among the slots; or the longest test with its

@@ -383,13 +383,11 @@ Summary world_run(const Scenario *scenario, uint32_t seed)
 {
     uint32_t n_suites = scenario->suites->len;
     g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
-    g_autofree SchedSuite *specs = g_new(SchedSuite, n_suites);
+    g_autofree SchedSuite *specs = scenario_specs(scenario);
     g_autofree uint64_t *links_us = g_new0(uint64_t, 2 * (size_t)scenario->ranks->len);
     g_autoptr(GPtrArray) ran = g_ptr_array_new_with_free_func(g_free);
-    for (uint32_t i = 0; i < n_suites; i++) {
-        specs[i] = sim_suite_spec(scenario_suite(scenario, i));
+    for (uint32_t i = 0; i < n_suites; i++)
         g_ptr_array_add(ran, g_new0(uint8_t, scenario_suite(scenario, i)->count));
-    }
     World world = {
         .scenario = scenario,
         .rand = rand,
