@@ -59,7 +59,7 @@ static GArray *entries_of(Options *options, OptionGroups groups, const GOptionEn
         {OPTIONS_SELECTION, LIST("module", 'm', modules, "NAME", "The tests of an installed Python module or package")},
         {OPTIONS_SELECTION, VALUE("config", 0, config, "FILE", "Rules for suites, and plain commands")},
         {OPTIONS_SELECTION, VALUE("framework", 0, framework, "NAME", "unittest, pytest or auto (auto)")},
-        {OPTIONS_MACHINE, VALUE("python", 0, python, "EXE", "The interpreter under test (python, or python3)")},
+        {OPTIONS_MACHINE, VALUE("python", 0, python, "EXE", "The interpreter under test (python3 on PATH)")},
         {OPTIONS_MACHINE, VALUE("jobs", 'j', jobs, "N", "Slots on each rank (by its GPUs, else its CPUs)")},
         {OPTIONS_MACHINE, VALUE("jobs-per-gpu", 0, jobs_per_gpu, "N", "Slots on each GPU (1)")},
         {OPTIONS_MACHINE, VALUE("gpus", 0, gpus, "LIST", "The GPUs to use on each node, or none (all visible)")},

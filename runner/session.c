@@ -242,6 +242,19 @@ static bool record_close(Session *session, Recorder *recorder, bool complete, GE
     return judged;
 }
 
+static void record_known_lists(const Run *run, Recorder *recorder)
+{
+    for (uint32_t i = 0; i < run->n_suites; i++) {
+        Tf__TestList list = TF__TEST_LIST__INIT;
+        list.suite = i;
+        list.names = (char *[]){(char *)suite_own_name(run->suites[i].spec)};
+        list.n_names = 1;
+        list.digest = "planned"; /* No worker's, so the test is matched by name. */
+        if (run->suites[i].spec->one_test && !run->suites[i].digest)
+            recorder_add(recorder, RECORD(TEST_LIST, test_list, &list));
+    }
+}
+
 static bool dispatch(Session *session, Recorder *recorder, const Tf__Environment *reference)
 {
     ProgressStyle style = session->list_only             ? PROGRESS_NONE
@@ -249,6 +262,8 @@ static bool dispatch(Session *session, Recorder *recorder, const Tf__Environment
                                                          : progress_style();
     g_autoptr(Progress) progress = progress_new(style, session->run);
     record_session(session, recorder, progress);
+    if (!session->list_only)
+        record_known_lists(session->run, recorder);
     if (!reference)
         return false;
     g_autoptr(Run) timings = g_steal_pointer(&session->timings);

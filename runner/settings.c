@@ -74,15 +74,29 @@ static bool set_paths(Tf__Settings *settings, char *const *paths, GError **error
     return true;
 }
 
+/* The first folder of PATH that has either is that of the module or environment in use. Where it
+ * has both, "python" may still be Python 2. */
+static char *find_default_python(void)
+{
+    const char *path = g_getenv("PATH");
+    g_auto(GStrv) folders = g_strsplit(path ? path : "/usr/bin", ":", -1);
+    char *found = NULL;
+    for (char **folder = folders; *folder && !found; folder++) {
+        g_autofree char *python3 = g_build_filename(**folder ? *folder : ".", "python3", NULL);
+        g_autofree char *python = g_strndup(python3, strlen(python3) - 1);
+        if (!(found = g_find_program_in_path(python3)))
+            found = g_find_program_in_path(python);
+    }
+    return found;
+}
+
 static bool set_python(Tf__Settings *settings, const char *given, GError **error)
 {
-    const char *wanted = given ? given : settings->python;
-    g_autofree char *found = g_find_program_in_path(given || *wanted ? wanted : "python");
-    if (!found && (given || *wanted))
+    const char *wanted = given ? given : *settings->python ? settings->python : NULL;
+    g_autofree char *found = wanted ? g_find_program_in_path(wanted) : find_default_python();
+    if (wanted && !found)
         return fail(error, "the interpreter \"%s\" %s; name another with --python", wanted,
                     g_file_test(wanted, G_FILE_TEST_EXISTS) ? "is not a program" : "was not found");
-    if (!found)
-        found = g_find_program_in_path("python3");
     set_path(&settings->python, found);
     return true;
 }

@@ -90,11 +90,11 @@ start_run() {
     write t/test_noisy.py <<'PYTHON'
 import os, unittest
 class Test(unittest.TestCase): pass
-def test(self):
+def fail(self):
     print(os.urandom(20000).hex())
     self.fail()
 for i in range(40):
-    setattr(Test, "test_%d" % i, test)
+    setattr(Test, "test_%d" % i, fail)
 PYTHON
     run -2 prlimit --fsize=300000 testfan run t -o r
     contains "$output" "cannot write r/journal"
