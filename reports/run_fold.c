@@ -70,7 +70,7 @@ void fold_adopt_suites(Run *run)
 {
     RunFold *fold = run->fold;
     size_t count = run->plan->n_suites;
-    run->suites = g_renew(RunSuite, run->suites, count);
+    run->suites = g_renew(RunSuite, run->suites, MAX(count, 1)); /* NULL + 0 is undefined. */
     fold->suites = g_renew(SuiteFold, fold->suites, count);
     for (size_t i = run->n_suites; i < count; i++) {
         Tf__Suite *spec = run->plan->suites[i];
