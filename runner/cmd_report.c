@@ -7,6 +7,9 @@
 
 #include <string.h>
 
+/* Among more matches than this, a test that never failed gets only a line. */
+enum { FEW_MATCHES = 20 };
+
 /* A test's whole name also is a part of others', and then means that test alone. */
 static bool is_exactly(const char *pattern, const char *id, const RunTest *test)
 {
@@ -19,32 +22,50 @@ static bool is_like(const char *pattern, const char *id, G_GNUC_UNUSED const Run
     return text_matches(anywhere, id);
 }
 
-static guint write_matches(const Run *run, const char *pattern,
-                           bool (*matches)(const char *pattern, const char *id,
-                                           const RunTest *test),
-                           const Sink *sink)
+typedef struct {
+    const RunSuite *suite;
+    const RunTest *test;
+} Match;
+
+static void find_matches(const Run *run, const char *pattern,
+                         bool (*matches)(const char *pattern, const char *id, const RunTest *test),
+                         GArray *found)
 {
-    guint count = 0;
     for (uint32_t i = 0; i < run->n_suites; i++) {
         const RunSuite *suite = &run->suites[i];
         for (uint32_t j = 0; j < suite->n_tests; j++) {
             g_autofree char *id = phrase_test(suite, &suite->tests[j]);
-            if (!matches(pattern, id, &suite->tests[j]))
-                continue;
-            if (count++ > 0)
-                fputs("\n\n", sink->out);
-            detail_write(run, suite, &suite->tests[j], sink);
+            if (matches(pattern, id, &suite->tests[j]))
+                g_array_append_vals(found, &(Match){suite, &suite->tests[j]}, 1);
         }
     }
-    return count;
 }
 
 static bool write_tests(const Run *run, const char *pattern, const Sink *sink, GError **error)
 {
-    return write_matches(run, pattern, is_exactly, sink) > 0 ||
-           write_matches(run, pattern, is_like, sink) > 0 ||
-           fail(error, "no test of %s matches \"%s\"; give a part of SUITE::TEST, or a glob",
-                run->folder, pattern);
+    g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(Match));
+    find_matches(run, pattern, is_exactly, found);
+    if (found->len == 0)
+        find_matches(run, pattern, is_like, found);
+    if (found->len == 0)
+        return fail(error, "no test of %s matches \"%s\"; give a part of SUITE::TEST, or a glob",
+                    run->folder, pattern);
+
+    bool after_long = false;
+    for (guint i = 0; i < found->len; i++) {
+        const Match *match = &g_array_index(found, Match, i);
+        const RunTest *test = match->test;
+        bool at_length =
+            found->len <= FEW_MATCHES || test->fails || test->flaky || test->passed_on_rerun;
+        if (i > 0 && (at_length || after_long))
+            fputs("\n\n", sink->out);
+        if (at_length)
+            detail_write(run, match->suite, test, sink);
+        else
+            detail_write_title(match->suite, test, sink);
+        after_long = at_length;
+    }
+    return true;
 }
 
 static Status report(const Command *command, char **argv, GError **error)

@@ -15,7 +15,7 @@ static Style style_of(Tf__Outcome outcome, bool strict)
     return outcome_clears_failure(outcome, strict) ? STYLE_GOOD : STYLE_WARNING;
 }
 
-static void write_title(const RunSuite *suite, const RunTest *test, const Sink *sink)
+void detail_write_title(const RunSuite *suite, const RunTest *test, const Sink *sink)
 {
     sink_span(sink, STYLE_BOLD, "%s::%s ", suite->name, test->name);
     sink_span(sink, style_of(test->outcome, test->fails), "%s", outcome_name(test->outcome));
@@ -89,7 +89,7 @@ static void write_replay(const Run *run, const RunSuite *suite, const RunTest *t
 
 void detail_write(const Run *run, const RunSuite *suite, const RunTest *test, const Sink *sink)
 {
-    write_title(suite, test, sink);
+    detail_write_title(suite, test, sink);
     g_autoptr(GPtrArray) attempts = run_attempts(test->last);
     g_autofree char *command = NULL;
     const RunAttempt *to_replay = test->decisive;

@@ -27,6 +27,9 @@ void status_write(const Run *run, const Sink *sink);
 /* One test at length: its attempts, traceback, output, node, and how to reproduce it. */
 void detail_write(const Run *run, const RunSuite *suite, const RunTest *test, const Sink *sink);
 
+/* The first line of that: its name and outcome. */
+void detail_write_title(const RunSuite *suite, const RunTest *test, const Sink *sink);
+
 /* Writes the files that stand beside the journal, each whole or not at all: summary.txt,
  * results.json, report.html and the digest that `history` reads. */
 bool formats_write_folder(const Run *run, GError **error);

@@ -95,10 +95,14 @@ static void write_journal(Input *input, const char *folder, const char *parent)
         message_set(&first->plan->settings->baseline, parent);
     journal_writer_add(writer, first);
 
+    /* A journal is read up to the first record that is refused, so those must be rare. */
+    g_autoptr(Run) judge = run_new(folder);
+    run_apply(judge, first, (JournalPlace){0}, NULL);
     for (uint8_t kind; (kind = next_byte(input)) != 0;) {
         g_autoptr(Tf__Record) record = next_record(
             input, &tf__record__descriptor.fields[kind % tf__record__descriptor.n_fields]);
-        journal_writer_add(writer, record);
+        if (run_apply(judge, record, (JournalPlace){0}, NULL) || kind == UINT8_MAX)
+            journal_writer_add(writer, record);
     }
     journal_writer_flush(writer, NULL);
 }
