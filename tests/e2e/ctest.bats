@@ -1,0 +1,82 @@
+#!/usr/bin/env bats
+# CTest build folders.
+load common
+
+setup() {
+    need cmake ctest
+    cd "$BATS_TEST_TMPDIR" || return
+}
+
+# project: a build folder "build", with the tests of standard input.
+project() {
+    write build/CTestTestfile.cmake
+}
+
+@test "outcomes follow CTest's rules, and rerun brings the fixtures" {
+    cmake -S "$FIXTURES/ctest" -B build >/dev/null
+    run -1 testfan run build -o run -j 4
+    same "$(ctest --test-dir build -N 2>&1 | sed -nE 's/^ *Test +#[0-9]+: (.*\.(.*))/\1\t\1\t\2/p' |
+        LC_ALL=C sort)" "$(outcomes run)"
+
+    # The names are right about CTest too.
+    run ctest --test-dir build -j 4
+    same "$(outcomes run | awk '$3 != "passed" && $3 != "skipped" { print $1 }')" \
+        "$(sed -nE '/tests FAILED/,$ s/^\s+[0-9]+ - (\S+).*/\1/p' <<<"$output" | LC_ALL=C sort)"
+
+    run -1 testfan rerun run -o again -i use.failed
+    same "clean.passed set_up.passed use.failed" "$(outcomes again | cut -f1 | xargs)"
+    same 2 "$(json again .totals.passed)"
+}
+
+@test "locked and serial tests meet nobody" {
+    project <<'EOF'
+foreach(n 1 2 3)
+  add_test(lock${n} sh -c "mkdir lock && sleep 0.1 && rmdir lock")
+  set_tests_properties(lock${n} PROPERTIES RESOURCE_LOCK port)
+  add_test(free${n} sh -c "mkdir free${n} && sleep 0.1 && rmdir free${n}")
+endforeach()
+add_test(serial sh -c "sleep 0.05 && ! ls | grep -E 'lock|free'")
+set_tests_properties(serial PROPERTIES RUN_SERIAL ON COST 9)
+EOF
+    run -0 testfan run build -o run -j 4
+    same 7 "$(json run .totals.passed)"
+}
+
+@test "what cannot be honoured is reported" {
+    project <<'EOF'
+add_test(a true)
+set_tests_properties(a PROPERTIES RESOURCE_GROUPS gpus:1 LABELS x FAIL_REGULAR_EXPRESSION "(")
+EOF
+    run -0 testfan run build -o run
+    contains "$output" "RESOURCE_GROUPS is not honoured; it is set on a"
+    contains "$output" '"(" is malformed'
+    [[ $output != *LABELS* ]]
+}
+
+@test "options of ctest select tests, and rules, retries and GPUs apply" {
+    project <<'EOF'
+add_test(flaky sh -c "test -f tried || ! touch tried")
+add_test(pair sh -c "test $CUDA_VISIBLE_DEVICES = 5,7")
+add_test(other false)
+set_tests_properties(flaky pair PROPERTIES LABELS quick)
+EOF
+    printf '[suite pair]\ngpus = 2\n' >rules.ini
+    run -0 testfan run build -o run --retries 1 --gpus 5,7 --config rules.ini -- -L quick
+    same "2 2 1" "$(json run '.totals | "\(.tests) \(.passed) \(.flaky)"')"
+}
+
+@test "a broken build folder is an error with CTest's words" {
+    project <<<'add_test('
+    run -2 testfan run build -o run
+    contains "$output" "Parse error"
+}
+
+@test "a test may call mpirun while testfan runs under it" {
+    need mpirun
+    project <<'EOF'
+add_test(nested mpirun -np 2 echo rank)
+set_tests_properties(nested PROPERTIES PROCESSORS 2 PASS_REGULAR_EXPRESSION "rank\nrank")
+EOF
+    run -0 mpi 2 testfan run build -o run
+    same $'nested\tnested\tpassed' "$(outcomes run)"
+}
