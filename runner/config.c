@@ -3,7 +3,6 @@
 #include "proto/error.h"
 #include "proto/text.h"
 #include "runner/config_file.h"
-#include "runner/config_words.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -181,7 +180,7 @@ static char *describe_miss(const Rules *rules, const char *glob)
         if (member_matches(member, glob))
             return NULL;
         g_autofree char *file = g_strconcat(member->origin, ".py", NULL);
-        if (!meant && (config_words_are_close(glob, member->origin) || text_matches(glob, file)))
+        if (!meant && (text_is_close(glob, member->origin) || text_matches(glob, file)))
             meant = member->origin;
     }
     if (matches_exclusion(rules->plan, glob))

@@ -1,7 +1,7 @@
 #include "runner/config_file.h"
 
 #include "proto/error.h"
-#include "runner/config_words.h"
+#include "proto/text.h"
 
 #include <string.h>
 
@@ -241,7 +241,7 @@ static bool parse_entry(Parser *parser, const char *line, GError **error)
 static bool set_kind(Section *section, const char *word, GError **error)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
-        if (!config_words_are_close(word, kinds[i].word))
+        if (!text_is_close(word, kinds[i].word))
             continue;
         bool named = *section->name;
         if (g_ascii_strcasecmp(word, kinds[i].word) != 0 || named == (kinds[i].kind == SECTION_RUN))

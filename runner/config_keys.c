@@ -59,6 +59,7 @@ static bool set_gpus(const Entry *entry, const Target *target, GError **error)
 
 static bool set_cpus(const Entry *entry, const Target *target, GError **error)
 {
+    target->suite->needs->cpus_up_to = 0;
     return parse_count(entry->value, 1, MAX_COUNT, &target->suite->needs->cpus, error);
 }
 
@@ -313,7 +314,7 @@ const Key *config_key_suggest(const char *name)
         if (is_one_of(normal, key->guesses))
             return key;
     for (const Key *key = config_keys; key->name; key++)
-        if (config_words_are_close(normal, key->name))
+        if (text_is_close(normal, key->name))
             return key;
     return NULL;
 }

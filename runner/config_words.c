@@ -68,21 +68,3 @@ char **config_words(const char *text, GError **error)
     g_ptr_array_add(words, NULL);
     return (char **)g_ptr_array_free(g_steal_pointer(&words), false);
 }
-
-static bool within_edits(const char *a, const char *b, int edits)
-{
-    while (*a && g_ascii_tolower(*a) == g_ascii_tolower(*b))
-        a++, b++;
-    if (!*a || !*b)
-        return strlen(a) + strlen(b) <= (size_t)edits;
-    if (edits == 0)
-        return false;
-    bool swapped = a[0] == b[1] && a[1] == b[0];
-    return within_edits(a + 1, b, edits - 1) || within_edits(a, b + 1, edits - 1) ||
-           within_edits(a + 1 + swapped, b + 1 + swapped, edits - 1);
-}
-
-bool config_words_are_close(const char *a, const char *b)
-{
-    return within_edits(a, b, MIN(strlen(a), strlen(b)) > 5 ? 2 : 1);
-}

@@ -8,7 +8,5 @@
  * is never split. Free the result with g_strfreev. */
 char **config_words(const char *text, GError **error);
 
-/* Whether a slip of the fingers could turn one word into the other. Letter case does not count. */
-bool config_words_are_close(const char *a, const char *b);
-
+/* Whether the first `length` bytes are a name for a variable. */
 bool config_word_is_variable(const char *word, size_t length);

@@ -15,7 +15,7 @@ project() {
 @test "outcomes follow CTest's rules, and rerun brings the fixtures" {
     cmake -S "$FIXTURES/ctest" -B build >/dev/null
     run -1 testfan run build -o run -j 4
-    same "$(ctest --test-dir build -N 2>&1 | sed -nE 's/^ *Test +#[0-9]+: (.*\.(.*))/\1\t\1\t\2/p' |
+    same "$(ctest --test-dir build -N 2>&1 | sed -nE 's/^ *Test +#[0-9]+: (\S+\.(\S+)).*/\1\t\1\t\2/p' |
         LC_ALL=C sort)" "$(outcomes run)"
 
     # The names are right about CTest too.

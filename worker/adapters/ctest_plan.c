@@ -125,7 +125,7 @@ static bool apply_property(Tf__Suite *suite, const char *name, json_t *value)
     else if (strcmp(name, "COST") == 0)
         suite->size_hint = (uint64_t)(1000 * number);
     else if (strcmp(name, "PROCESSORS") == 0)
-        needs->cpus = (uint32_t)number;
+        needs->cpus_up_to = (uint32_t)number;
     else if (strcmp(name, "RESOURCE_LOCK") == 0)
         add_texts(&needs->run_locks, &needs->n_run_locks, value);
     else if (strcmp(name, "RUN_SERIAL") == 0)

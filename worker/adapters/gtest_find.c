@@ -99,6 +99,7 @@ bool gtest_discover(const char *path, Tf__Plan *plan, GError **error)
         Tf__Suite *suite = suite_new(name, "gtest");
         suite->path = g_strdup(program);
         suite->cwd = g_path_get_dirname(program);
+        suite->process_per_range = true;
         suite->size_hint = (uint64_t)status.st_size;
         MESSAGE_APPEND(plan, suites, suite);
     }
