@@ -139,7 +139,7 @@ static bool add_names(char ***list, size_t *count, const char *text, GError **er
     for (char **word = words; words && *word; word++) {
         g_auto(GStrv) names = g_strsplit(*word, ",", -1);
         for (char **name = names; *name; name++)
-            if (**name)
+            if (*g_strstrip(*name))
                 add_name(list, count, *name);
     }
     return words != NULL;
