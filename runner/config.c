@@ -95,6 +95,7 @@ static void add_commands(const Rules *rules)
             continue;
         Tf__Suite *suite = suite_new(section->name, "command");
         message_set(&suite->cwd, rules->folder);
+        suite->one_test = !section_find(section, "junit", NULL);
         MESSAGE_APPEND(rules->plan, suites, suite);
     }
 }

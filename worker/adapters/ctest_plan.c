@@ -142,6 +142,7 @@ static Tf__Suite *suite_of(json_t *test, const char *folder, const Index *index)
     GPtrArray *namesakes = table_row(index->tests, name);
     g_autofree char *numbered = g_strdup_printf("%s (%u)", name, namesakes->len + 1);
     Tf__Suite *suite = suite_new(namesakes->len ? numbered : name, "ctest");
+    suite->one_test = true;
     g_ptr_array_add(namesakes, suite);
     table_add(index->setups, property_of(test, "FIXTURES_SETUP"), suite);
     table_add(index->cleanups, property_of(test, "FIXTURES_CLEANUP"), suite);
