@@ -50,13 +50,59 @@ static Tf__Plan *read_answer(const Capture *capture, const char *python, GError 
     return NULL;
 }
 
+/* The length of the longest folder, with its slash, that holds every PATH. */
+static size_t common_folder_length(const Tf__Settings *settings)
+{
+    const char *first = settings->paths[0];
+    size_t length = strlen(first);
+    for (size_t i = 1; i < settings->n_paths; i++)
+        while (strncmp(first, settings->paths[i], length) != 0)
+            length--;
+    while (length > 0 && first[length - 1] != '/')
+        length--;
+    return length;
+}
+
+/* Names a suite from the folder that all PATHs share. */
+static void qualify(Tf__Suite *suite, const Tf__Settings *settings)
+{
+    if (*suite->module || !g_str_has_suffix(suite->path, ".py"))
+        return;
+    size_t skipped = MIN(common_folder_length(settings), strlen(suite->path) - strlen(".py"));
+    g_autofree char *name = g_strdup(suite->path + skipped);
+    name[strlen(name) - strlen(".py")] = '\0';
+    message_set(&suite->name, name);
+}
+
+/* A file that an earlier PATH has given is left out, and files of one name are told apart. */
+static void add_suites(Tf__Plan *plan, Tf__Plan *found)
+{
+    g_autoptr(GHashTable) paths = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (size_t i = 0; i < plan->n_suites; i++) {
+        g_hash_table_add(paths, plan->suites[i]->path);
+        g_hash_table_insert(names, g_strdup(plan->suites[i]->name), plan->suites[i]);
+    }
+    for (size_t i = 0; i < found->n_suites; i++) {
+        Tf__Suite *suite = found->suites[i];
+        if (*suite->path && g_hash_table_contains(paths, suite->path)) {
+            message_free(suite);
+            continue;
+        }
+        Tf__Suite *namesake = g_hash_table_lookup(names, suite->name);
+        if (namesake && plan->settings->n_paths > 1) {
+            qualify(namesake, plan->settings);
+            qualify(suite, plan->settings);
+        }
+        if (!suite->needs)
+            suite->needs = message_new(&tf__needs__descriptor);
+        MESSAGE_APPEND(plan, suites, suite);
+    }
+}
+
 static void merge(Tf__Plan *plan, Tf__Plan *found)
 {
-    for (size_t i = 0; i < found->n_suites; i++) {
-        if (!found->suites[i]->needs)
-            found->suites[i]->needs = message_new(&tf__needs__descriptor);
-        MESSAGE_APPEND(plan, suites, found->suites[i]);
-    }
+    add_suites(plan, found);
     for (size_t i = 0; i < found->n_excluded; i++)
         MESSAGE_APPEND(plan, excluded, found->excluded[i]);
     for (size_t i = 0; i < found->n_warnings; i++)

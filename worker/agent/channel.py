@@ -7,7 +7,7 @@ pipes have names, by which they can be opened again.
 import faulthandler
 import os
 from fcntl import F_DUPFD_CLOEXEC, fcntl
-from os import _exit, close, fstat, getpid, read, write
+from os import _exit, close, dup2, fstat, getpid, read, write
 from os import open as open_fd
 from select import POLLIN, poll
 from signal import SIGPWR
@@ -152,6 +152,14 @@ class Channel:
                 return
             except OSError:
                 self._reconnect()
+
+    def restore_output(self) -> None:
+        """Points descriptors 1 and 2 at the output again."""
+        if self._output is not None and not self._is_output(self._output):
+            self._reconnect()
+        if self._output is not None:
+            dup2(self._output, 1)
+            dup2(self._output, 2)
 
     def _read(self, from_queue: bool, size: int) -> bytes:
         """Empty if there is nothing to read now."""

@@ -7,8 +7,9 @@ import sys
 from typing import Any, Dict, Iterator, List, Optional
 
 from . import project, pytorch_plan
+from .modules import package_of
+from .options import Options
 from .request import Request
-from .script import package_of
 from .source import Source
 
 Json = Dict[str, Any]
@@ -20,6 +21,8 @@ _ENVIRONMENT_SIGNS = ("pyvenv.cfg", "conda-meta", os.path.join("bin", "activate"
 
 def discover(request: Request) -> Json:
     try:
+        if request.get("framework") == "pytest" and not importlib.util.find_spec("pytest"):
+            raise ImportError(f"--framework pytest: {sys.executable} does not have pytest")
         if request.get("module"):
             return {"suites": _module_suites(request.get("module"), request)}
         return _path_plan(request.get("path"), request)
@@ -117,7 +120,10 @@ def _find_files(root: str, request: Request, ask_pytest: bool) -> List[str]:
     files = list(_walk(root, request.get("journal")))
     folders = {root, *map(os.path.dirname, files)}
     if ask_pytest and request.get("framework") != "unittest":
-        if project.config_for(root) is not None or any(map(project.conftests_for, folders)):
+        has_setting = project.config_for(root) is not None or any(
+            map(project.conftests_for, folders)
+        )
+        if has_setting or not Options(request.all("option")).suit_unittest:
             answer = _ask_pytest(root, request)
             return files if answer is None else answer
     return files

@@ -1,6 +1,7 @@
 """What a loaded module holds that unittest would overlook, and pytest would not."""
 
 import inspect
+import sys
 import unittest
 from types import ModuleType
 from typing import Any, Callable, List
@@ -24,11 +25,34 @@ def is_mixin(kind: type) -> bool:
     return any(issubclass(each, unittest.TestCase) or is_mixin(each) for each in below)
 
 
-def takes_arguments(function: Callable[..., object]) -> bool:
+def _takes_arguments(function: Callable[..., object]) -> bool:
     return any(
         each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
         for each in inspect.signature(function).parameters.values()
     )
+
+
+def is_helper(test: Any) -> bool:
+    """In a file that is written for unittest, test_x(argument) is no test."""
+    return inspect.isfunction(test) and _takes_arguments(test)
+
+
+def as_case(module: ModuleType, name: str, is_configured: bool) -> Any:
+    """A simple function can do without pytest. Any other plain test ends as an error."""
+    test = getattr(module, name)
+    is_simple = (
+        inspect.isfunction(test)
+        and not (inspect.iscoroutinefunction(test) or inspect.isgeneratorfunction(test))
+        and not (_takes_arguments(test) or is_configured)
+        and not any(hook in vars(module) for hook in (*_MODULE_HOOKS, "setup_function"))
+    )
+
+    def refuse() -> None:
+        raise ModuleNotFoundError(f"{name} needs pytest, which {sys.executable} does not have")
+
+    case: Any = unittest.FunctionTestCase(test if is_simple else refuse)
+    case.id = lambda: name
+    return case
 
 
 def plain_tests(module: ModuleType) -> List[str]:
@@ -51,7 +75,7 @@ def _is_plain_class(kind: Any) -> bool:
     )
 
 
-def has_pytest_features(module: ModuleType, pytest_is_loaded: bool) -> bool:
+def has_pytest_features(module: ModuleType) -> bool:
     """Whether pytest would treat its TestCases otherwise than unittest does."""
     cases = [kind for kind in _classes(module) if issubclass(kind, unittest.TestCase)]
     if any(name in vars(module) for name in _MODULE_HOOKS):
@@ -60,7 +84,7 @@ def has_pytest_features(module: ModuleType, pytest_is_loaded: bool) -> bool:
         return True
     if not all(map(_is_wanted, cases)):
         return True
-    if not pytest_is_loaded:  # Then there can be no marks and no fixtures.
+    if "pytest" not in sys.modules:  # Then there can be no marks and no fixtures.
         return False
     owners: List[object] = [module, *{base for kind in cases for base in kind.__mro__}]
     return any(

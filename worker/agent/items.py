@@ -1,11 +1,9 @@
 """Runs pytest's items one at a time, in any order."""
 
-import contextlib
 import inspect
 import os
-import sys
 from os import getpid
-from typing import Any, Generator, Iterator, List, Optional
+from typing import Any, Generator, List, Optional
 
 import pytest
 
@@ -13,6 +11,7 @@ from .channel import Channel
 from .native import NativeTests
 from .result import PASSED, Result, exit_status, from_exception
 from .session import Tests, span_around
+from .streams import Streams
 
 
 def result_of(report: Any, outcome: str) -> Result:
@@ -65,7 +64,9 @@ class NativeItem(pytest.Item):
 class PytestTests(Tests):
     framework = "pytest"
 
-    def __init__(self, channel: Channel, session: Any, items: List[Any]) -> None:
+    def __init__(
+        self, channel: Channel, session: Any, items: List[Any], streams: Optional[Streams]
+    ) -> None:
         self._items = [item for item in items if not isinstance(item, NativeItem)]
         others = [item for item in items if isinstance(item, NativeItem)]
         self._native = NativeTests(
@@ -81,36 +82,7 @@ class PytestTests(Tests):
         self._index = 0
         self._result: Optional[Result] = None
         self._logs = ""
-        self._saved_streams: Any = None
-
-    @contextlib.contextmanager
-    def streams(self, captures: bool) -> Iterator[None]:
-        """Gives tests what they count on where pytest captures: input that cannot be read, and
-        output that is whole again after each test."""
-        if not captures:
-            yield
-            return
-        from _pytest.capture import DontReadFromInput
-
-        stdin, no_input = sys.stdin, DontReadFromInput()
-        self._saved_streams = (os.dup(1), no_input)
-        self._reset_streams()
-        try:
-            yield
-        finally:
-            sys.stdin = stdin
-
-    def _reset_streams(self) -> None:
-        output, sys.stdin = self._saved_streams
-        for fd, name in ((1, "stdout"), (2, "stderr")):
-            try:
-                os.dup2(output, fd)
-            except OSError:  # A test has closed our copy.
-                pass
-            stream = getattr(sys, f"__{name}__")
-            if stream.closed:
-                stream = open(fd, "w", 1, "utf-8", "replace", closefd=False)
-            setattr(sys, name, stream)
+        self._streams = streams
 
     def run(self, index: int) -> Result:
         if index >= len(self._items):
@@ -126,8 +98,8 @@ class PytestTests(Tests):
         except BaseException as error:  # pytest.exit(), KeyboardInterrupt, or a plugin's bug.
             self._add(from_exception(error, "failed"))
             self.spent = True
-        if self._saved_streams:
-            self._reset_streams()
+        if self._streams:
+            self._streams.restore()
         result = self._result or Result("error", "pytest reported no outcome")
         if result.fails:
             self._channel.print(self._logs.encode("utf-8", "replace"))

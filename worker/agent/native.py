@@ -2,60 +2,15 @@
 
 import sys
 import unittest
-from types import ModuleType
-from typing import Any, Callable, Dict, Iterator, List, Optional
+from typing import Any, Callable, List, Optional, Tuple
 
+from .cases import wrappers_of
 from .channel import Channel
 from .result import PASSED, Result, exit_status, from_exception
 from .session import Tests, span_around
 
 _PLAIN_SET_UP_CLASS = vars(unittest.TestCase)["setUpClass"].__func__
-
-
-def flatten(suite: Any) -> Iterator[Any]:
-    if isinstance(suite, unittest.TestCase) or not hasattr(suite, "__iter__"):
-        yield suite
-    else:
-        for test in suite:
-            if isinstance(test, unittest.TestCase):
-                yield test
-            elif test is not None:
-                yield from flatten(test)
-
-
-def take_cases(suite: Any) -> List[Any]:
-    """Empties the suite, so that a test's attributes are freed once it has run, as in unittest."""
-    cases = list(flatten(suite))
-    _release(suite)
-    return cases
-
-
-def _release(suite: Any) -> None:
-    if isinstance(suite, unittest.BaseTestSuite) and getattr(suite, "_cleanup", False):
-        inner: Any = suite
-        for index, test in enumerate(inner._tests):
-            _release(test)
-            inner._removeTestAtIndex(index)
-
-
-def name_cases(cases: List[Any], module: ModuleType, module_name: str) -> List[str]:
-    """The names that pytest would give: it calls a class what the module calls it."""
-    namespace = vars(module)
-    aliases: Dict[int, str] = {
-        id(value): key
-        for key, value in namespace.items()
-        if issubclass(type(value), type) and namespace.get(value.__name__) is not value
-    }
-
-    def name(case: Any) -> str:
-        kind = type(case)
-        method = getattr(case, "_testMethodName", None)
-        if method and kind.__module__ not in ("doctest", "unittest.case", "unittest.loader"):
-            return f"{aliases.get(id(kind), kind.__name__)}::{method}"
-        text = str(case.id() if hasattr(case, "id") else case)
-        return text.replace("__main__", module_name)
-
-    return [name(case) for case in cases]
+_SILENCE = Result("skipped", "A run() of the test or its suite reported no outcome")
 
 
 class _Collector(unittest.TestResult):
@@ -153,6 +108,22 @@ class NativeTests(Tests):
         self._collector.tb_locals = wanted
 
     def run(self, index: int) -> Result:
+        wrappers = wrappers_of(self.subjects[index])
+        return self._run_within(wrappers, index) if wrappers else self._run(index)
+
+    def _run_within(self, wrappers: Tuple[Any, ...], index: int) -> Result:
+        """Runs custom suites around this one test, since the next may be from anywhere."""
+        if not wrappers:
+            return self._run(index).then(self.jump(None))
+        results = [self.jump(None)]
+        inner: Any = unittest.TestSuite()
+        inner.run = lambda *_: results.append(self._run_within(wrappers[1:], index))
+        wrappers[0]._tests = [inner]
+        trouble = self._call(wrappers[0], unittest.TestResult())
+        ran = results[1] if results[1:] else trouble or _SILENCE
+        return ran.then(results[0]).then(trouble or PASSED)
+
+    def _run(self, index: int) -> Result:
         if self._classes[index] is not self._class:
             self._set_up(index)
         case, self.subjects[index] = self.subjects[index], None
@@ -160,7 +131,7 @@ class NativeTests(Tests):
             self._module_trouble
             or self._class_trouble
             or self._call(case, self._collector)
-            or Result("skipped", "The test's run() reported no outcome")
+            or _SILENCE
         )
         self.spent = self._collector.shouldStop
         following = index + 1 if index + 1 < len(self._classes) else None

@@ -6,39 +6,26 @@ import sys
 import unittest
 from collections import Counter
 from types import CodeType, ModuleType
-from typing import Any, Callable, Dict, Generator, List, NamedTuple, Optional
+from typing import Any, Dict, Generator, List, Optional, Tuple
 
 import pytest
 
-from . import extras, native, script
+from . import cases, extras, modules
 from .items import NativeItem, PytestTests, result_of
+from .job import Job
 from .result import Result, from_exception
 from .session import Session
+from .streams import Sink, Streams
 
 Wrapper = Generator[None, Any, None]
-Found = Callable[[ModuleType, Optional[List[Any]]], None]
 
-
-class Job(NamedTuple):
-    path: str
-    module_name: str
-    # The argument that makes pytest collect the file.
-    target: str
-    scratch: str
-    # Whether what unittest would run counts, as it does unless the user asked for pytest.
-    heeds_unittest: bool
-    # Whether the file starts unittest itself, and nothing in it or around it is meant for pytest.
-    is_for_unittest: bool
-    # Loads the file in pytest's place, given a compiler that rewrites assertions.
-    load: Optional[Callable[[Found, Callable[[bytes], CodeType]], None]]
+PYTEST_MAIN = os.path.join(os.path.dirname(pytest.__file__), "__main__.py")
 
 
 def run(session: Session, job: Job, args: List[str], plugins: List[object]) -> None:
     plugin = Plugin(session, job)
     # Each process has its own cache, or --last-failed would give each another list.
     cache = ["-o", "cache_dir=" + os.path.join(job.scratch, "cache")]
-    if job.load is None and sys.modules["__main__"].__file__ != job.path:
-        sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *args]
     status = pytest.main(cache + args, [*plugins, plugin])
     if plugin.trouble:
         session.fault(plugin.trouble)
@@ -63,7 +50,7 @@ class Plugin:
     def __init__(self, session: Session, job: Job) -> None:
         self._session = session
         self._job = job
-        self._captures = False
+        self._streams: Optional[Streams] = None
         self._collector: Any = None
         self._module: Optional[ModuleType] = None
         self._cases: Optional[List[Any]] = None
@@ -82,10 +69,10 @@ class Plugin:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: Any) -> Wrapper:
-        """The worker captures output, because what pytest has captured is lost in a crash."""
         known = early_config.known_args_namespace
-        self._captures = getattr(known, "capture", "no") != "no"
-        known.capture = "no"
+        if getattr(known, "capture", "no") != "no":
+            known.capture = "no"
+            self._streams = Streams(self._session.channel)
         yield
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -99,7 +86,7 @@ class Plugin:
     def pytest_sessionstart(self, session: Any) -> None:
         """Other plugins count on the terminal reporter, but its dots are no test's output."""
         if session.config.pluginmanager.has_plugin("terminalreporter"):
-            session.config.get_terminal_writer()._file = _Sink()
+            session.config.get_terminal_writer()._file = Sink()
         self._session.channel.watch_stacks()
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -115,21 +102,21 @@ class Plugin:
         """The whole session takes place within the script's call of its runner."""
         del session.perform_collect
 
-        def found(module: ModuleType, cases: Optional[List[Any]]) -> None:
-            self._module, self._cases = module, cases
+        def found(module: ModuleType, taken: Optional[List[Any]]) -> None:
+            self._module, self._cases = module, taken
             session.perform_collect()
             self._serve(session)
 
-        def compile_(source: bytes) -> CodeType:
+        def compiler(source: bytes, path: str) -> CodeType:
             from _pytest.assertion.rewrite import rewrite_asserts
 
-            tree = ast.parse(source, self._job.path)
-            rewrite_asserts(tree, source, self._job.path, session.config)
-            return script.compile_script(tree, self._job.path)
+            tree = ast.parse(source, path)
+            rewrite_asserts(tree, source, path, session.config)
+            return modules.compile_file(tree, path)
 
         assert self._job.load
         try:
-            self._job.load(found, compile_)
+            self._job.load(found, compiler)
         except BaseException as error:
             self.trouble = from_exception(error)
 
@@ -160,24 +147,19 @@ class Plugin:
 
         pytest runs those that it has collected too, and unittest the others.
         """
-        cases = self._cases
-        if cases is None and hasattr(module, "load_tests"):
-            cases = native.take_cases(unittest.defaultTestLoader.loadTestsFromModule(module))
-        if cases is None:
+        taken = self._cases
+        if taken is None and hasattr(module, "load_tests"):
+            program, sys.argv[0] = sys.argv[0], self._job.path  # PyTorch's load_tests checks it.
+            taken = cases.load(module)
+            sys.argv[0] = program
+        if taken is None:
             return
-        keys = [(type(case), getattr(case, "_testMethodName", "")) for case in cases]
-        counts = Counter(keys)
-        items[:] = [
-            item for item in items if not _is_case(item) or counts[item.cls, item.name] == 1
-        ]
+        plain = Counter(_key(case) for case in taken if not cases.wrappers_of(case))
+        items[:] = [item for item in items if not _is_case(item) or plain[item.cls, item.name] == 1]
         known = {(item.cls, item.name) for item in items if _is_case(item)}
         doctests = {item.name for item in items if hasattr(item, "dtest")}
-        others = [
-            case
-            for at, case in enumerate(cases)
-            if keys[at] not in known and getattr(case, "__test__", True)
-        ]
-        for at, name in enumerate(native.name_cases(others, module, self._job.module_name)):
+        others = [case for case in taken if _key(case) not in known or cases.wrappers_of(case)]
+        for at, name in enumerate(cases.names(others, module, self._job.module_name)):
             if name not in doctests:
                 items.append(NativeItem.for_case(self._collector, name, others[at]))
 
@@ -194,10 +176,9 @@ class Plugin:
             self._session.fault(self._skip)
             return
         items = [item for item in session.items if not self._is_helper(item)]
-        tests = PytestTests(self._session.channel, session, items)
+        tests = PytestTests(self._session.channel, session, items, self._streams)
         session.config.pluginmanager.register(tests)
-        with tests.streams(self._captures):
-            self._session.serve(tests)
+        self._session.serve(tests)
 
     def _is_helper(self, item: Any) -> bool:
         """Whether a file that is written for unittest has this only to build its tests with."""
@@ -211,19 +192,10 @@ class Plugin:
         )
 
 
+def _key(case: Any) -> Tuple[type, str]:
+    return type(case), getattr(case, "_testMethodName", "")
+
+
 def _is_case(item: Any) -> bool:
     kind = getattr(item, "cls", None)
     return kind is not None and issubclass(kind, unittest.TestCase)
-
-
-class _Sink:
-    encoding = "utf-8"
-
-    def write(self, text: str) -> int:
-        return len(text)
-
-    def flush(self) -> None:
-        """Nothing is kept."""
-
-    def isatty(self) -> bool:
-        return False

@@ -44,7 +44,7 @@ def _read(path: str) -> Optional[str]:
 
 
 @functools.lru_cache(maxsize=None)
-def _config_in(folder: str) -> Optional[str]:
+def config_in(folder: str) -> Optional[str]:
     for name, section in _CONFIG_FILES:
         text = _read(os.path.join(folder, name))
         if text is None:
@@ -59,7 +59,7 @@ def _config_in(folder: str) -> Optional[str]:
 
 def config_for(folder: str) -> Optional[str]:
     """The text of pytest's settings for tests in this folder, if there are any."""
-    return next((text for text in map(_config_in, ancestors(folder)) if text is not None), None)
+    return next((text for text in map(config_in, ancestors(folder)) if text is not None), None)
 
 
 def conftests_for(folder: str) -> List[str]:
@@ -68,7 +68,7 @@ def conftests_for(folder: str) -> List[str]:
     for each in ancestors(folder):
         if os.path.isfile(os.path.join(each, "conftest.py")):
             found.append(os.path.join(each, "conftest.py"))
-        if _config_in(each) is not None:
+        if config_in(each) is not None:
             break
     return found
 

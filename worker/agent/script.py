@@ -1,65 +1,21 @@
-"""Loads a test file as its own runner would, and catches the moment when it starts its tests."""
+"""Runs a test file as a script, and steps in where it starts a runner.
 
-import builtins
+The tests run within that call, and then the script goes on. It sees a success, so that any failure
+of its own stands out.
+"""
+
 import contextlib
-import importlib
-import importlib.machinery
-import importlib.util
 import os
 import sys
 import unittest
 from types import CodeType, ModuleType
-from typing import Any, Callable, Iterator, List, Tuple
+from typing import Any, Callable, Iterator, List
 
+from . import cases, modules
+from .result import Result
+from .source import MainBlock, Source
 
-def package_of(path: str) -> Tuple[str, str]:
-    """The folder that a file is imported from, and its dotted name there."""
-    folder, name = os.path.split(os.path.splitext(path)[0])
-    while os.path.isfile(os.path.join(folder, "__init__.py")):
-        parent, package = os.path.split(folder)
-        if not package.isidentifier():
-            break
-        folder, name = parent, f"{package}.{name}"
-    return folder, name
-
-
-def import_file(path: str, name: str) -> ModuleType:
-    package = name.rpartition(".")[0]
-    if package and "." not in os.path.basename(path)[: -len(".py")]:
-        importlib.import_module(package)
-    loader = importlib.machinery.SourceFileLoader(name, path)
-    spec = importlib.util.spec_from_file_location(name, path, loader=loader)
-    assert spec
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    if package in sys.modules:
-        setattr(sys.modules[package], name.rpartition(".")[2], module)
-    loader.exec_module(module)
-    return module
-
-
-def new_main(path: str, name: str) -> ModuleType:
-    """The module that `python PATH` would make or, given a dotted name, `python -m NAME`."""
-    module = ModuleType("__main__")
-    loader = importlib.machinery.SourceFileLoader(name or "__main__", path)
-    vars(module).update(__file__=path, __cached__=None, __builtins__=builtins, __loader__=loader)
-    if name:
-        module.__package__ = name.rpartition(".")[0]
-        module.__spec__ = importlib.util.spec_from_file_location(name, path, loader=loader)
-    return module
-
-
-def execute(module: ModuleType, code: CodeType) -> None:
-    sys.modules["__main__"] = module
-    if "__mp_main__" in sys.modules:  # multiprocessing's name for it, which pickles may use.
-        sys.modules["__mp_main__"] = module
-    if module.__package__:
-        importlib.import_module(module.__package__)
-    exec(code, vars(module))
-
-
-def compile_script(source: Any, path: str) -> CodeType:
-    code: CodeType = compile(source, path, "exec", dont_inherit=True)
-    return code
+_DOCTEST_OPTIONS = {"globs", "extraglobs", "optionflags"}
 
 
 @contextlib.contextmanager
@@ -72,38 +28,115 @@ def _replaced(owner: Any, name: str, replacement: Any) -> Iterator[Any]:
         setattr(owner, name, original)
 
 
-@contextlib.contextmanager
-def catching_unittest(caught: Callable[[Any, Any], None]) -> Iterator[None]:
-    """Every runner ends by calling a suite with a result, whatever it does around that.
+class Script:
+    def __init__(
+        self,
+        module: ModuleType,
+        on_unittest: Callable[[List[Any]], None],
+        on_pytest: Callable[[List[str], List[object]], None],
+        on_fault: Callable[[Result], None],
+    ) -> None:
+        self._module = module
+        self._on_unittest = on_unittest
+        self._on_pytest = on_pytest
+        self._on_fault = on_fault
+        self._defers = False
+        self._deferred: List[Any] = []
+        self._within_runner = False
+        self.started = False  # Whether it has come to a runner.
 
-    `caught` gets the two instead. Suites that are run meanwhile, by a test, run as usual.
-    """
-    busy: List[bool] = []
+    def run(self, source: Source, main: MainBlock, code: CodeType) -> None:
+        self._defers = main.only_runs_repeatedly
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(self._catching_unittest())
+            if source.imports_pytest or "--use-pytest" in sys.argv:
+                stack.enter_context(self._catching_pytest())
+            if source.mentions("testmod"):
+                stack.enter_context(self._catching_doctest())
+            try:
+                modules.run_main(self._module, code)
+            except SystemExit as error:
+                if error.code or not (self.started or self._line_of(error) >= main.line):
+                    raise
+        if self._deferred and not self.started:
+            self.started = True
+            self._on_unittest(self._deferred + ([] if self._defers else cases.load(self._module)))
 
-    def run(suite: Any, result: Any, debug: bool = False) -> Any:
-        if busy:
-            return original(suite, result, debug)
-        busy.append(True)
+    def _line_of(self, error: BaseException) -> int:
+        entry = error.__traceback__
+        while entry and entry.tb_frame.f_globals is not vars(self._module):
+            entry = entry.tb_next
+        return entry.tb_lineno if entry else 0
+
+    @contextlib.contextmanager
+    def _running(self) -> Iterator[None]:
+        """A test may start a runner of its own, which is left alone."""
+        self._within_runner = True
         try:
-            caught(suite, result)
+            yield
         finally:
-            busy.clear()
-        return result
+            self._within_runner = False
 
-    with _replaced(unittest.TestSuite, "run", run) as original:
-        yield
+    @contextlib.contextmanager
+    def _catching_unittest(self) -> Iterator[None]:
+        """Every runner ends by running a suite with a result, whatever it does around that."""
 
+        def run(suite: Any, result: Any, debug: bool = False) -> Any:
+            if self._within_runner:
+                return original(suite, result, debug)
+            with self._running():
+                if self.started:
+                    self._report_unlisted(original(suite, result, debug))
+                else:
+                    self._take(suite, result)
+            return result
 
-@contextlib.contextmanager
-def catching_pytest(caught: Callable[[List[str], List[object]], None]) -> Iterator[None]:
-    """`caught` gets the arguments and plugins of the first call of pytest.main."""
-    import pytest
+        with _replaced(unittest.TestSuite, "run", run) as original:
+            yield
 
-    def main(args: Any = None, plugins: Any = None) -> int:
-        pytest.main = original
-        words = sys.argv[1:] if args is None else [args] if hasattr(args, "__fspath__") else args
-        caught([os.fspath(word) for word in words], list(plugins or []))
-        return pytest.ExitCode.OK
+    def _take(self, suite: Any, result: Any) -> None:
+        taken = cases.take(suite, is_running=True)
+        result.testsRun += len(taken) or 1  # Python 3.12 exits with an error if none ran.
+        if self._defers:
+            self._deferred += taken
+        else:
+            self.started = True
+            taken += self._deferred
+            self._on_unittest(taken)
 
-    with _replaced(pytest, "main", main) as original:
-        yield
+    def _report_unlisted(self, result: Any) -> None:
+        """A further run comes too late for the list, but must not fail unnoticed."""
+        for test, trace in result.errors + result.failures:
+            self._on_fault(Result("failed", f"{test} failed in the script's next run", trace))
+
+    @contextlib.contextmanager
+    def _catching_pytest(self) -> Iterator[None]:
+        import pytest
+
+        def main(args: Any = None, plugins: Any = None) -> Any:
+            if self.started:
+                return original(args, plugins)
+            self.started = True
+            words = (
+                sys.argv[1:] if args is None else [args] if hasattr(args, "__fspath__") else args
+            )
+            with self._running():
+                self._on_pytest([os.fspath(word) for word in words], list(plugins or []))
+            return pytest.ExitCode.OK
+
+        with _replaced(pytest, "main", main) as original:
+            yield
+
+    @contextlib.contextmanager
+    def _catching_doctest(self) -> Iterator[None]:
+        import doctest
+
+        def testmod(m: Any = None, *args: Any, **options: Any) -> Any:
+            if self.started:
+                return original(m, *args, **options)
+            kept = {key: options[key] for key in options.keys() & _DOCTEST_OPTIONS}
+            self._deferred += cases.take(doctest.DocTestSuite(m or self._module, **kept))
+            return doctest.TestResults(0, 0)
+
+        with _replaced(doctest, "testmod", testmod) as original:
+            yield

@@ -6,18 +6,24 @@ Parsing a large file costs as much as compiling it; only the __main__ block is p
 
 import ast
 import re
-from typing import Iterator, List, Optional
+from typing import List, Optional
 
 _MAIN_BLOCK = re.compile(
     r"""\n(?=if\b[^\n]*(?:__name__\s*(?:==|in)[ (\[]*["']__main__|__main__["']\s*==\s*__name__)"""
-    r"|unittest\.main\()"
+    r"|unittest\.main\(|(?:\w+\.)*run_tests\()"
 )
 _NEXT_STATEMENT = re.compile(r"\n(?=[^\s#)\]}])(?!else\b|elif\b)")
 _IMPORTS_PYTEST = re.compile(r"\n[ \t]*(?:import (?:[\w.]+, *)*|from )pytest\b")
 _PLAIN_FUNCTION = re.compile(r"\n(?:async )?def test")
-_RUNNER = re.compile(r"(?:^|_)main$|^_?run|Runner$|^TestProgram$|^testmod$")
 _SETS_VARIABLE = re.compile(r"environ\[[^\n]*\] *=[^=]|environ\.(?:setdefault|update|pop)|putenv")
 _IMPORTS_TORCH = re.compile(r"\n(?:import|from) torch\b")
+
+_RUNNER_CALL = re.compile(r"\.main$|(?:run_?(?:\w+_)?(?:tests|suite)|TestRunner|testmod)$")
+_RUNNER_ELSEWHERE = re.compile(r"test\.main\(|TestRunner|TestProgram|import [\w, ]*\bmain\b")
+_BARE_CALLS = {"unittest.main", "pytest.main", "sys.exit", "exit", "SystemExit"}
+_BOOKKEEPING_CALL = re.compile(
+    r"(?:run|main|testmod|exit|print|all|any|append|wasSuccessful)$|Test|[sS]uite"
+)
 
 # Options of pytest that change what it prints or when it stops, but no test's outcome.
 HARMLESS_OPTION = re.compile(
@@ -30,96 +36,112 @@ class Source:
     def __init__(self, path: str) -> None:
         with open(path, "rb") as file:
             self.data = file.read()
-        self._text = "\n" + self.data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
-        self._main = list(self._main_statements())
-        self.uses_torch_testing = "torch.testing._internal" in self._text
+        self.text = "\n" + self.data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
     def mentions(self, *words: str) -> bool:
-        return any(word in self._text for word in words)
+        return any(word in self.text for word in words)
 
     @property
     def imports_pytest(self) -> bool:
-        return self.mentions("pytest") and bool(_IMPORTS_PYTEST.search(self._text))
+        return self.mentions("pytest") and bool(_IMPORTS_PYTEST.search(self.text))
 
     @property
-    def looks_like_pytest(self) -> bool:
-        if self.imports_pytest or _PLAIN_FUNCTION.search(self._text):
-            return True
-        return not (self.mentions("unittest", "TestCase", "load_tests") or self.calls_runner)
+    def has_plain_functions(self) -> bool:
+        return bool(_PLAIN_FUNCTION.search(self.text))
 
     @property
     def defines_test_case(self) -> bool:
         return self.mentions("TestCase") and self.mentions("    def test", "\tdef test")
 
     @property
+    def reads_argv(self) -> bool:
+        return self.mentions("argv", "argparse")
+
+    @property
+    def uses_torch_testing(self) -> bool:
+        return self.mentions("torch.testing._internal")
+
+    @property
     def configures_torch(self) -> bool:
         """Whether it sets a variable that one of its imports of torch may read."""
-        setting = self.mentions("environ", "putenv") and _SETS_VARIABLE.search(self._text)
-        return bool(setting and _IMPORTS_TORCH.search(self._text, setting.end()))
+        setting = self.mentions("environ", "putenv") and _SETS_VARIABLE.search(self.text)
+        return bool(setting and _IMPORTS_TORCH.search(self.text, setting.end()))
 
-    @property
-    def has_main(self) -> bool:
-        return bool(self._main)
 
-    @property
-    def calls_runner(self) -> bool:
-        """Whether the __main__ block starts a test runner, unlike a demo or a test's helper."""
-        return any(_RUNNER.search(name.rpartition(".")[2]) for name in self._main_calls())
+class MainBlock:
+    """The statements of a file that run only when it is a script."""
 
-    @property
-    def main_calls_pytest(self) -> bool:
-        return "pytest.main" in self._main_calls()
+    def __init__(self, source: Source) -> None:
+        self._text = text = source.text
+        self._statements: List[ast.stmt] = []
+        self.line = 0  # Of the last of them; zero if there is none.
+        for found in _MAIN_BLOCK.finditer(text):
+            start = found.end()
+            if text.count('"""', 0, start) % 2 and text.find('"""', start) > 0:
+                continue  # It belongs to a script that a test writes.
+            statement = self._statement_at(start)
+            if statement:
+                self._statements.append(statement)
+                self.line = text.count("\n", 0, start)
+        self._nodes = [node for statement in self._statements for node in ast.walk(statement)]
+        self._calls = [_dotted(node.func) for node in self._nodes if isinstance(node, ast.Call)]
 
-    @property
-    def main_is_conditional(self) -> bool:
-        return any(
-            isinstance(node, ast.If) and (node not in self._main or _is_compound(node.test))
-            for node in self._main_nodes()
-        )
-
-    @property
-    def main_is_bare(self) -> bool:
-        """Whether the __main__ block only hands the file to a framework, as its command would."""
-        plain = {"unittest.main", "pytest.main", "sys.exit", "exit", "SystemExit"}
-        if self.main_is_conditional or not set(self._main_calls()) <= plain:
-            return False
-        for node in self._main_nodes():
-            if isinstance(node, (ast.Assign, ast.AugAssign, ast.With, ast.Try, ast.Global)):
-                return False
-            if isinstance(node, ast.keyword) and node.arg not in ("verbosity", "args"):
-                return False
-            text = _string(node)
-            if text is not None and text != "__main__" and not HARMLESS_OPTION.match(text):
-                return False
-        return all(isinstance(statement, ast.If) for statement in self._main)
-
-    def _main_statements(self) -> Iterator[ast.stmt]:
-        for start in _MAIN_BLOCK.finditer(self._text):
-            before = self._text[: start.end()]
-            if before.count('"""') % 2 and before.count('"""') != self._text.count('"""'):
-                continue  # It is a script that a test writes.
-            yield from self._statement_at(start.end())
-
-    def _statement_at(self, start: int) -> List[ast.stmt]:
+    def _statement_at(self, start: int) -> Optional[ast.stmt]:
         """An unindented line may lie within a string, so each is tried as the statement's end."""
         ends = [end.start() for end in _NEXT_STATEMENT.finditer(self._text, start)][:50]
         for end in ends + [len(self._text)]:
             try:
-                return ast.parse(self._text[start:end]).body[:1]
+                return ast.parse(self._text[start:end]).body[0]
             except (SyntaxError, ValueError):
                 continue
-        return []
+        return None
 
-    def _main_nodes(self) -> Iterator[ast.AST]:
-        for statement in self._main:
-            yield from ast.walk(statement)
+    def _has(self, *kinds: type) -> bool:
+        return any(isinstance(node, kinds) for node in self._nodes)
 
-    def _main_calls(self) -> List[str]:
-        return [_dotted(node.func) for node in self._main_nodes() if isinstance(node, ast.Call)]
+    @property
+    def calls_runner(self) -> bool:
+        """Whether it starts a test runner, unlike a demo or the entry of a test's subprocess."""
+        if any(map(_RUNNER_CALL.search, self._calls)):
+            return True
+        return bool(self._calls and _RUNNER_ELSEWHERE.search(self._text))
 
+    @property
+    def calls_pytest(self) -> bool:
+        return "pytest.main" in self._calls
 
-def _is_compound(test: ast.expr) -> bool:
-    return isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And)
+    @property
+    def is_conditional(self) -> bool:
+        return any(
+            node not in self._statements or isinstance(getattr(node.test, "op", None), ast.And)
+            for node in self._nodes
+            if isinstance(node, ast.If)
+        )
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it only hands the file to a framework, as the framework's command would."""
+        keywords = {node.arg for node in self._nodes if isinstance(node, ast.keyword)}
+        strings = set(map(_string, self._nodes)) - {"", "__main__"}
+        return (
+            all(isinstance(statement, ast.If) for statement in self._statements)
+            and not (self.is_conditional or self._has(ast.Assign, ast.AugAssign, ast.With, ast.Try))
+            and set(self._calls) <= _BARE_CALLS
+            and keywords <= {"verbosity", "args"}
+            and all(map(HARMLESS_OPTION.match, strings))
+        )
+
+    @property
+    def only_runs_repeatedly(self) -> bool:
+        """Whether it starts a runner several times, and changes nothing in between."""
+        runs = sum(name.endswith((".run", ".main")) for name in self._calls)
+        values = [node.value for node in self._nodes if isinstance(node, ast.Assign)]
+        return (
+            runs + self._has(ast.For, ast.ListComp) > 1
+            and not (self.is_conditional or self._has(ast.With, ast.Try))
+            and all(map(_BOOKKEEPING_CALL.search, self._calls))
+            and all(isinstance(value, (ast.Call, ast.List, ast.ListComp)) for value in values)
+        )
 
 
 def _dotted(node: ast.expr) -> str:
@@ -128,8 +150,7 @@ def _dotted(node: ast.expr) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
-def _string(node: ast.AST) -> Optional[str]:
-    if type(node).__name__ not in ("Str", "Constant"):  # Python 3.8 renamed it.
-        return None
-    value = getattr(node, node._fields[0])
-    return value if isinstance(value, str) else None
+def _string(node: ast.AST) -> str:
+    is_constant = type(node).__name__ in ("Str", "Constant")  # Python 3.8 renamed it.
+    value = getattr(node, node._fields[0]) if is_constant else None
+    return value if isinstance(value, str) else ""

@@ -10,6 +10,7 @@ from typing import Any, Dict, List, Optional
 import pytest
 from _pytest.reports import CollectReport
 
+from . import project
 from .options import Options
 from .plugin import path_of, tame
 
@@ -20,7 +21,10 @@ def files_of(root: str, options: List[str]) -> Optional[List[str]]:
     with tempfile.TemporaryDirectory() as cache:
         args = ["--collect-only", "-qq", "-o", "cache_dir=" + cache]
         args += Options(options).for_pytest(only_patterns=False)
-        os.chdir(root)  # Only there, and with no argument, does pytest heed `testpaths`.
+        if "testpaths" in (project.config_in(root) or ""):
+            os.chdir(root)  # Only there, and with no argument, does pytest heed them.
+        else:
+            args.append(root)
         status = pytest.main(args, [survey])
     return list(survey.files) if status in (0, 5) else None
 

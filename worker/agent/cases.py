@@ -1,0 +1,70 @@
+"""Turns unittest's tree of suites into a list of cases, and names them."""
+
+import unittest
+from types import ModuleType
+from typing import Any, Dict, List, Tuple
+
+_WRAPPERS = "_testfan_wrappers"
+
+
+def load(module: ModuleType) -> List[Any]:
+    return take(unittest.defaultTestLoader.loadTestsFromModule(module))
+
+
+def take(suite: Any, is_running: bool = False) -> List[Any]:
+    """Empties the suite, so that a test's attributes are freed once it has run, as in unittest."""
+    found: List[Any] = []
+    _gather(suite, () if is_running else _as_wrapper(suite), found)
+    return found
+
+
+def _gather(node: Any, wrappers: Tuple[Any, ...], found: List[Any]) -> None:
+    if not hasattr(node, "__iter__"):
+        found.append(node)
+        return
+    for test in node:
+        if hasattr(test, "__iter__"):
+            _gather(test, wrappers + _as_wrapper(test), found)
+        elif test is not None:
+            found.append(test)
+            if wrappers:
+                setattr(test, _WRAPPERS, wrappers)
+    if getattr(node, "_cleanup", False):
+        node._tests = []
+
+
+def _as_wrapper(suite: Any) -> Tuple[Any, ...]:
+    kind: Any = type(suite)
+    is_custom = issubclass(kind, unittest.TestSuite) and (
+        kind.run is not unittest.TestSuite.run or kind.__call__ is not unittest.TestSuite.__call__
+    )
+    return (suite,) if is_custom else ()
+
+
+def wrappers_of(case: Any) -> Tuple[Any, ...]:
+    """The suites around a case that do something of their own as they run, outermost first."""
+    return getattr(case, _WRAPPERS, ())
+
+
+def names(cases: List[Any], module: ModuleType, module_name: str) -> List[str]:
+    """The names that pytest would give: it calls a class what the module calls it."""
+    namespace = vars(module)
+    aliases: Dict[int, str] = {
+        id(value): key
+        for key, value in namespace.items()
+        if issubclass(type(value), type) and namespace.get(value.__name__) is not value
+    }
+
+    def name(case: Any) -> str:
+        kind = type(case)
+        method = getattr(case, "_testMethodName", None)
+        if method and kind.__module__ not in ("doctest", "unittest.case", "unittest.loader"):
+            return f"{aliases.get(id(kind), kind.__name__)}::{method}"
+        return full_id(case, module_name)
+
+    return [name(case) for case in cases]
+
+
+def full_id(case: Any, module_name: str) -> str:
+    """unittest's own name for it, whether the module was imported or is a script."""
+    return str(case.id() if hasattr(case, "id") else case).replace("__main__", module_name)
