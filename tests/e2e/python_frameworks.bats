@@ -1,0 +1,138 @@
+# The agent gives the tests and outcomes that the frameworks give.
+load common
+load python
+
+@test "unittest: outcomes, subtests, fixtures, load_tests, __main__ blocks and unruly tests" {
+    matches_table unittest
+    contains "$(detail '*test_two_fail')" "number=3"
+}
+
+@test "unittest: the counts are those of unittest itself" {
+    cp "$FIXTURES/python/unittest/test_load_tests.py" .
+    run -1 "$TEST_PYTHON" -m unittest test_load_tests
+    contains "$output" "Ran 4 tests"
+    contains "$output" "FAILED (failures=2)"
+    fan
+    same "4 2" "$(json run '"\(.totals.tests) \(.totals.failed)"')"
+}
+
+@test "pytest: a configured project agrees with pytest, test by test, despite its -x" {
+    matches_pytest
+    contains "$(detail '*test_fails')" "said by the failing test"
+}
+
+@test "files that mix the two frameworks lose no test" {
+    matches_table mixed
+}
+
+@test "the same holds for each interpreter in OTHER_PYTHONS" {
+    [ -n "${OTHER_PYTHONS:-}" ] || skip "OTHER_PYTHONS is not set"
+    for PYTHON in $OTHER_PYTHONS; do
+        echo "with $PYTHON"
+        matches_table unittest
+        matches_table mixed
+        matches_pytest
+    done
+}
+
+raising_case() {
+    write test_case.py <<'PY'
+import unittest
+class Case(unittest.TestCase):
+    def test_raises(self):
+        raise RuntimeError
+    def test_passes(self):
+        pass
+PY
+}
+
+@test "a TestCase runs under pytest only if something around it could change its outcome" {
+    raising_case
+    printf '[pytest]\naddopts = -v --tb=short\n' >pytest.ini
+    printf 'import pytest\n@pytest.fixture\ndef unused():\n    pass\n' >conftest.py
+    fan
+    have "test_case Case::test_raises error" "test_case Case::test_passes passed"
+    echo 'filterwarnings = error' >>pytest.ini
+    fan
+    have "test_case Case::test_raises failed" "test_case Case::test_passes passed"
+}
+
+@test "--framework overrides the choice" {
+    raising_case
+    printf 'def test_function():\n    pass\n' >>test_case.py
+    fan --framework unittest
+    have "test_case Case::test_raises error" "test_case Case::test_passes passed"
+    raising_case
+    fan --framework pytest
+    have "test_case Case::test_raises failed" "test_case Case::test_passes passed"
+}
+
+@test "-k selects under both frameworks, with a word or an expression" {
+    raising_case
+    printf 'def test_passes():\n    pass\ndef test_raises():\n    1 / 0\n' >test_plain.py
+    for pattern in passes 'test and not raises'; do
+        fan -- -k "$pattern"
+        have "test_case Case::test_passes passed" "test_plain test_passes passed"
+    done
+}
+
+@test "a script gets the options that it may know, and pytest the others" {
+    write test_script.py <<'PY'
+import sys, unittest
+class Case(unittest.TestCase):
+    def test(self):
+        self.assertTrue(fast)
+if __name__ == "__main__":
+    fast = sys.argv.pop() == "--fast"
+    unittest.main()
+PY
+    fan test_script.py -- --fast
+    have "test_script Case::test passed"
+    raising_case
+    fan test_case.py -- --no-such-option
+    have "test_case (load) error"
+    contains "$(detail '*')" "unrecognized arguments: --no-such-option"
+}
+
+@test "without pytest, simple functions run and the others are named" {
+    "$TEST_PYTHON" -m venv --without-pip .bare
+    printf 'def test_simple():\n    pass\ndef test_fixture(tmp_path):\n    pass\n' >test_plain.py
+    PYTHON=$PWD/.bare/bin/python fan
+    have "test_plain test_simple passed" "test_plain test_fixture error"
+    contains "$output" "test_fixture needs pytest"
+}
+
+@test "xdist's -n in addopts neither loses nor repeats a test" {
+    has_module xdist
+    printf '[pytest]\naddopts = -n 2 --lf\n' >pytest.ini
+    printf 'def test():\n    open("trace", "a").write("ran")\n' >test_once.py
+    fan
+    have "test_once test passed"
+    same ran "$(cat trace)"
+}
+
+@test "under a rerun plugin, the last try is the outcome" {
+    has_module pytest_rerunfailures
+    printf '[pytest]\naddopts = --reruns 2\n' >pytest.ini
+    write test_flaky.py <<'PY'
+tries = []
+def test_second_time():
+    tries.append(1)
+    assert len(tries) == 2
+def test_never():
+    assert False
+PY
+    fan
+    have "test_flaky test_second_time passed" "test_flaky test_never failed"
+}
+
+@test "the command in a report runs just that test" {
+    cp -r "$FIXTURES"/python/unittest/{test_outcomes,test_fixtures}.py .
+    printf 'import pytest\n@pytest.mark.parametrize("x", ["a b", 1])\ndef test(x):\n    1 / 0\n' \
+        >test_plain.py
+    fan
+    for test in '*::test_fails' '*CTearDownFails::test_2' '*test[a b]'; do
+        run -1 sh -c "$(detail "$test" | grep -A1 'reproduce it alone' | tail -1)"
+        [[ $output == *"Ran 1 test"* || $output == *" 1 failed in"* ]]
+    done
+}
