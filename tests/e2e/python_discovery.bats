@@ -30,10 +30,11 @@ listed() {
 }
 
 @test "a broken conftest.py hides no suite" {
-    suite test_a.py
+    suite a_spec.py
+    printf '[pytest]\npython_files = *_spec.py\n' >pytest.ini
     echo 'raise RuntimeError("in conftest")' >conftest.py
     fan
-    have "test_a (load) error"
+    have "a_spec (load) error"
     contains "$output" "RuntimeError: in conftest"
 }
 

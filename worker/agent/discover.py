@@ -153,7 +153,8 @@ def _is_skipped(folder: str, journal: str) -> bool:
 
 
 def _walk(root: str, journal: str) -> Iterator[str]:
-    """The files that pytest or unittest would take, where nothing is configured."""
+    """The files that pytest or unittest would take, as far as can be told without either."""
+    patterns = project.file_patterns(root)
     seen = set()
     for folder, folders, names in os.walk(root, followlinks=True):
         seen.add(os.path.realpath(folder))
@@ -164,13 +165,16 @@ def _walk(root: str, journal: str) -> Iterator[str]:
             and not _is_skipped(os.path.join(folder, name), journal)
         ]
         for name in sorted(names):
-            if name.endswith(".py") and _is_test_file(os.path.join(folder, name), name):
+            if name.endswith(".py") and _is_test_file(os.path.join(folder, name), patterns):
                 yield os.path.join(folder, name)
 
 
-def _is_test_file(path: str, name: str) -> bool:
+def _is_test_file(path: str, patterns: List[str]) -> bool:
+    name = os.path.basename(path)
     if name.startswith(".") or not os.path.isfile(path):
         return False
+    if patterns:
+        return any(fnmatch.fnmatch(name, pattern) for pattern in patterns)
     if name.startswith("test_") or name.endswith("_test.py"):
         return True
     # unittest also takes tests.py and testfoo.py; testing.py and testutils.py are often helpers.

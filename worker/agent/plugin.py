@@ -29,6 +29,8 @@ def run(session: Session, job: Job, args: List[str], plugins: List[object]) -> N
     status = pytest.main(cache + args, [*plugins, plugin])
     if plugin.trouble:
         session.fault(plugin.trouble)
+    elif status == pytest.ExitCode.USAGE_ERROR:
+        session.fault(Result("error", "pytest rejected its options or its configuration"))
     elif not session.served:
         session.fault(Result("error", f"pytest ended with status {status:d}, and listed no tests"))
 
@@ -73,7 +75,7 @@ class Plugin:
         if getattr(known, "capture", "no") != "no":
             known.capture = "no"
             self._streams = Streams(self._session.channel)
-        yield
+        self._note((yield))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: Any) -> Wrapper:

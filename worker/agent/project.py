@@ -62,6 +62,12 @@ def config_for(folder: str) -> Optional[str]:
     return next((text for text in map(config_in, ancestors(folder)) if text is not None), None)
 
 
+def file_patterns(folder: str) -> List[str]:
+    """pytest's python_files, for when pytest cannot be asked."""
+    value = dict(_SETTING.findall(config_for(folder) or "")).get("python_files", "")
+    return re.findall(r"[\w*?.-]+", value)
+
+
 def conftests_for(folder: str) -> List[str]:
     """The conftest.py files that pytest may load for tests in this folder."""
     found = []
