@@ -2,17 +2,6 @@
 load common
 load python
 
-# both_frameworks CHECK ARGUMENT...: runs the suite under each, and calls CHECK after each.
-both_frameworks() {
-    local check=$1 framework
-    shift
-    for framework in unittest pytest; do
-        echo "under $framework"
-        fan --framework "$framework" -j 1 "$@"
-        "$check"
-    done
-}
-
 @test "a crash, an exit and a hang each get an outcome, their output and their stack" {
     write test_deaths.py <<'PY'
 import ctypes, os, time, unittest
@@ -31,7 +20,8 @@ class T(unittest.TestCase):
     def test_e(self):
         pass
 PY
-    check() {
+    for framework in unittest pytest; do
+        fan --framework $framework -j 1 --timeout 2s
         have "test_deaths T::test_a passed" "test_deaths T::test_b crashed" \
             "test_deaths T::test_c crashed" "test_deaths T::test_d_hangs timed_out" \
             "test_deaths T::test_e passed"
@@ -39,8 +29,7 @@ PY
         contains "$(detail '*test_b')" "in deep_down"
         [[ $(detail '*test_b') != *"from a passing test"* ]]
         contains "$(detail '*test_d_hangs')" "line 13 in test_d_hangs"
-    }
-    both_frameworks check --timeout 2s
+    done
 }
 
 @test "a crash in a class's fixture happens once, and stands for the whole class" {
@@ -57,13 +46,13 @@ class A(unittest.TestCase):
 class B(unittest.TestCase):
     def test(self): pass
 PY
-    check() {
+    for framework in unittest pytest; do
+        fan --framework $framework -j 1
         have "test_fixture A::test_1 crashed" "test_fixture A::test_2 crashed" \
             "test_fixture B::test passed"
         same x "$(cat trace)"
         rm trace
-    }
-    both_frameworks check
+    done
 }
 
 @test "faults in loading and at exit are reported" {
@@ -77,12 +66,12 @@ atexit.register(os.abort)
 class T(unittest.TestCase):
     def test(self): pass
 PY
-    check() {
+    for framework in unittest pytest; do
+        fan --framework $framework -j 1
         have "test_import (load) error" "test_syntax (load) error" "test_abort (load) crashed" \
             "test_silent (load) error" "test_exit T::test passed" "test_exit (exit) crashed"
         contains "$output" "No module named 'absent_module'"
-    }
-    both_frameworks check
+    done
 }
 
 @test "a script that fails after its tests is reported" {
@@ -110,11 +99,11 @@ class T(unittest.TestCase):
         with open("trace", "a") as trace:
             print(poisoned, file=trace)
 PY
-    check() {
+    for framework in unittest pytest; do
+        fan --framework $framework -j 1
         same "[]" "$(cat trace)"
         rm trace
-    }
-    both_frameworks check
+    done
 }
 
 @test "an idle slot takes tests from behind a long one, and each runs once" {
@@ -133,12 +122,12 @@ def make(number):
 for number in range(60):
     setattr(T, "test_%02d" % number, make(number))
 PY
-    check() {
+    for framework in unittest pytest; do
+        fan --framework $framework -j 2 --timeout 60s
         same 60 "$(json run .totals.passed)"
         same "$(seq 0 59)" "$(sort -n trace)"
         rm trace
-    }
-    both_frameworks check -j 2 --timeout 60s
+    done
 }
 
 @test "a test that writes to the agent's descriptor ends its process, and passes nothing" {

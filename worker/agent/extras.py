@@ -25,6 +25,12 @@ def is_mixin(kind: type) -> bool:
     return any(issubclass(each, unittest.TestCase) or is_mixin(each) for each in below)
 
 
+def is_loose_method(function: Any) -> bool:
+    """Whether a module's function is one that a loop makes methods of."""
+    code = getattr(function, "__code__", None)
+    return bool(code and code.co_argcount and code.co_varnames[0] in ("self", "cls"))
+
+
 def _takes_arguments(function: Callable[..., object]) -> bool:
     return any(
         each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
@@ -60,9 +66,13 @@ def plain_tests(module: ModuleType) -> List[str]:
     return [
         name
         for name, value in list(vars(module).items())
-        if (name.startswith("test") and inspect.isfunction(value) and _is_wanted(value))
+        if (name.startswith("test") and inspect.isfunction(value) and _is_plain_function(value))
         or (name.startswith("Test") and issubclass(type(value), type) and _is_plain_class(value))
     ]
+
+
+def _is_plain_function(function: Any) -> bool:
+    return _is_wanted(function) and not is_loose_method(function)
 
 
 def _is_plain_class(kind: Any) -> bool:

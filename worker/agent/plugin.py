@@ -183,9 +183,11 @@ class Plugin:
         self._session.serve(tests)
 
     def _is_helper(self, item: Any) -> bool:
-        """Whether a file that is written for unittest has this only to build its tests with."""
-        if not self._job.is_for_unittest or not isinstance(item, pytest.Function) or _is_case(item):
+        """Whether the file has this only to build unittest's tests with."""
+        if not self._job.heeds_unittest or not isinstance(item, pytest.Function) or _is_case(item):
             return False
+        if not self._job.is_for_unittest:
+            return not item.cls and extras.is_loose_method(item.function)
         if item.cls:
             return extras.is_mixin(item.cls)
         info = item._fixtureinfo

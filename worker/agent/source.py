@@ -14,7 +14,7 @@ _MAIN_BLOCK = re.compile(
 )
 _NEXT_STATEMENT = re.compile(r"\n(?=[^\s#)\]}])(?!else\b|elif\b)")
 _IMPORTS_PYTEST = re.compile(r"\n[ \t]*(?:import (?:[\w.]+, *)*|from )pytest\b")
-_PLAIN_FUNCTION = re.compile(r"\n(?:async )?def test")
+_PLAIN_FUNCTION = re.compile(r"\n(?:async )?def test\w*\((?!self\b|cls\b)")
 _SETS_VARIABLE = re.compile(r"environ\[[^\n]*\] *=[^=]|environ\.(?:setdefault|update|pop)|putenv")
 _IMPORTS_TORCH = re.compile(r"\n(?:import|from) torch\b")
 
