@@ -6,6 +6,10 @@
 static const double LONG_TEST_US = 500e3;
 static const double LONG_TEST_SHARE = 0.05;
 
+/* Retries that take more than this many loads are worth splitting, so they keep half the cluster.
+ */
+static const double MUCH_AGAIN_LOADS = 4;
+
 Batch *batch_new(Sched *sched, Suite *suite, const Demand *demand, Tier tier)
 {
     Batch *batch = g_new(Batch, 1);
@@ -96,8 +100,18 @@ static void change_demand(Sched *sched, Batch *batch, const Demand *demand)
     batch->line = line_for(sched, demand);
 }
 
-/* Adds a site to those that the batch avoids, if it can then keep as far from all of them as it
- * could from that site alone. */
+/* Whether avoiding all the sites is about as good as avoiding just the one. */
+static bool leaves_room(const Sched *sched, const Suite *suite, const Demand *all,
+                        const Demand *one)
+{
+    const Cluster *cluster = sched->cluster;
+    if (cluster_distance(cluster, all) < cluster_distance(cluster, one))
+        return false;
+    return suite->again_us < MUCH_AGAIN_LOADS * estimate_load_us(sched, suite) ||
+           2 * cluster_reach(cluster, all) > cluster_reach(cluster, one);
+}
+
+/* Adds a site to those that the batch avoids, if that leaves it room. */
 static bool also_avoid(Sched *sched, Batch *batch, uint32_t site)
 {
     Demand all = batch->line->demand, one = all;
@@ -111,7 +125,7 @@ static bool also_avoid(Sched *sched, Batch *batch, uint32_t site)
     all.avoid = sites;
     one.avoid = &site;
     one.n_avoid = 1;
-    if (cluster_distance(sched->cluster, &all) < cluster_distance(sched->cluster, &one))
+    if (!leaves_room(sched, batch->suite, &all, &one))
         return false;
     change_demand(sched, batch, &all);
     return true;
@@ -213,4 +227,5 @@ void batches_plan_round(Sched *sched, Suite *suite, Tier tier)
         suite->round_left++;
     }
     put_long_tests_first(sched, suite);
+    suite->again_us = 0;
 }

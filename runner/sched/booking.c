@@ -129,6 +129,18 @@ Distance cluster_distance(const Cluster *cluster, const Demand *demand)
     return search.distance;
 }
 
+uint32_t cluster_reach(const Cluster *cluster, const Demand *demand)
+{
+    Search search = {cluster, demand, cluster_distance(cluster, demand), SITE_SUSPECT};
+    uint32_t slots = 0;
+    for (const Rank *rank = cluster->ranks; rank < cluster->ranks + cluster->n_ranks; rank++) {
+        if (rank_suits(&search, rank))
+            slots += rank->has.gpus ? count_gpus(&search, rank, UINT32_MAX) * rank->tasks_per_gpu
+                                    : rank->has.slots;
+    }
+    return slots;
+}
+
 static Search plan_search(const Cluster *cluster, const Demand *demand)
 {
     /* What has failed once is not tried on a suspect site while there is another. */

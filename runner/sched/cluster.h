@@ -47,6 +47,9 @@ char *cluster_explain_shortage(const Cluster *cluster, const Tf__Needs *needs);
 /* How far from the sites that it avoids the demand can be met. */
 Distance cluster_distance(const Cluster *cluster, const Demand *demand);
 
+/* Roughly how many slots there are at that distance. */
+uint32_t cluster_reach(const Cluster *cluster, const Demand *demand);
+
 /* Books a slot if the demand can be met now. The demand must outlive the booking. */
 bool cluster_book(Cluster *cluster, const Demand *demand, Booking *booking);
 void cluster_release(Cluster *cluster, Booking *booking);

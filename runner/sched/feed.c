@@ -166,14 +166,12 @@ void feed_task(Sched *sched, Task *task)
     }
 }
 
-void feed_batch(Sched *sched, Batch *batch)
+void feed_idle_tasks(Sched *sched, Batch *batch)
 {
-    for (int idle_only = true; idle_only >= false && batch->n_running; idle_only--) {
-        for (GList *link = batch->tasks.head; link; link = link->next) {
-            Task *task = link->data;
-            if (!idle_only || !task->assigned.count)
-                feed_task(sched, task);
-        }
+    for (GList *link = batch->tasks.head; link && batch->n_running; link = link->next) {
+        Task *task = link->data;
+        if (!task->assigned.count)
+            feed_task(sched, task);
     }
 }
 
@@ -186,6 +184,7 @@ void feed_returned(Sched *sched, Task *task, const Range *ranges, uint32_t n_ran
     task->recalling = false;
     task->keeps = !tests.count;
     spans_merge(&tests, task->stage == TASK_RUNNING ? &task->reserved : &batch->pool);
-    feed_batch(sched, batch);
+    feed_idle_tasks(sched, batch);
+    feed_task(sched, task);
     suite_update(sched, batch->suite);
 }

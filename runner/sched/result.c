@@ -64,9 +64,13 @@ static bool judge(Sched *sched, const Task *task, uint32_t test, const Tf__Attem
 
 static void take_test(Sched *sched, Task *task, uint32_t test, const Tf__Attempt *attempt)
 {
+    Suite *suite = task->batch->suite;
     task->batch->left--;
-    task->batch->suite->round_left--;
-    record(sched, task, (Range){test, 1}, judge(sched, task, test, attempt));
+    suite->round_left--;
+    bool final = judge(sched, task, test, attempt);
+    if (!final)
+        suite->again_us += (double)attempt->duration_us;
+    record(sched, task, (Range){test, 1}, final);
 }
 
 static void take_covered(Sched *sched, Task *task, const Tf__Attempt *attempt, Range covers)

@@ -68,6 +68,7 @@ typedef struct {
     bool timed;       /* The weights come from an earlier run. */
     bool forecast;    /* It is counted among the suites not begun. */
     uint64_t load_us; /* 0 until it has loaded. */
+    double again_us;  /* What the tests took that will run again in the next round. */
 } Suite;
 
 /* The batches that wait with the same demand. */
@@ -214,7 +215,8 @@ void sched_task_free(Sched *sched, Task *task);
 /* feed.c: which tests each task of a batch gets. */
 
 void feed_task(Sched *sched, Task *task);
-void feed_batch(Sched *sched, Batch *batch);
+/* Busy tasks are fed with their next result. */
+void feed_idle_tasks(Sched *sched, Batch *batch);
 void feed_returned(Sched *sched, Task *task, const Range *ranges, uint32_t n_ranges);
 
 /* choose.c: what free slots do. */

@@ -167,7 +167,7 @@ void sched_task_ended(Sched *sched, Task *task, bool lost)
 
     if (!batch->place && batch->tier > TIER_BEGUN)
         batch->tier = TIER_BEGUN;
-    feed_batch(sched, batch);
+    feed_idle_tasks(sched, batch);
     suite_update(sched, suite);
     sched->changed = true;
 }

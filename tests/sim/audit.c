@@ -6,6 +6,7 @@
 
 typedef struct {
     SchedPast past;
+    uint32_t attempts;
     uint32_t holder;    /* The task that it is assigned to. */
     uint32_t failed_in; /* The task of its latest failure. */
 } TestEntry;
@@ -298,10 +299,11 @@ static void note_attempt(Audit *audit, const Action *action, uint32_t index,
         test->failed_in = action->task;
     }
     past->final = action->final;
+    test->attempts++;
 
     uint32_t retries = scenario_suite(audit->scenario, action->suite)->spec.retries;
     if (past->final && outcome_fails(outcome, false))
-        audit_check(audit, past->failed_attempts > retries);
+        audit_check(audit, test->attempts > retries);
     if (!past->final && !past->gpus_wanted)
         audit_check(audit,
                     past->fails && (past->failed_attempts <= retries || audit->tally.drains));

@@ -164,6 +164,17 @@ static void test_broken_build_drains_nothing(void)
     g_assert_cmpfloat(run.end_us, <, 2.3 * scenario_floor_us(scenario));
 }
 
+static void test_many_retries_use_the_whole_cluster(void)
+{
+    g_autoptr(Scenario) scenario = scenario_new();
+    scenario_add_ranks(scenario, 16, 2, 0);
+    SimSuite *suite = add_even_suite(scenario, 4000, SECOND, SECOND);
+    suite->spec.retries = 1;
+    for (uint32_t test = 0; test < suite->count; test += 2)
+        suite->behaviour[test] = DOES_FAIL;
+    g_assert_cmpfloat(world_run(scenario, 1).end_us, <, 1.8 * scenario_floor_us(scenario));
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -180,5 +191,7 @@ int main(int argc, char **argv)
                     test_retries_keep_off_a_second_bad_place);
     g_test_add_func("/sim/flaky-tests-drain-nothing", test_flaky_tests_drain_nothing);
     g_test_add_func("/sim/broken-build-drains-nothing", test_broken_build_drains_nothing);
+    g_test_add_func("/sim/many-retries-use-the-whole-cluster",
+                    test_many_retries_use_the_whole_cluster);
     return g_test_run();
 }
