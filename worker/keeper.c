@@ -112,6 +112,11 @@ static void execute(char **request, KeeperReport *report)
     report->exec_errno = errno;
 }
 
+static void tell(const Keeper *keeper)
+{
+    send(keeper->socket, &keeper->report, sizeof keeper->report, MSG_NOSIGNAL);
+}
+
 static void start_child(Keeper *keeper)
 {
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", keeper->socket + 1);
@@ -127,11 +132,14 @@ static void start_child(Keeper *keeper)
         return;
     }
     if (child == 0) {
+        /* The child reports itself: once it runs, it may kill the keeper before that can speak. */
+        report->child = getpid();
+        tell(keeper);
         execute(request, report);
         _exit(write(failure[1], report, sizeof *report) > 0 ? 127 : 126);
     }
     close(failure[1]);
-    if (read(failure[0], report, sizeof *report) == 0)
+    if (read(failure[0], report, sizeof *report) <= 0)
         report->child = child;
     close(failure[0]);
     for (int fd = PROCESS_FIRST_FD; fd < keeper->socket; fd++)
@@ -216,11 +224,6 @@ static uint64_t kills_for_memory(void)
     return procfs_number("/proc/vmstat", "oom_kill");
 }
 
-static void tell(const Keeper *keeper)
-{
-    send(keeper->socket, &keeper->report, sizeof keeper->report, MSG_NOSIGNAL);
-}
-
 static int keep(Keeper *keeper)
 {
     sigset_t child_ended;
@@ -263,6 +266,15 @@ int keeper_main(int argc, char **argv)
         return EXIT_FAILURE;
 
     Keeper keeper = {.socket = number(argv[2]), .spares_keepers = !strcmp(argv[1], "template")};
+    /* A test may kill its parent. So that is a second keeper, and this one sweeps up after it. */
+    pid_t inner = fork();
+    if (inner > 0) {
+        close_from(PROCESS_FIRST_FD);
+        keeper.socket = -1;
+        keeper.report.child = inner;
+        return keep(&keeper);
+    }
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
     set_soft_limit(RLIMIT_NOFILE, g_ascii_strtoull(argv[3], NULL, 10));
     bind_to_cpus(argv[4]);
     start_child(&keeper);

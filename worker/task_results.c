@@ -232,6 +232,8 @@ static void blame(Task *task, const Exit *exit)
     attempt.outcome = exit->problem     ? TF__OUTCOME__ERROR
                       : exit->timed_out ? TF__OUTCOME__TIMED_OUT
                                         : TF__OUTCOME__CRASHED;
+    if (exit->timed_out) /* What it took to end the process was not the test's time. */
+        attempt.duration_us = task->passed_limit_ms * 1000;
     attempt.signal = exit->timed_out ? 0 : (uint32_t)exit->signal;
     attempt.message = message;
     attempt.traceback = task->stack ? task->stack : "";

@@ -85,9 +85,11 @@ static void test_keeper_survives_signals(void)
 
 static void test_keeper_killed(void)
 {
-    g_autoptr(Capture) capture = run("sleep 0.1; kill -KILL $PPID; exec sleep 1000", PATIENCE_MS);
+    g_autoptr(Capture) capture =
+        run("setsid sleep 1000 & echo $!; kill -KILL $PPID; exec sleep 1000", PATIENCE_MS);
     g_assert_cmpint(capture->exit.signal, ==, SIGKILL);
     g_assert_false(capture->exit.timed_out);
+    expect_gone(capture->out->str, 1);
 }
 
 static void test_clean_start(void)
