@@ -217,14 +217,14 @@ static void append_word(GString *words, const char *word)
 /* Returns the descriptor of a request as keeper.h describes it, or -1. */
 static int write_request(const Launch *launch)
 {
-    g_auto(GStrv) clean = launch->env ? NULL : environment_clean();
+    g_auto(GStrv) env = launch->env ? g_strdupv((char **)launch->env) : environment_clean();
     g_autofree char *argc = g_strdup_printf("%u", g_strv_length((char **)launch->argv));
     g_autoptr(GString) words = g_string_new(NULL);
     append_word(words, launch->cwd ? launch->cwd : "");
     append_word(words, argc);
     for (const char *const *word = launch->argv; *word; word++)
         append_word(words, *word);
-    for (const char *const *word = clean ? (const char *const *)clean : launch->env; *word; word++)
+    for (char **word = env; *word; word++)
         append_word(words, *word);
 
     int fd = scratch_nameless_file();
