@@ -146,7 +146,7 @@ static void find_untested(const Run *run, Finding *finding)
 
 static void find_notices(const Run *run, Finding *finding)
 {
-    finding->text = g_strdup("What happened to the run");
+    finding->text = g_strdup("Notices");
     for (guint i = 0; i < run->notices->len; i++)
         add_item(finding, "%s", ((const Tf__Notice *)run->notices->pdata[i])->text);
 }

@@ -76,8 +76,8 @@ static GPtrArray *suites_to_list(const Run *run, guint *uncounted)
     return suites;
 }
 
-/* Like EasyBuild's, it leaves out the suites that could not be counted. */
-static void write_first_line(const Run *run, const Sink *sink, bool with_unexpected_successes)
+/* It leaves out unexpected successes, and the suites that could not be counted. */
+static void write_first_line(const Run *run, const Sink *sink)
 {
     EasyBuildCounts all = easybuild_counts(&run->totals);
     bool any = run->totals.failing > 0;
@@ -88,11 +88,8 @@ static void write_first_line(const Run *run, const Sink *sink, bool with_unexpec
         all.tests -= part.tests;
         all.failures -= part.failures;
         all.errors -= part.errors;
-        all.unexpected_successes -= part.unexpected_successes;
         any = true;
     }
-    if (with_unexpected_successes)
-        all.failures += all.unexpected_successes;
     if (any)
         sink_line(sink, STYLE_PLAIN,
                   "%u test failure%s, %u test error%s (out of %u):", all.failures,
@@ -113,7 +110,7 @@ void easybuild4_write(const Run *run, const Sink *sink)
 {
     guint uncounted;
     g_autoptr(GPtrArray) listed = suites_to_list(run, &uncounted);
-    write_first_line(run, sink, false);
+    write_first_line(run, sink);
     if (uncounted > 0)
         sink_line(sink, STYLE_PLAIN, "Failed tests (suites/files):");
     for (guint i = 0; uncounted > 0 && i < listed->len; i++)
@@ -158,7 +155,7 @@ void easybuild5_write(const Run *run, const Sink *sink)
 {
     guint uncounted;
     g_autoptr(GPtrArray) listed = suites_to_list(run, &uncounted);
-    write_first_line(run, sink, true);
+    write_first_line(run, sink);
     if (listed->len > uncounted)
         sink_line(sink, STYLE_PLAIN, "Failed tests (suites/files):");
     write_rows5(listed, true, sink);

@@ -52,7 +52,7 @@ static int column_width(const char *heading, uint32_t total)
 
 static Layout lay_out(const Run *run, const Sink *sink)
 {
-    Layout layout = {sink, (int)strlen("Suite"), column_width("Tests", run->totals.tests), {0}};
+    Layout layout = {sink, (int)strlen("(rest)"), column_width("Tests", run->totals.tests), {0}};
     for (uint32_t i = 0; i < run->n_suites; i++) {
         int width = printed_width(run->suites[i].name);
         layout.name_width = MAX(layout.name_width, MIN(width, NAME_WIDTH_LIMIT));
@@ -133,6 +133,22 @@ static void write_row(const Layout *layout, const RunSuite *suite)
     sink_end_line(layout->sink);
 }
 
+/* What a log counts in its total, but under no suite. */
+static void write_remainder(const Layout *layout, const Run *run)
+{
+    Totals rest = run->totals;
+    for (uint32_t i = 0; i < run->n_suites; i++) {
+        const Totals *part = &run->suites[i].totals;
+        rest.tests -= MIN(rest.tests, part->tests);
+        for (int j = 0; j < OUTCOME_COUNT; j++)
+            rest.of[j] -= MIN(rest.of[j], part->of[j]);
+    }
+    if (rest.tests == 0)
+        return;
+    write_cells(layout, "(rest)", &rest, 0);
+    sink_end_line(layout->sink);
+}
+
 static void write_rule(const Layout *layout)
 {
     int width = layout->name_width + 2 + layout->tests_width + 2 + TIME_WIDTH;
@@ -154,6 +170,7 @@ void table_rows_write(const Run *run, const Sink *sink)
 
     Layout layout = lay_out(run, sink);
     write_heading(&layout);
+    write_remainder(&layout, run);
     for (guint i = 0; i < rows->len; i++)
         write_row(&layout, rows->pdata[i]);
     write_rule(&layout);

@@ -58,13 +58,12 @@ static void test_layout_5(void)
     add_uncounted(sample);
     g_autofree char *text = report_of(sample, easybuild5_write);
     g_assert_cmpstr(text, ==,
-                    "2 test failures, 2 test errors (out of 8):\n"
-                    "Failed tests (suites/files):\n"
-                    "\tdir/test_surprise (1 failed, 0 passed, 0 skipped, 0 errors)\n"
-                    "\ttest_z (1 failed, 1 passed, 2 skipped, 2 errors)\n"
-                    "Could not count failed tests for the following test suites/files:\n"
-                    "\ttest_given_up (Terminated with SIGABRT)\n"
-                    "\ttest_unloaded (Undetected or did not run properly)\n");
+                    FIRST "Failed tests (suites/files):\n"
+                          "\tdir/test_surprise (1 failed, 0 passed, 0 skipped, 0 errors)\n"
+                          "\ttest_z (1 failed, 1 passed, 2 skipped, 2 errors)\n"
+                          "Could not count failed tests for the following test suites/files:\n"
+                          "\ttest_given_up (Terminated with SIGABRT)\n"
+                          "\ttest_unloaded (Undetected or did not run properly)\n");
 }
 
 /* The file below test-reports, or NULL. */

@@ -56,6 +56,16 @@ static void test_long_lists_show_every_suite(void)
     assert_contains(table, "flood::t98\n  failed    drop::t\n  ... and 201 more\n");
 }
 
+static void test_rest_of_a_log(void)
+{
+    g_autoptr(Sample) sample = sample_new();
+    sample_suite(sample, "s");
+    sample_tally(sample, 3, O(PASSED), 3);
+    sample_tally(sample, 1003, O(PASSED), 3)->whole_run = true;
+    g_autofree char *table = table_of(sample);
+    assert_contains(table, "\n(rest)  1,000       -");
+}
+
 static void test_known_failures(void)
 {
     g_autoptr(Sample) sample = sample_new();
@@ -206,6 +216,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/table/rows-and-verdict", test_rows_and_verdict);
     g_test_add_func("/table/long-lists-show-every-suite", test_long_lists_show_every_suite);
+    g_test_add_func("/table/rest-of-a-log", test_rest_of_a_log);
     g_test_add_func("/table/known-failures", test_known_failures);
     g_test_add_func("/table/incomplete", test_incomplete);
     g_test_add_func("/table/gpus-unused", test_gpus_unused);
