@@ -1,4 +1,4 @@
-#!/bin/bash -l
+#!/bin/bash
 # Builds PyTorch with EasyBuild, and tests it on all GPUs of the job. From this folder:
 #
 #   sbatch build.sbatch WORK EASYCONFIG [EB-OPTION...]

@@ -1,4 +1,4 @@
-#!/bin/bash -l
+#!/bin/bash
 # Runs again what failed in build.sbatch, against the installed module:
 #
 #   sbatch rerun.sbatch WORK MODULE [TESTFAN-OPTION...]
