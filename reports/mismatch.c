@@ -24,8 +24,7 @@ static const struct {
                                                          "(?: \\(" CAPTURE("abs") " difference)?"},
     {"decimals", "almost equal to (?<decimals>\\d+) decimals"},
     {"desired:", "actual: " CAPTURE("got") "\\)?\\s+desired: " CAPTURE("want")},
-    {"±",
-     "(?:assert " CAPTURE("got") "\\)? == )?(?<![\\w.])" CAPTURE("want") " ± " CAPTURE("atol")},
+    {"±", "assert " CAPTURE("got") "\\)? == " CAPTURE("want") " ± "},
     {"±", "assert " CAPTURE("want") " ± \\S+ == " CAPTURE("got")},
     {"obtained:", "obtained: " CAPTURE("got") "\\s+expected: " CAPTURE("want")},
     {"which exceeds",
@@ -53,9 +52,24 @@ static bool take(const GMatchInfo *match, const char *group, double *value)
     return isnan(*value);
 }
 
+/* pytest.approx gives each element a tolerance of its own, so there is one only if they agree. */
+static double common_tolerance(const char *text)
+{
+    const char sign[] = " ± ";
+    double common = NAN;
+    while ((text = strstr(text, sign))) {
+        text += strlen(sign);
+        double tolerance = g_ascii_strtod(text, NULL);
+        if (!isnan(common) && tolerance != common)
+            return NAN;
+        common = tolerance;
+    }
+    return common;
+}
+
 bool mismatch_read(const char *text, Mismatch *mismatch)
 {
-    Mismatch found = {NAN, NAN, NAN, NAN, false};
+    Mismatch found = {NAN, NAN, common_tolerance(text), NAN, false};
     double got = NAN, want = NAN, places = NAN, decimals = NAN;
     g_autofree char *lower = g_ascii_strdown(text, -1);
     for (size_t i = 0; i < G_N_ELEMENTS(wordings); i++) {

@@ -99,6 +99,8 @@ static void test_wordings(void)
         {"Items are not equal:\n ACTUAL: 3\n DESIRED: 2", "1 absolute, 0.5 relative\n"},
         {"assert 0.3 == 0.1 ± 1.0e-07", "0.2 absolute (1e-07 allowed), 2 relative\n"},
         {"assert 0.1 ± 1.0e-07 == 0.3", "0.2 absolute (1e-07 allowed), 2 relative\n"},
+        {"assert [0.3, 1] == approx([0.1 ± 1.0e-07, 1.5 ± 1.5e-06])\nMax absolute difference: 0.5",
+         "0.5 absolute\n"},
         {"1.0 != 1.5 within 7 places (0.5 difference)", "0.5 absolute (5e-08 allowed)\n"},
         {"1.0 != 1.5 within 0.25 delta (0.5 difference)", "0.5 absolute (0.25 allowed)\n"},
         {"Maximum difference at location [7] with -1.5 vs -1.0 (diff 0.5).", "0.5 absolute\n"},

@@ -20,7 +20,7 @@ function outcomeCounts(totals) {
       `a.key.${tone}`,
       { href: address("tests", { outcome }) },
       h("b", count(totals[outcome])),
-      ` ${spoken(outcome)}`,
+      ` ${outcome === "error" && totals.error > 1 ? "errors" : spoken(outcome)}`,
     );
   return h(
     ".counts",

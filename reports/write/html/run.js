@@ -23,6 +23,7 @@ const search = h("input", {
   type: "search",
   placeholder: "Search tests and messages  ( / )",
   ariaLabel: "Search tests and messages",
+  onfocus: allTests,
   oninput() {
     const { view, query } = route();
     query.set("q", search.value);

@@ -109,16 +109,17 @@ async function testsView(query) {
   );
 }
 
-function attemptSection(attempt, title, tasks) {
+function attemptSection(attempt, title, open, tasks) {
   const block = (label, text, style = "") => text && h("", h("h3", label), h(`pre.${style}`, text));
   const facts = [title, duration(attempt.us), tasks.get(attempt.task)?.place].filter(Boolean);
   return h(
-    "section.attempt",
-    h("p.context", h("span", outcomeBadge(attempt.outcome)), facts.map((fact) => h("span", fact))),
-    block("Message", attempt.message, "wrap"),
+    "details",
+    { open },
+    h("summary", outcomeBadge(attempt.outcome), h("p.context", facts.map((fact) => h("span", fact)))),
+    block("Message", attempt.message),
     block("Traceback", attempt.traceback),
-    block("Output", attempt.output),
-    block("To run it alone", attempt.command, "wrap"),
+    block("Output", attempt.output, "output"),
+    block("To run it alone", attempt.command),
   );
 }
 
@@ -129,12 +130,13 @@ async function testDetail(id) {
   const detail = details.get(test.id);
   const attempts = detail?.attempts ?? [test];
   const title = (i) => attempts.length > 1 && `attempt ${i + 1} of ${attempts.length}`;
+  const telling = attempts.filter((attempt) => attempt.traceback || attempt.output).at(-1) ?? attempts.at(-1);
   const close = h("button.button", { onclick: () => close.closest("dialog").close() }, "Close");
   return h(
     "",
     h(".top", h("", h("p.name.faint", test.suite), h("h2", test.name)), close),
     (test.flaky || test.known) && h("p", testMarks(test), " ", detail?.reason),
-    attempts.map((attempt, i) => attemptSection(attempt, title(i), tasks)),
+    h("", attempts.map((attempt, i) => attemptSection(attempt, title(i), attempt === telling, tasks))),
     (test.fails || test.flaky) &&
       h(
         "p.faint",
