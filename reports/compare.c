@@ -229,7 +229,8 @@ static void compare_counts(Comparer *c, const RunSuite *before, const RunSuite *
         MESSAGE_APPEND(c->out, new_failures, change);
 }
 
-/* Sorts the tests that have a result now. */
+/* Sorts the tests that have a result now. One that is given up the first time that it could have
+ * run is missing, though no run had a result for it: silence is never a pass. */
 static void compare_new_suite(Comparer *c, const RunSuite *suite)
 {
     const RunSuite *before = run_find_suite(c->old, suite->name);
@@ -245,6 +246,10 @@ static void compare_new_suite(Comparer *c, const RunSuite *suite)
                            compare_change_new(suite->name, test->name, NULL, test, ""));
         if (has_result(test))
             compare_test(c, suite->name, old, test, old ? old->fails : within_old_count);
+        else if (c->new->complete && (!old || (!has_result(old) && before->state == SUITE_PENDING)))
+            MESSAGE_APPEND(c->out, missing,
+                           compare_change_new(suite->name, test->name, old, test,
+                                              why_not_run(c, suite, test)));
     }
     compare_counts(c, before, suite);
 }

@@ -28,6 +28,10 @@ enum { CHANGE_LISTS = 9 };
 /* The lists are in the order in which to read them. */
 ChangeList compare_list(const Tf__Comparison *comparison, int index);
 
+/* At most `max` of its changes, in their order, and from as many suites as can be: one broken suite
+ * must not hide the others. The array borrows them. */
+GPtrArray *compare_sample(const ChangeList *list, size_t max);
+
 /* "2 new failures, 1 fixed, 3 added" or "no change". The caller frees it, as for the next. */
 char *compare_summary(const Tf__Comparison *comparison);
 

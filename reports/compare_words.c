@@ -3,6 +3,8 @@
 
 #include "proto/text.h"
 
+#include <string.h>
+
 ChangeList compare_list(const Tf__Comparison *comparison, int index)
 {
 #define LIST(field, title, one, many, regression)                                                  \
@@ -22,6 +24,32 @@ ChangeList compare_list(const Tf__Comparison *comparison, int index)
     };
 #undef LIST
     return lists[index];
+}
+
+static size_t next_rank(const ChangeList *list, size_t i, size_t rank)
+{
+    return i > 0 && strcmp(list->changes[i]->suite, list->changes[i - 1]->suite) == 0 ? rank + 1
+                                                                                      : 0;
+}
+
+GPtrArray *compare_sample(const ChangeList *list, size_t max)
+{
+    /* The room goes to the first change of each suite, then to the second of each, and so on. */
+    g_autofree size_t *places = g_new0(size_t, max + 1);
+    for (size_t i = 0, rank = 0; i < list->count; i++)
+        if ((rank = next_rank(list, i, rank)) < max)
+            places[rank]++;
+    for (size_t rank = 0, room = max; rank < max; room -= places[rank++])
+        places[rank] = MIN(places[rank], room);
+
+    GPtrArray *sample = g_ptr_array_new();
+    for (size_t i = 0, rank = 0; i < list->count; i++) {
+        if ((rank = next_rank(list, i, rank)) < max && places[rank] > 0) {
+            places[rank]--;
+            g_ptr_array_add(sample, list->changes[i]);
+        }
+    }
+    return sample;
 }
 
 char *compare_summary(const Tf__Comparison *comparison)

@@ -185,3 +185,23 @@ bool known_now_passes(const RunTest *test)
 {
     return test->known && test->outcome == TF__OUTCOME__PASSED && !test->flaky;
 }
+
+static bool is_stale(const Run *run, const Tf__KnownFailure *entry)
+{
+    const Tf__Settings *settings = run->plan->settings;
+    const RunSuite *suite = run_find_suite(run, entry->suite);
+    if (!suite)
+        return !settings->n_include && !run->plan->n_excluded && !*run->plan->parent_path;
+    return suite->state == SUITE_COUNTED && !suite->spec->n_only && !settings->n_framework_args &&
+           !run_find_test(run, suite, entry->test);
+}
+
+GPtrArray *known_stale(const Run *run)
+{
+    GPtrArray *stale = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(KnownIndex) index = known_index_new(run);
+    for (const Rule *rule = index->rules; rule < index->rules + index->n_rules; rule++)
+        if (!rule->glob && is_stale(run, rule->entry))
+            g_ptr_array_add(stale, g_strdup(rule->pattern));
+    return stale;
+}

@@ -23,6 +23,10 @@ void known_mark(Run *run);
 /* Whether an entry covers the test though it passed at the first try. */
 bool known_now_passes(const RunTest *test);
 
+/* The entries, globs aside, that name a test which the run would have if it existed: mistyped,
+ * renamed or removed. An array of strings that frees them. */
+GPtrArray *known_stale(const Run *run);
+
 /* The entries of a run, arranged to be looked up. It borrows the run. */
 typedef struct KnownIndex KnownIndex;
 KnownIndex *known_index_new(const Run *run);

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define BOM "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 static const char *skip_blanks(const char *text)
 {
@@ -139,11 +140,19 @@ static Tf__KnownFailure *parse_entry(const char *line, GError **error)
     return entry;
 }
 
+/* Without the colour codes and no-break spaces that come with pasted text. */
+static char *tidy(const char *text, size_t bytes)
+{
+    g_autofree char *printable = text_printable(text, (gssize)bytes);
+    g_auto(GStrv) parts = g_strsplit(printable, NO_BREAK_SPACE, -1);
+    return g_strjoinv(" ", parts);
+}
+
 static bool parse_line(const char *start, size_t bytes, Tf__Settings *settings, GError **error)
 {
     if (memchr(start, '\0', bytes))
         return fail(error, "this is not UTF-8 text; was it saved as UTF-16?");
-    g_autofree char *copy = g_utf8_make_valid(start, (gssize)bytes);
+    g_autofree char *copy = tidy(start, bytes);
     /* Files that were joined with cat may have a mark on any line. */
     const char *line = g_strstrip(copy + (g_str_has_prefix(copy, BOM) ? strlen(BOM) : 0));
     if (!*line || *line == '#')
@@ -189,8 +198,8 @@ static void append_quoted(GString *line, const char *text)
 /* Whether the name means itself without quotes, whatever follows it on the line. */
 static bool can_stand_bare(const char *name)
 {
-    g_autofree char *visible = text_one_line(name);
-    if (strcmp(visible, name) != 0 || strpbrk(name, "*?") || strchr("# ", *name) ||
+    g_autofree char *visible = tidy(name, strlen(name));
+    if (strcmp(visible, name) != 0 || strpbrk(name, "*?\n\t") || strchr("# ", *name) ||
         g_str_has_prefix(name, BOM))
         return false;
     g_autofree char *line = g_strconcat(name, "  # ]", NULL);

@@ -28,7 +28,8 @@ static void write_table(const Tf__Comparison *comparison, const char *new_path, 
     sink_line(sink, STYLE_BOLD, "From %s to %s", comparison->old_path, new_path);
     diff_write_table(comparison, sink, ROWS_SHOWN);
     sink_end_line(sink);
-    sink_span(sink, compare_regressions(comparison) ? STYLE_BAD : STYLE_GOOD, "%s", conclusion);
+    Style all_clear = comparison->n_notes ? STYLE_WARNING : STYLE_GOOD;
+    sink_span(sink, compare_regressions(comparison) ? STYLE_BAD : all_clear, "%s", conclusion);
     sink_line(sink, STYLE_PLAIN, " (%s)", summary);
 }
 

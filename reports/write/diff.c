@@ -11,8 +11,9 @@ static void write_list(const ChangeList *list, const Sink *sink, size_t max_rows
                                                : STYLE_GOOD;
     sink_end_line(sink);
     sink_line(sink, style, "%s (%s):", list->title, text_count(list->count).text);
-    for (size_t i = 0; i < MIN(list->count, max_rows); i++) {
-        const Tf__Comparison__Change *change = list->changes[i];
+    g_autoptr(GPtrArray) sample = compare_sample(list, max_rows);
+    for (guint i = 0; i < sample->len; i++) {
+        const Tf__Comparison__Change *change = sample->pdata[i];
         g_autofree char *remark = compare_remark(change);
         sink_line(sink, STYLE_PLAIN, "  %s::%s", change->suite, change->name);
         if (*remark)

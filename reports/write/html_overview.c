@@ -85,8 +85,9 @@ static json_t *causes_json(const HtmlRun *html, const GPtrArray *causes, guint f
 static json_t *change_list_json(const HtmlRun *html, const ChangeList *list)
 {
     json_t *rows = json_array();
-    for (size_t i = 0; i < MIN(list->count, CHANGES_SHOWN); i++) {
-        const Tf__Comparison__Change *change = list->changes[i];
+    g_autoptr(GPtrArray) sample = compare_sample(list, CHANGES_SHOWN);
+    for (guint i = 0; i < sample->len; i++) {
+        const Tf__Comparison__Change *change = sample->pdata[i];
         g_autofree char *remark = compare_remark(change);
         json_array_append_new(rows, mention(html, change->suite, change->name, remark));
     }

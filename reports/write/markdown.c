@@ -32,9 +32,11 @@ static void add_changes(Markdown *page, const Tf__Comparison *comparison)
         if (list.count == 0)
             continue;
         markdown_open(page, list.regression, list.title, list.count);
-        for (size_t j = 0; j < MIN(list.count, page->max_rows); j++) {
-            g_autofree char *remark = compare_remark(list.changes[j]);
-            markdown_add_test(page, list.changes[j]->suite, list.changes[j]->name, remark);
+        g_autoptr(GPtrArray) sample = compare_sample(&list, page->max_rows);
+        for (guint j = 0; j < sample->len; j++) {
+            const Tf__Comparison__Change *change = sample->pdata[j];
+            g_autofree char *remark = compare_remark(change);
+            markdown_add_test(page, change->suite, change->name, remark);
         }
         markdown_end_rows(page, list.count);
         markdown_close(page);

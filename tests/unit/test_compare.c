@@ -64,6 +64,8 @@ static void test_transitions(void)
         {"s: (load)=error", "s: a=passed b=failed", "new_failures s::b; fixed s::(load)"},
         {"s: a=passed (exit)=crashed", "s: a=passed", "fixed s::(exit)"},
         {"s: a=passed b=passed", "s: a=passed b=not_run", "missing s::b"},
+        {"s: a=passed", "s: a=passed b=not_run", "missing s::b; added s::b"},
+        {"s: a=passed b=not_run", "s: a=passed b=not_run", ""},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(Sample) old = sample_of(cases[i][0]);
@@ -203,6 +205,24 @@ static void test_environment(void)
     g_assert_cmpuint(compare_regressions(comparison), ==, 0);
 }
 
+static void test_sample_spreads_over_suites(void)
+{
+    g_autoptr(Sample) old =
+        sample_of("s: a=passed b=passed c=passed d=passed t: e=passed u: f=passed g=passed");
+    g_autoptr(Sample) new = sample_new();
+    g_autoptr(Tf__Comparison) comparison = compare(old, new);
+    const ChangeList missing = {.changes = comparison->missing, .count = comparison->n_missing};
+    static const char *const expected[] = {"",      "a",      "ae",      "aef",    "abef",
+                                           "abefg", "abcefg", "abcdefg", "abcdefg"};
+    for (size_t max = 0; max < G_N_ELEMENTS(expected); max++) {
+        g_autoptr(GPtrArray) sample = compare_sample(&missing, max);
+        g_autoptr(GString) names = g_string_new(NULL);
+        for (guint i = 0; i < sample->len; i++)
+            g_string_append(names, ((Tf__Comparison__Change *)sample->pdata[i])->name);
+        g_assert_cmpstr(names->str, ==, expected[max]);
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -214,5 +234,6 @@ int main(int argc, char **argv)
     g_test_add_func("/compare/logs", test_logs);
     g_test_add_func("/compare/slower", test_slower);
     g_test_add_func("/compare/environment", test_environment);
+    g_test_add_func("/compare/sample", test_sample_spreads_over_suites);
     return g_test_run();
 }

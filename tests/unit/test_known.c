@@ -24,6 +24,7 @@ static void test_lines(void)
         {"nn::T::a", "T::a", "n1", ""},
         {"nn::T::a", "T::ab", "n1", NULL},
         {"\xef\xbb\xbf# note\r\n\r\n\t nn::T::a \t# see #12 \r\n", "T::a", "n1", "see #12"},
+        {"\033[31mnn::a\033[0m\u00a0if\u00a0gpu=A100", "a", "n1", ""},
         {"nn.py::T::a", "T::a", "n1", ""},
         {"nn::a[x # \"y\" gpu=1]  # why", "a[x # \"y\" gpu=1]", "n1", "why"},
         {"nn::a[x]", "ax", "n1", NULL},
@@ -89,9 +90,9 @@ static char *random_text(GRand *random, const char *const *pieces, int count)
 
 static void test_any_name_reads_back(void)
 {
-    static const char *const pieces[] = {"a",  " ",   "#",    "[",    "]",  "\"",
-                                         "'",  "\\",  "*",    "?",    "\n", "\t",
-                                         "::", ".py", " if ", "gpu=", "é",  "\033"};
+    static const char *const pieces[] = {"a",  " ",   "#",    "[",    "]",      "\"",
+                                         "'",  "\\",  "*",    "?",    "\n",     "\t",
+                                         "::", ".py", " if ", "gpu=", "\u00a0", "\033"};
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (int i = 0; i < 20000; i++) {
         g_autofree char *tail = random_text(random, pieces, G_N_ELEMENTS(pieces));
@@ -156,6 +157,23 @@ static void test_verdict(void)
     g_assert_cmpuint(unloaded->totals.known, ==, 1);
 }
 
+static void test_stale_entries(void)
+{
+    const char text[] = "nn::a\nnn::typo\nnn::b*\nother::c\n";
+    g_autoptr(Sample) sample = sample_new();
+    g_assert_true(known_parse(text, strlen(text), "known.txt", sample->plan->settings, NULL));
+    sample_suite(sample, "nn");
+    sample_test(sample, "a", TF__OUTCOME__PASSED, "");
+    g_autoptr(Run) run = sample_load(sample);
+    g_autoptr(GPtrArray) stale = known_stale(run);
+    g_assert_cmpuint(stale->len, ==, 2);
+    g_assert_cmpstr(stale->pdata[0], ==, "nn::typo");
+
+    MESSAGE_APPEND(run->plan->settings, include, g_strdup("nn"));
+    g_autoptr(GPtrArray) among_included = known_stale(run);
+    g_assert_cmpuint(among_included->len, ==, 1);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -164,5 +182,6 @@ int main(int argc, char **argv)
     g_test_add_func("/known/any-name-reads-back", test_any_name_reads_back);
     g_test_add_func("/known/index-agrees", test_index_agrees_with_trying_every_glob);
     g_test_add_func("/known/verdict", test_verdict);
+    g_test_add_func("/known/stale-entries", test_stale_entries);
     return g_test_run();
 }

@@ -56,7 +56,7 @@ function changeFold(list) {
   element.id = list.key;
   element.lastChild.before(rows);
   element.lastChild.hidden = more.hidden && !unlisted;
-  if (unlisted) fill(element.lastChild, h("p.faint", `testfan diff lists ${count(unlisted)} more.`));
+  if (unlisted) fill(element.lastChild, h("p.faint", `results.json has ${count(unlisted)} more.`));
   return element;
 }
 
