@@ -23,6 +23,14 @@ bool attempt_is_undecided(const Tf__Attempt *attempt)
     return attempt->outcome == TF__OUTCOME__NOT_RUN || attempt->outcome == TF__OUTCOME__UNKNOWN;
 }
 
+bool attempt_is_strict_xpass(const Tf__Attempt *attempt)
+{
+    return attempt->outcome == TF__OUTCOME__FAILED &&
+           (g_str_has_prefix(attempt->message, "[XPASS(strict)]") ||
+            g_str_has_prefix(attempt->message, "Unexpected success") ||
+            g_str_has_prefix(attempt->message, "Failed: Unexpected success"));
+}
+
 void attempt_set_message(Tf__Attempt *attempt, const char *message)
 {
     g_autofree char *capped = text_cap(message, LIMIT_MESSAGE_BYTES);
@@ -34,8 +42,8 @@ void attempt_set_traceback(Tf__Attempt *attempt, const char *traceback)
     g_autofree char *capped = text_cap(traceback, LIMIT_TRACEBACK_BYTES);
     message_set(&attempt->traceback, capped);
     g_autofree char *exception = excerpt_exception(capped);
-    if (exception)
-        attempt_set_message(attempt, exception);
+    if (exception || !*attempt->message)
+        attempt_set_message(attempt, exception ? exception : capped);
 }
 
 void attempt_set_output(Tf__Attempt *attempt, const char *output)

@@ -11,9 +11,12 @@ bool attempt_fails(const Tf__Attempt *attempt);
 /* NOT_RUN and UNKNOWN only hold the place of a real outcome. */
 bool attempt_is_undecided(const Tf__Attempt *attempt);
 
+/* pytest reports a strict unexpected success as a failure, with only the message to tell. */
+bool attempt_is_strict_xpass(const Tf__Attempt *attempt);
+
 void attempt_set_message(Tf__Attempt *attempt, const char *message);
 
-/* Also sets the message, if the traceback shows an exception. */
+/* Also sets the message: to the exception, or to all of the text if there is nothing better. */
 void attempt_set_traceback(Tf__Attempt *attempt, const char *traceback);
 
 /* `output` is that of an Excerpt, so it is short enough. */

@@ -183,7 +183,7 @@ CleanLine clean_line(Cleaner *cleaner, char *line, size_t length)
     unsigned depth = 0, stamps = 0;
     for (const char *rest = clean.text; rest;) {
         clean.text = rest;
-        if (stamps < 2 && (rest = after_stamp(clean.text)))
+        if (stamps < 2 && (rest = after_stamp(stamps ? clean.text : after_blanks(clean.text))))
             stamps++;
         else if ((rest = after_quote(clean.text, depth, cleaner->quote_depth)))
             depth++;

@@ -126,7 +126,8 @@ static bool read_folder(Import *import, const char *folder, GError **error)
         if (!file && mentions_tests)
             return fail(error, "%s: %s", path, problem->message);
         if (!file) {
-            results_add_notice(import->results, "%s was left out, as %s.", path, problem->message);
+            if (!junit_is_pytorch_report(path)) /* A process that died leaves an empty one. */
+                results_add_notice(import->results, "Left out %s: %s.", path, problem->message);
             continue;
         }
         has_tests |= results_has_tests(file);

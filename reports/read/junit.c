@@ -72,9 +72,7 @@ static void name_python(NamedCase *named)
         named->name = names_test(classes, held ? held[1] : parent ? parent[1] : test->name);
 
     Tf__Attempt *attempt = test->attempt;
-    if (attempt->outcome == TF__OUTCOME__FAILED &&
-        (after_prefix(attempt->message, "[XPASS(strict)]") ||
-         after_prefix(attempt->message, "Unexpected success"))) {
+    if (attempt_is_strict_xpass(attempt)) {
         attempt->outcome = TF__OUTCOME__XPASSED;
         attempt->strict = true;
     }

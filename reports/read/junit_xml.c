@@ -266,12 +266,17 @@ bool junit_xml_feed(JunitXml *xml, const char *bytes, size_t count)
 
     /* Frameworks copy their tests' colour codes into the file, though XML forbids them. */
     g_autofree char *legal = g_malloc(count + 1);
-    for (size_t i = 0; i < count; i++)
-        legal[i] = (char)((guchar)bytes[i] < ' ' && !strchr("\t\n\r", bytes[i] ? bytes[i] : ' ')
-                              ? '?'
-                              : bytes[i]);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (bytes[i] == '\x1b' && i + 1 < count && bytes[i + 1] == '[')
+            for (i += 2; i < count && (g_ascii_isdigit(bytes[i]) || bytes[i] == ';');)
+                i++;
+        else if ((guchar)bytes[i] >= ' ' || bytes[i] == '\t' || bytes[i] == '\n' ||
+                 bytes[i] == '\r')
+            legal[kept++] = bytes[i];
+    }
     xml->fed_bytes += (int64_t)count;
-    parse(xml, legal, count, false);
+    parse(xml, legal, kept, false);
     if (!xml->problem && xml->fed_bytes - xml->parsed_bytes > MAX_TAG_BYTES)
         xml->problem = g_strdup_printf("it has a tag of more than %d MiB", MAX_TAG_BYTES >> 20);
     return !xml->problem && !xml->ended;

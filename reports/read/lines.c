@@ -1,99 +1,69 @@
 #include "reports/read/lines.h"
 
-#include "reports/read/pattern.h"
+#include "reports/read/wrap.h"
 
 #include <string.h>
 
 /* run_test.py lists the 40,000 tests of a suite on one line. */
-enum { MAX_LINE_BYTES = 8 << 20, MIN_WIDTH = 60, MAX_WIDTH = 250 };
+enum { MAX_LINE_BYTES = 8 << 20 };
 
 typedef struct {
     void (*on_line)(const CleanLine *line, void *data);
     void *data;
     Cleaner cleaner;
-    size_t width;  /* At which the log was wrapped, or 0. */
-    GString *row;  /* What stands between two line ends. */
-    GString *held; /* The rows of a line that may go on. */
+    Wrap wrap;
+    bool is_quoted; /* The log is one string, with its line ends spelled out. */
+    GString *row;   /* What stands between two line ends. */
+    GString *held;  /* The rows of a line that may go on. */
     size_t held_row_bytes;
 } Lines;
 
-/* pytest fills its rules, its progress and its summaries out to the terminal's width. */
-static bool fills_by_design(const char *row, size_t length)
+static void deliver_text(Lines *lines, char *text, size_t length)
 {
-    const char *end = row + length;
-    return (strchr("=_-!", row[0]) && end[-1] == row[0]) || memcmp(end - 2, "%]", 2) == 0 ||
-           memcmp(end - 3, "_ _", 3) == 0 || memcmp(end - 3, " _ ", 3) == 0 ||
-           (memcmp(end - 3, "...", 3) == 0 && end[-4] != ' ');
-}
-
-/* Text is taken for wrapped if no row is wider than several that end for no other reason. */
-static size_t find_width(const GString *block)
-{
-    unsigned full[MAX_WIDTH + 1] = {0}, broken = 0;
-    size_t width = 0;
-    const char *end = block->str + block->len;
-    for (const char *row = block->str, *next; (next = memchr(row, '\n', end - row));
-         row = next + 1) {
-        size_t length = next - row - (next > row && next[-1] == '\r');
-        if (length > MAX_WIDTH)
-            return 0;
-        width = MAX(width, length);
-        if (length >= MIN_WIDTH && !fills_by_design(row, length)) {
-            full[length]++;
-            broken += row[length - 1] == ' ';
-        }
-    }
-    bool is_usual = width % 10 == 0 || width == 132 || (width >= 72 && width <= 79);
-    return is_usual && full[width] + broken >= 2 ? width : 0;
+    CleanLine clean = clean_line(&lines->cleaner, text, clean_controls(text, length));
+    lines->on_line(&clean, lines->data);
 }
 
 static void deliver(Lines *lines, GString *line)
 {
-    CleanLine clean = clean_line(&lines->cleaner, line->str, clean_controls(line->str, line->len));
-    lines->on_line(&clean, lines->data);
+    char *text = line->str;
+    for (char *end; lines->is_quoted && (end = strstr(text, "\\n")); text = end + 2) {
+        *end = '\0';
+        deliver_text(lines, text, end - text);
+    }
+    deliver_text(lines, text, line->str + line->len - text);
     g_string_truncate(line, 0);
-}
-
-/* A line that just happens to fill its row is followed by the start of another. */
-static bool starts_line(const Lines *lines)
-{
-    static Pattern start =
-        PATTERN("", "^(?:$|(?:FAILED|ERROR|FAIL|XFAIL|XPASS|SKIPPED)\\b:? \\S{4}|Traceback|"
-                    "  File \"|E   |\\w+Error\\b|={20}|-{20}|== \\d|\\d{4}-\\d\\d-\\d\\dT|\\* |"
-                    "\\s*test\\w+ \\(|\\S+\\.py::|Ran \\d|\\S+ failed!$)");
-    const GString *held = lines->held;
-    /* The name of a test is often all that did not fit. */
-    if (g_str_has_suffix(held->str, "FAILED ") || g_str_has_suffix(held->str, "s] "))
-        return false;
-    return pattern_test(&start, lines->row->str) &&
-           !(held->str[held->len - 1] == '/' || strstr(lines->row->str, "%]"));
-}
-
-/* A terminal breaks a line at the width. Mail and "fold -s" break it after a blank. */
-static bool continues_line(const Lines *lines)
-{
-    const GString *held = lines->held;
-    size_t bytes = lines->held_row_bytes;
-    if (bytes == lines->width && held->str[held->len - 1] != ' ')
-        return !fills_by_design(held->str + held->len - bytes, bytes) && !starts_line(lines);
-    size_t word = strcspn(lines->row->str, " ");
-    return bytes > 0 && held->str[held->len - 1] == ' ' && bytes + word >= lines->width &&
-           (bytes < lines->width - 10 || !starts_line(lines));
 }
 
 static void end_row(Lines *lines)
 {
-    if (lines->width == 0) {
-        deliver(lines, lines->row);
+    GString *held = lines->held, *row = lines->row;
+    if (lines->wrap.width == 0) {
+        deliver(lines, row);
         return;
     }
-    if (lines->held->len > 0 && (lines->held->len > MAX_LINE_BYTES || !continues_line(lines)))
-        deliver(lines, lines->held);
-    lines->held_row_bytes = lines->row->len;
-    g_string_append_len(lines->held, lines->row->str, (gssize)lines->row->len);
-    g_string_truncate(lines->row, 0);
-    if (lines->held->len == 0)
-        deliver(lines, lines->held);
+    const char *joint = held->len > 0 && held->len < MAX_LINE_BYTES
+                            ? wrap_joint(lines->wrap, held, lines->held_row_bytes, row->str)
+                            : NULL;
+    if (joint)
+        g_string_append(held, joint);
+    else if (held->len > 0)
+        deliver(lines, held);
+    lines->held_row_bytes = row->len;
+    g_string_append_len(held, row->str, (gssize)row->len);
+    g_string_truncate(row, 0);
+    if (held->len == 0)
+        deliver(lines, held);
+}
+
+static bool is_one_string(const GString *start)
+{
+    unsigned real = 0, spelled = 0;
+    for (const char *c = start->str; (c = strpbrk(c, "\n\\")); c++) {
+        real += *c == '\n';
+        spelled += *c == '\\' && c[1] == 'n';
+    }
+    return spelled >= 3 + 5 * real && spelled > start->len / 4000;
 }
 
 /* Cuts at a blank, if there is one near, so that no name is torn. */
@@ -113,7 +83,11 @@ void lines_read(Input *input, void (*on_line)(const CleanLine *line, void *data)
     g_autoptr(GString) row = g_string_new(NULL);
     g_autoptr(GString) held = g_string_new(NULL);
     const GString *block = input_peek(input);
-    Lines lines = {on_line, data, .width = block ? find_width(block) : 0, .row = row, .held = held};
+    Lines lines = {on_line, data, .row = row, .held = held};
+    if (block) {
+        lines.wrap = wrap_detect(block);
+        lines.is_quoted = is_one_string(block);
+    }
     bool after_return = false;
     while ((block = input_next(input))) {
         const char *end = block->str + block->len;

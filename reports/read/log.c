@@ -28,6 +28,7 @@ typedef struct {
     bool has_too_many_ranks;
     JunitXml *xml;
     bool in_xml;
+    int xml_rank;
 } Log;
 
 static Stream *stream_new(void)
@@ -44,7 +45,6 @@ static Stream *stream_new(void)
 static void stream_finish(Stream *stream, Results *results)
 {
     Ledger *ledger = stream->ledger;
-    pytest_finish(ledger);
     run_test_finish(stream->run_test);
     if (ledger->dangling && !ledger->in_runner)
         results_set_partial(ledger->results, "it ends among the dots of tests that are running");
@@ -69,7 +69,8 @@ static void read_death(Ledger *ledger, const char *line)
                                        "exception|Killed))(?:$| +\\(core dumped|  )");
     Sitting *sitting = ledger_current(ledger);
     const SittingTest *running = sitting ? sitting_latest(sitting) : NULL;
-    if (!running || sitting->running->len > 1 || running->test->retrying)
+    if (!running || sitting->running->len > 1 || running->test->retrying ||
+        running->test->suspected)
         return;
     const char *text = after_blanks(line);
     const char *cause = after_prefix(text, "Fatal Python error: ");
@@ -95,14 +96,15 @@ static void stream_read(const char *line, void *data)
 }
 
 /* Returns whether the line is a part of the document. */
-static bool read_xml(Log *log, const char *line)
+static bool read_xml(Log *log, const char *line, int rank)
 {
     const char *text = after_blanks(line);
     if (!log->xml && (after_prefix(text, "<?xml ") || after_prefix(text, "<testsuite"))) {
         log->xml = junit_xml_new(true);
         log->in_xml = true;
+        log->xml_rank = rank;
     }
-    if (!log->in_xml)
+    if (!log->in_xml || rank != log->xml_rank)
         return false;
     log->in_xml = junit_xml_feed(log->xml, line, strlen(line)) && junit_xml_feed(log->xml, "\n", 1);
     return junit_xml_has_root(log->xml) && junit_xml_cases(log->xml)->len > 0;
@@ -111,7 +113,7 @@ static bool read_xml(Log *log, const char *line)
 static void on_line(const CleanLine *line, void *data)
 {
     Log *log = data;
-    if (read_xml(log, line->text))
+    if (read_xml(log, line->text, line->rank))
         return;
     if (line->rank < 0 || line->rank >= MAX_RANKS) {
         log->has_too_many_ranks |= line->rank >= MAX_RANKS && log->ranks->len == MAX_RANKS;

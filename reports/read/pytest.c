@@ -106,6 +106,7 @@ static bool read_title(Ledger *ledger, const char *text)
     for (size_t i = 0; i < G_N_ELEMENTS(titles); i++) {
         if (after_prefix(title, titles[i].title)) {
             Sitting *sitting = ledger_sitting(ledger, FRAMEWORK_PYTEST);
+            sitting->has_long_summaries = true;
             if (sitting->nested == 0)
                 enter(sitting, titles[i].section);
             return true;
@@ -149,6 +150,16 @@ static bool read_heading(Ledger *ledger, const char *text)
     return true;
 }
 
+/* Prose may be stuck to the last line of a paste. It shows if the line before has the message. */
+static const char *without_prose(const char *message, const Tf__Attempt *before)
+{
+    const char *extra = before ? after_prefix(message, before->message) : NULL;
+    bool is_prose = extra && g_ascii_isupper(extra[0]) &&
+                    (g_ascii_islower(extra[1]) || extra[1] == ' ') && extra > message &&
+                    extra[-1] != ' ' && (strchr(extra, ' ') || g_ascii_ispunct(extra[-1]));
+    return is_prose ? before->message : message;
+}
+
 /* "FAILED test_a.py::test_b - AssertionError: ..." */
 static bool read_summary_entry(Ledger *ledger, const char *text)
 {
@@ -158,6 +169,7 @@ static bool read_summary_entry(Ledger *ledger, const char *text)
         return false;
     const char *rest = after_blanks(word.rest);
     Sitting *sitting = current_session(ledger);
+    const Tf__Attempt *before = sitting ? sitting->summed : NULL;
     if (sitting && sitting->section == SECTION_SUMMARY)
         end_summary_entry(sitting);
     if (!node_id_parse(rest, &id))
@@ -172,12 +184,12 @@ static bool read_summary_entry(Ledger *ledger, const char *text)
     sitting = ledger->sitting;
     if (sitting->section != SECTION_SUMMARY)
         enter(sitting, SECTION_SUMMARY);
-    test.test->retrying = false;
-    Tf__Attempt *attempt = sitting_report(sitting, test, word.outcome);
+    sitting->has_long_summaries |= word.is_timed;
+    Tf__Attempt *attempt = sitting_list(sitting, test, word.outcome);
     if (attempt && attempt->duration_us == 0)
         attempt->duration_us = word.duration_us;
     if (attempt && !*attempt->message && after_prefix(rest, " - ")) {
-        attempt_set_message(attempt, rest + 3);
+        attempt_set_message(attempt, without_prose(rest + 3, before));
         sitting->summed = attempt_fails(attempt) ? attempt : NULL;
     }
     return true;
@@ -203,9 +215,12 @@ static bool read_divider(Sitting *sitting, const char *text)
 static void read_other(Sitting *sitting, const char *line)
 {
     Detail *detail = sitting->detail;
+    if (detail && !detail->traceback.text && after_prefix(line, "[gw"))
+        return; /* xdist says which worker it was. */
     if (detail)
         excerpt_add_line(detail->in_output ? &detail->output : &detail->traceback, line);
-    else if (sitting->summed && sitting->continuation->len < LIMIT_MESSAGE_BYTES)
+    else if (sitting->summed && sitting->has_long_summaries &&
+             sitting->continuation->len < LIMIT_MESSAGE_BYTES)
         g_string_append_printf(sitting->continuation, "E %.*s\n", LIMIT_MESSAGE_BYTES, line);
     else if (sitting_latest(sitting))
         excerpt_add_line(&sitting->noise, line);
@@ -224,9 +239,11 @@ bool pytest_read(Ledger *ledger, const char *line, const char **rest)
     /* What a test printed is not pytest's, and neither is unittest's traceback. */
     const Sitting *any = ledger_current(ledger);
     bool is_quoted = any && any->detail && (any != sitting || any->detail->in_output);
+    bool may_sum_up =
+        !sitting || !sitting->started || sitting->mixed || sitting->section == SECTION_SUMMARY;
     bool may_progress = !sitting || sitting->section == SECTION_PROGRESS;
     if ((*text == '_' && read_heading(ledger, text)) || (sitting && read_divider(sitting, text)) ||
-        (!is_quoted && read_summary_entry(ledger, text)) ||
+        (!is_quoted && may_sum_up && read_summary_entry(ledger, text)) ||
         (!is_quoted && (g_ascii_isdigit(*text) || *text == 'n') && read_closing(ledger, text)) ||
         (((may_progress && !is_quoted) || (sitting && sitting->mixed)) &&
          pytest_read_progress(ledger, text, rest)))
@@ -236,21 +253,4 @@ bool pytest_read(Ledger *ledger, const char *line, const char **rest)
     if (sitting)
         read_other(sitting, line);
     return sitting && (sitting->started || sitting->detail);
-}
-
-/* Prose may be stuck to the last line of a paste. It shows when others have the same message. */
-void pytest_finish(Ledger *ledger)
-{
-    Sitting *sitting = current_session(ledger);
-    if (!sitting || !sitting->summed)
-        return;
-    for (guint i = 0; i < sitting->results->suites->len; i++) {
-        const ResultSuite *suite = sitting->results->suites->pdata[i];
-        for (guint j = 0; j < suite->tests->len; j++) {
-            const char *message = result_test_attempt(suite->tests->pdata[j])->message;
-            const char *extra = *message ? after_prefix(sitting->summed->message, message) : NULL;
-            if (extra && g_ascii_isupper(*extra))
-                attempt_set_message(sitting->summed, message);
-        }
-    }
 }

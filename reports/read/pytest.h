@@ -12,6 +12,3 @@ SittingTest pytest_find(Ledger *ledger, const char *text, const char **rest);
 
 /* The part of pytest_read that reads what comes before the failures are told. */
 bool pytest_read_progress(Ledger *ledger, const char *text, const char **rest);
-
-/* At the end of the log. */
-void pytest_finish(Ledger *ledger);

@@ -70,23 +70,21 @@ static size_t name_length(const char *name)
     size_t plain = strcspn(name, " [(");
     if (name[plain] == ' ' || name[plain] == '\0')
         return plain;
-    size_t balanced = 0, unbalanced = 0;
+    char close = name[plain] == '[' ? ']' : ')';
+    size_t balanced = 0;
     int depth = 0;
     for (size_t i = plain; name[i] && i < LIMIT_NAME_BYTES; i++) {
-        depth += (name[i] == '[' || name[i] == '(') - (name[i] == ']' || name[i] == ')');
+        depth += (name[i] == name[plain]) - (name[i] == close);
         if (name[i + 1] != ' ' && name[i + 1] != '\0')
             continue;
-        bool is_end = may_follow_name(name + i + 1) && (name[plain] == '(' || name[i] == ']');
-        if (is_end && depth == 0 && !balanced)
+        bool can_end = close == ']' ? name[i] == close : depth == 0;
+        /* A test's output may end in a bracket too. */
+        if (can_end && may_follow_name(name + i + 1) && (!balanced || depth != 0))
             return i + 1;
-        if (is_end && !unbalanced && !(balanced && after_prefix(name + i + 1, " - ")))
-            unbalanced = i + 1;
-        if (depth == 0 && !balanced)
+        if (can_end && depth == 0 && !balanced)
             balanced = i + 1;
     }
-    if (balanced && (!unbalanced || name[unbalanced] == '\0'))
-        return balanced;
-    return unbalanced ? unbalanced : strcspn(name, " ");
+    return balanced ? balanced : strcspn(name, " ");
 }
 
 bool node_id_parse(const char *text, NodeId *id)
@@ -100,7 +98,8 @@ bool node_id_parse(const char *text, NodeId *id)
         id->name += 2;
         id->name_length = name_length(id->name);
         /* C++ has "::" too, but pytest's files have a folder or an extension. */
-        if (id->name_length == 0 || !(memchr(text, '.', length) || memchr(text, '/', length)))
+        if (id->name_length == 0 || id->name[id->name_length - 1] == ':' ||
+            !(memchr(text, '.', length) || memchr(text, '/', length)))
             return false;
     } else if (!is_python || text[length] == ':') {
         return false;

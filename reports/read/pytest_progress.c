@@ -34,6 +34,11 @@ SittingTest pytest_find(Ledger *ledger, const char *text, const char **rest)
 static void report(Sitting *sitting, SittingTest test, const PytestWord *word)
 {
     static Pattern reason = PATTERN("^(", "^\\((.*)\\)(?: +\\[[ \\d%/]+\\])?$");
+    bool is_bare = *word->rest == '\0' && !word->is_timed && !word->is_rerun && !word->is_subtest;
+    if (is_bare && outcome_fails(word->outcome, false)) {
+        sitting_suspect(sitting, test, word->outcome);
+        return;
+    }
     Tf__Attempt *attempt = sitting_report(sitting, test, word->outcome);
     test.test->retrying = word->is_rerun;
     if (!attempt)
@@ -66,7 +71,9 @@ static bool read_outcome(Ledger *ledger, Sitting *sitting, const char *text)
 static bool read_test(Ledger *ledger, const char *text, const char **rest)
 {
     NodeId id;
-    if (!node_id_parse(text, &id) || id.name_length == 0)
+    /* An id with a comma is from a list of them that was wrapped. */
+    if (!node_id_parse(text, &id) || id.name_length == 0 || id.rest[-1] == ',' ||
+        (memcmp(id.rest - 2, "']", 2) == 0 && !memchr(id.name, '[', id.name_length)))
         return false;
     const char *after = after_blanks(id.rest);
     if (after_prefix(after, "<- ")) /* Where an inherited test was defined. */
@@ -180,11 +187,12 @@ static bool read_selection(Ledger *ledger, const char *text)
         return true;
     }
     sitting->size = parse_count(groups[1]);
-    for (const char *item = after_blanks(text + strlen(groups[0])); *item;) {
+    uint32_t left = sitting->size;
+    for (const char *item = after_blanks(text + strlen(groups[0])); *item; left--) {
         const char *next = strstr(item, ", test/");
         g_autofree char *own = g_strndup(item, next ? (size_t)(next - item) : strlen(item));
         NodeId id;
-        if (!node_id_parse(own, &id) || strstr(id.rest, ".py::"))
+        if (!node_id_parse(own, &id) || strstr(id.rest, ".py::") || (!next && left != 1))
             break;
         id.name_length = strlen(id.name);
         find_test(ledger, &id);

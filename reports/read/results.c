@@ -1,5 +1,6 @@
 #include "reports/read/results.h"
 
+#include "proto/address.h"
 #include "proto/limits.h"
 #include "proto/text.h"
 
@@ -50,9 +51,13 @@ void results_free(Results *results)
     g_free(results);
 }
 
-/* The name itself if it is fit for a journal; otherwise a copy that is, in *copy. */
+/* The name itself if it is as a live run would have it; otherwise a copy that is, in *copy. */
 static const char *fit_name(const char *name, char **copy)
 {
+    if (strstr(name, "0x")) {
+        g_autofree char *masked = address_mask(name);
+        return *copy = text_cap(masked, LIMIT_NAME_BYTES);
+    }
     if (strlen(name) <= LIMIT_NAME_BYTES && g_utf8_validate(name, -1, NULL))
         return name;
     *copy = text_cap(name, LIMIT_NAME_BYTES);
@@ -258,7 +263,13 @@ uint32_t result_suite_size(const ResultSuite *suite)
 bool result_suite_has_failure(const ResultSuite *suite)
 {
     Counts counts = result_suite_counts(suite);
-    return counts_failing(&counts) > 0 || (suite->strict && counts.of[TF__OUTCOME__XPASSED] > 0);
+    bool has_xpass = counts.of[TF__OUTCOME__XPASSED] > 0;
+    if (counts_failing(&counts) > 0 || (has_xpass && suite->strict))
+        return true;
+    for (guint i = 0; has_xpass && i < suite->tests->len; i++)
+        if (attempt_fails(result_test_attempt(suite->tests->pdata[i])))
+            return true;
+    return false;
 }
 
 bool result_suite_shares_test(const ResultSuite *suite, const ResultSuite *other)

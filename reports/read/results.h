@@ -10,7 +10,8 @@
 typedef struct {
     GSList *attempts;  /* Of Tf__Attempt. The first is the decisive one; there always is one. */
     uint16_t reported; /* A bit for each outcome that a summary will have counted it under. */
-    uint16_t detailed; /* Likewise, for each that was told at length. */
+    uint16_t listed;   /* Likewise, for each that the list of failures has. */
+    bool suspected;    /* Its failure rests on a word that it may have printed itself. */
     bool retrying;     /* Its next outcome is that of a further attempt. */
     char name[];
 } ResultTest;

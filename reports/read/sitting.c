@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { MAX_RUNNING = 64, MAX_DETAILS = 10000 };
+enum { MAX_RUNNING = 64, MAX_DETAILS = 10000, MAX_CANDIDATES = 1000 };
 
 static void detail_free(void *data)
 {
@@ -63,6 +63,7 @@ void sitting_start(Sitting *sitting, SittingTest test)
     sitting->verbose = true;
 
     const Tf__Attempt *attempt = result_test_attempt(test.test);
+    test.test->suspected = false;
     test.test->retrying |= sitting->mixed && attempt_fails(attempt);
     if (attempt->outcome == TF__OUTCOME__NOT_RUN)
         result_suite_judge(test.suite, test.test, TF__OUTCOME__UNKNOWN);
@@ -96,6 +97,11 @@ Tf__Attempt *sitting_report(Sitting *sitting, SittingTest test, Tf__Outcome outc
         if (g_array_index(sitting->running, SittingTest, i).test == test.test)
             g_array_remove_index(sitting->running, i);
 
+    if (test.test->suspected && !outcome_fails(outcome, false)) {
+        result_suite_judge(test.suite, test.test, TF__OUTCOME__UNKNOWN);
+        test.test->reported = 0;
+    }
+    test.test->suspected = false;
     if (test.test->retrying) {
         result_suite_add(test.suite, test.test, attempt_new(outcome), MERGE_RETRY);
         test.test->reported = 0;
@@ -113,7 +119,25 @@ Tf__Attempt *sitting_report(Sitting *sitting, SittingTest test, Tf__Outcome outc
     return attempt->outcome == outcome ? attempt : NULL;
 }
 
-static const SittingTest *find_suspect(const Sitting *sitting)
+Tf__Attempt *sitting_list(Sitting *sitting, SittingTest test, Tf__Outcome outcome)
+{
+    sitting->repeats.of[outcome] += (test.test->listed & 1U << outcome) != 0;
+    test.test->listed |= 1U << outcome;
+    test.test->retrying = false;
+    return sitting_report(sitting, test, outcome);
+}
+
+void sitting_suspect(Sitting *sitting, SittingTest test, Tf__Outcome outcome)
+{
+    bool is_first = test.test->reported == 0;
+    sitting_report(sitting, test, outcome);
+    if (is_first && !sitting->mixed) {
+        test.test->suspected = true;
+        g_array_append_val(sitting->running, test);
+    }
+}
+
+static const SittingTest *find_culprit(const Sitting *sitting)
 {
     for (guint i = 0; i < sitting->running->len; i++) {
         const SittingTest *test = &g_array_index(sitting->running, SittingTest, i);
@@ -126,8 +150,8 @@ static const SittingTest *find_suspect(const Sitting *sitting)
 
 void sitting_fault(Sitting *sitting, Tf__Outcome outcome, const char *message, unsigned signal)
 {
-    const SittingTest *suspect = find_suspect(sitting);
-    Tf__Attempt *attempt = suspect ? sitting_report(sitting, *suspect, outcome) : NULL;
+    const SittingTest *culprit = find_culprit(sitting);
+    Tf__Attempt *attempt = culprit ? sitting_report(sitting, *culprit, outcome) : NULL;
     sitting->stopped = true;
     sitting->sessions -= sitting->sessions > 0;
     if (!attempt)
@@ -172,7 +196,7 @@ static SittingTest find_reported(Sitting *sitting, const Detail *detail)
 {
     GPtrArray *suites = g_hash_table_lookup(sitting->failing, detail->name);
     SittingTest found = {0};
-    for (guint i = 0; suites && i < MIN(suites->len, MAX_DETAILS / 10); i++) {
+    for (guint i = 0; suites && i < MIN(suites->len, MAX_CANDIDATES); i++) {
         found = (SittingTest){suites->pdata[i], result_suite_find(suites->pdata[i], detail->name)};
         if (find_bare_attempt(found.test, detail))
             break;
@@ -202,6 +226,20 @@ static char *guess_suite(const char *traceback, const char *name)
     return NULL;
 }
 
+/* A guess must be among the files that progress has shown, if it has shown any. */
+static const char *choose_suite(const Sitting *sitting, const char *guess, Tf__Outcome outcome)
+{
+    if (guess && (!sitting->marked || results_find(sitting->results, guess)))
+        return guess;
+    GPtrArray *suites = sitting->results->suites;
+    for (guint i = 0; i < MIN(suites->len, MAX_CANDIDATES); i++) {
+        const ResultSuite *suite = suites->pdata[i];
+        if (suites->len == 1 || suite->unnamed.of[outcome] > suite->named.of[outcome])
+            return suite->name;
+    }
+    return "";
+}
+
 static SittingTest find_owner(Sitting *sitting, const Detail *detail, const char *traceback,
                               bool may_be_new)
 {
@@ -213,10 +251,8 @@ static SittingTest find_owner(Sitting *sitting, const Detail *detail, const char
     SittingTest test = find_reported(sitting, detail);
     if (test.test || detail->is_rerun || !may_be_new)
         return test;
-    GPtrArray *suites = sitting->results->suites;
     g_autofree char *guess = guess_suite(traceback, detail->name);
-    const char *only = suites->len == 1 ? ((ResultSuite *)suites->pdata[0])->name : "";
-    test = sitting_test(sitting, guess && !(*only && sitting->marked) ? guess : only, detail->name);
+    test = sitting_test(sitting, choose_suite(sitting, guess, detail->outcome), detail->name);
     sitting_report(sitting, test, detail->outcome);
     return test;
 }

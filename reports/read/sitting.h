@@ -58,11 +58,12 @@ typedef struct {
     bool stopped;      /* It was interrupted, or died. */
 
     /* Where a reader is in a construct of several lines. */
-    ResultSuite *marked;   /* The file whose progress goes on. */
-    Tf__Attempt *summed;   /* The failure whose summary may go on, */
-    GString *continuation; /* and the lines that would do so. */
-    unsigned nested;       /* Sessions that a test's captured output has opened. */
-    bool awaits_verdict;   /* unittest has said how many tests ran. */
+    ResultSuite *marked;     /* The file whose progress goes on. */
+    Tf__Attempt *summed;     /* The failure whose summary may go on, */
+    GString *continuation;   /* and the lines that would do so. */
+    bool has_long_summaries; /* Otherwise such lines are more likely the prose of a paste. */
+    unsigned nested;         /* Sessions that a test's captured output has opened. */
+    bool awaits_verdict;     /* unittest has said how many tests ran. */
 } Sitting;
 
 Sitting *sitting_new(Framework framework);
@@ -78,6 +79,13 @@ const SittingTest *sitting_latest(const Sitting *sitting);
 /* A failure stands against later reports, unless the test is `retrying`. Returns the attempt if it
  * now has this outcome, or else NULL. */
 Tf__Attempt *sitting_report(Sitting *sitting, SittingTest test, Tf__Outcome outcome);
+
+/* Likewise, for an entry in the list of failures, where a test with subtests may have several. */
+Tf__Attempt *sitting_list(Sitting *sitting, SittingTest test, Tf__Outcome outcome);
+
+/* Likewise, for a failure that the test may have printed itself. It is still running, and a pass
+ * that is reported next takes the failure back. */
+void sitting_suspect(Sitting *sitting, SittingTest test, Tf__Outcome outcome);
 
 /* Blames the running test, if it is clear which that is, for the end of a process. */
 void sitting_fault(Sitting *sitting, Tf__Outcome outcome, const char *message, unsigned signal);

@@ -24,6 +24,14 @@ static Counts count_named(const Sitting *sitting)
     return named;
 }
 
+static uint32_t count_all(const Sitting *sitting)
+{
+    uint32_t count = 0;
+    for (guint i = 0; i < sitting->results->suites->len; i++)
+        count += result_suite_size(suite_at(sitting, i));
+    return count;
+}
+
 static void change_outcomes(Sitting *sitting, Tf__Outcome from, Tf__Outcome to)
 {
     for (guint i = 0; i < sitting->results->suites->len; i++) {
@@ -108,33 +116,60 @@ static void note_interrupted(Sitting *sitting)
     sitting->stopped |= attempt->outcome == TF__OUTCOME__CRASHED;
 }
 
+/* A test that passed and then failed its teardown or a subtest is counted under both. */
+static void trim_double_counts(Sitting *sitting)
+{
+    uint32_t found = count_all(sitting), size = sitting->size + sitting->fixtures;
+    uint32_t surplus = sitting->size > 0 ? found - MIN(found, size) : 0;
+    Counts named = count_named(sitting);
+    surplus = MIN(surplus, named.of[TF__OUTCOME__ERROR] + counts_total(&sitting->repeats));
+    for (guint i = 0; i < sitting->results->suites->len; i++) {
+        ResultSuite *suite = suite_at(sitting, i);
+        uint32_t *passed = &suite->unnamed.of[TF__OUTCOME__PASSED];
+        uint32_t most = *suite->name ? MIN(*passed, counts_failing(&suite->named)) : *passed;
+        *passed -= MIN(surplus, most);
+        surplus -= MIN(surplus, most);
+    }
+}
+
+static void find_strict_xpasses(ResultSuite *suite)
+{
+    for (guint i = 0; i < suite->tests->len; i++)
+        if (attempt_is_strict_xpass(result_test_attempt(suite->tests->pdata[i])))
+            result_suite_judge(suite, suite->tests->pdata[i], TF__OUTCOME__XPASSED)->strict = true;
+}
+
 void sitting_finish(Sitting *sitting, bool one_suite)
 {
     sitting_attach_details(sitting);
     note_interrupted(sitting);
 
     GPtrArray *suites = sitting->results->suites;
-    one_suite |= sitting->verbose || sitting->marked;
-    ResultSuite *home =
-        one_suite && suites->len == 1 ? suite_at(sitting, 0) : results_suite(sitting->results, "");
+    bool shows_suites = one_suite || sitting->verbose || sitting->marked;
+    ResultSuite *home = shows_suites && suites->len == 1 ? suite_at(sitting, 0)
+                                                         : results_suite(sitting->results, "");
     Counts stated = sitting->closed ? sitting->stated : sitting->marks;
     if (!use_marks_by_suite(sitting, &stated) && !sitting->mixed)
         place_missing(sitting, find_missing(sitting, stated), home);
+    trim_double_counts(sitting);
 
     /* Where the log just stops, nobody knows whether the other tests ran. */
     bool ended = (sitting->closed || sitting->stopped) && !sitting->mixed;
     if (!ended)
         change_outcomes(sitting, TF__OUTCOME__NOT_RUN, TF__OUTCOME__UNKNOWN);
-    uint32_t found = 0;
     for (guint i = 0; i < suites->len; i++) {
         ResultSuite *suite = suite_at(sitting, i);
-        found += result_suite_size(suite);
+        find_strict_xpasses(suite);
         suite->strict = sitting->framework == FRAMEWORK_UNITTEST;
         suite->cut_short = !sitting->closed && !sitting->mixed && sitting->size == 0;
     }
     if (sitting->mixed)
         return;
-    home->unnamed.of[ended ? TF__OUTCOME__NOT_RUN : TF__OUTCOME__UNKNOWN] +=
-        sitting->size - MIN(sitting->size, found);
     home->duration_us = sitting->duration_us;
+
+    /* The tests that pytest never came to may be in files that it never named. */
+    if (!one_suite && sitting->framework == FRAMEWORK_PYTEST)
+        home = results_suite(sitting->results, "");
+    home->unnamed.of[ended ? TF__OUTCOME__NOT_RUN : TF__OUTCOME__UNKNOWN] +=
+        sitting->size - MIN(sitting->size, count_all(sitting));
 }

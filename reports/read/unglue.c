@@ -17,6 +17,15 @@
     "Architecture|CPU op-mode\\(s\\)|(?<!\\d )CPU\\(s\\)|On-line CPU\\(s\\) list|Model name|"      \
     "CPU family|Stepping|CPU MHz):"
 
+/* A message may quote another program's output, whose results are not this log's. */
+static bool is_quotation(const char *line)
+{
+    size_t spelled = 0;
+    for (const char *c = line; (c = strstr(c, "\\n")); c++)
+        spelled++;
+    return spelled > 0 && spelled > strlen(line) / 1000;
+}
+
 /* Two things that no producer puts on one line. The guard is searched for first. */
 static bool is_glued(const char *line)
 {
@@ -29,10 +38,11 @@ static bool is_glued(const char *line)
         PATTERN("%]", "%\\] {0,9}" NODE_ID),
         PATTERN("failed!", " failed! {0,9}" SUITE " failed!"),
         PATTERN("LOG FILE of", "LOG FILE of " SUITE " \\([^)]{1,400}\\) {0,9}\\S"),
+        PATTERN("sys.platform", "sys\\.platform:? {1,30}linux ?Python"),
         PATTERN("Is debug build", "\\S {0,9}Is debug build:"),
     };
     enum { SHORTEST = 100 };
-    if (strnlen(line, SHORTEST) < SHORTEST)
+    if (strnlen(line, SHORTEST) < SHORTEST || is_quotation(line))
         return false;
     for (size_t i = 0; i < G_N_ELEMENTS(marks); i++)
         if (strstr(line, marks[i].guard) &&
@@ -41,7 +51,8 @@ static bool is_glued(const char *line)
     return false;
 }
 
-/* Group 1 is a whole line, group 2 the start of one, and group 3 the end of one. */
+/* Group 1 is a whole line, group 2 the start of one, group 3 the end of one, and group 4 a time
+ * stamp. */
 static const GRegex *seams(void)
 {
     static Pattern seam = PATTERN(
@@ -54,18 +65,22 @@ static const GRegex *seams(void)
         "|FAILED \\([\\w =,]{1,200}\\)|collected \\d{1,9} items?(?: / \\d{1,9} [a-z]{1,10}ed){0,3}"
         "|(?:FINISHED )?PRINTING (?:BEGINNING OF )?LOG FILE of " SUITE " \\([^)]{1,400}\\)"
         "|Running " SUITE " \\.\\.\\. \\[[^]]{1,40}\\]|##\\[(?:end)?group\\]"
+        "|(?<=[ )])ok(?= ?test\\w{1,300} \\()"
         "|Got exit code -?\\d{1,3}(?: \\(SIG\\w{1,9}\\))?"
         "|(?<![\\w/.-])" SUITE " failed!(?: Received signal: SIG[A-Z]{1,9})?)"
         "|((?:FAIL|ERROR|UNEXPECTED SUCCESS): \\S{1,300} \\([\\w.]{1,300}\\)"
         "|" PYTEST_WORD " (?:\\[[\\d.]{1,12}s\\] )?" NODE_ID "|SKIPPED \\[\\d"
-        "|(?<![\\w./-])[\\w./-]{1,200}+(?<=\\.py)::"
+        "|(?<![\\w./'-]|, |shard: |only )[\\w./-]{1,200}+(?<=\\.py)::"
         "|test\\w{0,300}+ \\([\\w.]{1,300}\\)(?= \\.\\.\\.| \\([^)]{0,99}\\) \\.\\.\\.)"
         "|File \"|(?<![\\w.:]|: |- |E |E  |E   )[A-Z]\\w{0,60}(?:Error|Exception):|E   "
         "|During handling of|The above exception|To execute this test|platform \\w{1,9} --"
         "|Executing \\[|Running \\d{1,9} items|stepcurrent:|Command took|Fatal Python error"
-        "|== \\d{4}-\\d\\d-\\d\\d |\\[(?:pip3?|conda)\\] |" DUMP_KEY ")"
+        "|== \\d{4}-\\d\\d-\\d\\d |\\[(?:pip3?|conda)\\] |" DUMP_KEY
+        "|sys\\.platform|(?<!-- )(?:Python|PyTorch|numpy|torchvision) {1,30}\\d|GPU [\\d,]{1,40} "
+        "|CUDA_HOME |Driver Version:|Device:|The following tests)"
         "|(\\.\\.\\. (?:ok|FAIL|ERROR|expected failure|unexpected success|skipped '[^']{0,999}')"
-        "|\\[ {0,2}\\d{1,3}%\\]|(?<= )ok(?= ?test))");
+        "|\\[ {0,2}\\d{1,3}%\\]|cost [\\d.]{1,12} seconds|in this shard(?!:)|run items\\.|'\\])"
+        "|(\\d{4}-\\d\\d-\\d\\dT[\\d:.]{8,20}Z)");
     return pattern_regex(&seam);
 }
 
@@ -80,9 +95,9 @@ void unglue(const char *line, void (*on_line)(const char *line, void *data), voi
     int length = (int)strlen(line), done = 0;
     g_regex_match_full(seams(), line, length, 0, 0, &match, NULL);
     while (done < length) {
-        int cuts[2] = {length, length};
+        int cuts[2] = {length, length}, group = 0;
         if (g_match_info_matches(match)) {
-            int group = g_match_info_get_match_count(match) - 1;
+            group = g_match_info_get_match_count(match) - 1;
             g_match_info_fetch_pos(match, 0, &cuts[0], &cuts[1]);
             cuts[0] = group == 3 ? cuts[1] : cuts[0];
             cuts[1] = group == 2 ? cuts[0] : cuts[1];
@@ -90,7 +105,7 @@ void unglue(const char *line, void (*on_line)(const char *line, void *data), voi
         }
         for (int i = 0; i < 2; done = cuts[i++]) {
             g_string_append_len(g_string_truncate(piece, 0), line + done, cuts[i] - done);
-            if (*g_strstrip(piece->str))
+            if (*g_strstrip(piece->str) && !(group == 4 && i == 1))
                 on_line(piece->str, data);
         }
     }

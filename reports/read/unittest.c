@@ -98,8 +98,6 @@ static bool find_word(const char *text, Word *word)
 
 static void report(Sitting *sitting, SittingTest test, Word word)
 {
-    if (!test.test->reported)
-        result_suite_judge(test.suite, test.test, TF__OUTCOME__UNKNOWN);
     /* PyTorch 1.x retried within unittest, and passed a success off as an unexpected one. */
     if (test.test->retrying && word.outcome == TF__OUTCOME__XPASSED)
         word.outcome = TF__OUTCOME__PASSED;
@@ -115,6 +113,16 @@ static void report(Sitting *sitting, SittingTest test, Word word)
     }
 }
 
+/* The "ok" of a test that printed no line end is known for one only when the next thing starts. */
+static void end_running(Sitting *sitting)
+{
+    const SittingTest *running = sitting_latest(sitting);
+    const GString *noise = sitting->noise.text;
+    if (running && noise && g_str_has_suffix(g_strchomp(noise->str), "ok"))
+        report(sitting, *running, (Word){TF__OUTCOME__PASSED, ""});
+    excerpt_clear(&sitting->noise);
+}
+
 static bool read_start(Ledger *ledger, const char *text, const char **rest)
 {
     g_auto(Id) id = {0};
@@ -128,8 +136,13 @@ static bool read_start(Ledger *ledger, const char *text, const char **rest)
         return false;
 
     Sitting *sitting = ledger_sitting(ledger, FRAMEWORK_UNITTEST);
-    if (sitting->detail || id.is_fixture)
-        return !sitting->detail; /* A fixture's error is told at length, later. */
+    if (sitting->detail)
+        return false;
+    end_running(sitting);
+    sitting->repeats.of[TF__OUTCOME__SKIPPED] +=
+        (id.is_fixture || is_subtest) && strstr(id.rest, "... skipped");
+    if (id.is_fixture)
+        return true; /* Its error is told at length, later. */
     SittingTest test = sitting_test(sitting, id.suite, id.name);
     sitting_start(sitting, test);
     ledger->marks = 0;
@@ -157,12 +170,10 @@ static bool read_heading(Ledger *ledger, const char *text)
                                          : TF__OUTCOME__XPASSED;
 
     Sitting *sitting = ledger_sitting(ledger, FRAMEWORK_UNITTEST);
+    end_running(sitting);
     SittingTest test = sitting_test(sitting, id.suite, id.name);
     sitting->fixtures += id.is_fixture && !test.test->reported;
-    sitting->repeats.of[outcome] += (test.test->detailed & 1U << outcome) != 0;
-    test.test->detailed |= 1U << outcome;
-    test.test->retrying = false;
-    Tf__Attempt *attempt = sitting_report(sitting, test, outcome);
+    Tf__Attempt *attempt = sitting_list(sitting, test, outcome);
     if (attempt && *groups[2])
         attempt->duration_us = parse_seconds_as_us(groups[2]);
     sitting_begin_detail(sitting, id.suite, id.name, outcome);
@@ -181,6 +192,7 @@ static bool read_ran(Ledger *ledger, const char *text)
     if (running && !sitting->detail && count < running->suite->tests->len)
         return true; /* A test ran unittest itself. */
 
+    end_running(sitting);
     sitting_end_detail(sitting);
     sitting->size = count - MIN(count, sitting->retries);
     sitting->duration_us = parse_seconds_as_us(groups[2]);
@@ -235,10 +247,8 @@ static void read_progress(Sitting *sitting, const char *line, const char *text)
     } else if (find_word(text, &word) && !outcome_fails(word.outcome, false)) {
         report(sitting, test, word);
     } else if (find_word(text, &word)) {
-        /* The test may have printed that itself, so it stays open to a later word. */
-        if (!test.test->retrying && !test.test->reported)
-            result_suite_judge(test.suite, test.test, word.outcome);
-    } else {
+        sitting_suspect(sitting, test, word.outcome);
+    } else if (!is_rule(text, '-') && !is_rule(text, '=')) {
         excerpt_add_line(&sitting->noise, line);
     }
 }
