@@ -37,11 +37,6 @@ const char *task_scratch(const Task *task)
     return task->scratch;
 }
 
-void task_reply(const Task *task, const Tf__Reply *reply)
-{
-    task->owner->reply(reply, task->owner->data);
-}
-
 Task *task_start(const TaskOwner *owner, const Tf__Start *start, char **env, const Adapter *adapter,
                  void *shared)
 {
@@ -49,6 +44,7 @@ Task *task_start(const TaskOwner *owner, const Tf__Start *start, char **env, con
     *task = (Task){.owner = owner,
                    .adapter = adapter,
                    .shared = shared,
+                   .outbox = outbox_new(owner->host->loop, owner->reply, owner->data),
                    .start = message_copy(start),
                    .env = env,
                    .scratch = g_strdup_printf("%s/task%u", owner->host->scratch, start->task),
@@ -71,13 +67,9 @@ Task *task_start(const TaskOwner *owner, const Tf__Start *start, char **env, con
     return task;
 }
 
-static void free_task(uv_handle_t *timer)
+static void free_task(void *data)
 {
-    Task *task = timer->data;
-    if (task->adapter)
-        task->adapter->free(task->state);
-    if (g_file_test(task->scratch, G_FILE_TEST_EXISTS))
-        scratch_remove_later(task_loop(task), task->scratch);
+    Task *task = data;
     task->owner->ended(task->start->task, task->owner->data);
 
     g_clear_pointer(&task->queue, queue_free);
@@ -89,6 +81,16 @@ static void free_task(uv_handle_t *timer)
     g_free(task);
 }
 
+static void on_closed(uv_handle_t *timer)
+{
+    Task *task = timer->data;
+    if (task->adapter)
+        task->adapter->free(task->state);
+    if (g_file_test(task->scratch, G_FILE_TEST_EXISTS))
+        scratch_remove_later(task_loop(task), task->scratch);
+    outbox_close(task->outbox, free_task, task);
+}
+
 void task_end(Task *task)
 {
     if (task->stage == TASK_OVER)
@@ -98,7 +100,7 @@ void task_end(Task *task)
     if (task->process)
         process_stop(task->process);
     else
-        uv_close((uv_handle_t *)&task->timer, free_task);
+        uv_close((uv_handle_t *)&task->timer, on_closed);
 }
 
 void task_done(Task *task)
@@ -129,7 +131,7 @@ static void send_loaded(const Task *task, Tf__TestList *list, const char *framew
     Tf__Loaded loaded = TF__LOADED__INIT;
     loaded.load = &load;
     loaded.list = list;
-    task_reply(task, REPLY(LOADED, loaded, &loaded));
+    outbox_send(task->outbox, REPLY(LOADED, loaded, &loaded));
 }
 
 void task_loaded(Task *task, const Tf__TestList *list, const char *framework, bool preloaded)
@@ -225,7 +227,7 @@ void task_recall(Task *task)
     returned->task = task->start->task;
     if (task->queue)
         queue_recall(task->queue, returned);
-    task_reply(task, REPLY(RETURNED, returned, returned));
+    outbox_send(task->outbox, REPLY(RETURNED, returned, returned));
     message_free(returned);
     if (task->told_to_finish && takes_orders(task))
         feed(task, false);
@@ -241,6 +243,7 @@ void task_finish(Task *task)
 
 void task_cancel(Task *task)
 {
+    outbox_excuse(task->outbox);
     if (task->stage == TASK_WORKING && task->process) {
         task->stage = TASK_CANCELLING;
         task_drain(task);

@@ -20,7 +20,7 @@ static void send_result(const Task *task, Tf__Attempt *attempt, Tf__Range *cover
     Tf__Result result = TF__RESULT__INIT;
     result.attempt = attempt;
     result.covers = covers;
-    task_reply(task, REPLY(RESULT, result, &result));
+    outbox_send(task->outbox, REPLY(RESULT, result, &result));
 }
 
 static char *find_command(const Task *task, const char *test)

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "worker/outbox.h"
 #include "worker/queue.h"
 #include "worker/task_orders.h"
 #include "worker/transcript.h"
@@ -22,6 +23,7 @@ struct Task {
     const TaskOwner *owner;
     const Adapter *adapter;
     void *shared, *state; /* The adapter's. */
+    Outbox *outbox;
     Tf__Start *start;
     char **env;
     char *scratch; /* It exists once it has been asked for. */
@@ -46,8 +48,6 @@ struct Task {
     Transcript output;
     char *stack;
 };
-
-void task_reply(const Task *task, const Tf__Reply *reply);
 
 /* Something new is under way: its time starts now. */
 void task_restart_clock(Task *task);

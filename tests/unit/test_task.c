@@ -347,6 +347,28 @@ static void test_interruption_is_not_blamed(void)
     expect("abcde; ended");
 }
 
+static void fail_by_a_childs_death(void)
+{
+    begin_first_test(NULL);
+    take(1);
+    end(0, TF__OUTCOME__FAILED, "AssertionError: -15 != 0");
+    end(1, TF__OUTCOME__PASSED, "");
+    task_done(rig.task);
+}
+
+static void test_interrupted_child_is_not_blamed(void)
+{
+    fail_by_a_childs_death();
+    task_cancel(rig.task);
+    expect("abcde; 1 passed; ended");
+}
+
+static void test_killed_child_is_blamed(void)
+{
+    fail_by_a_childs_death();
+    expect("abcde; 0 failed; 1 passed; ended");
+}
+
 static void test_lone_term_is_blamed(void)
 {
     begin_first_test("kill -TERM $$");
@@ -381,6 +403,8 @@ int main(int argc, char **argv)
     add("/task/built-in-poison", test_built_in_poison);
     add("/task/own-poison", test_own_poison);
     add("/task/interruption-is-not-blamed", test_interruption_is_not_blamed);
+    add("/task/interrupted-child-is-not-blamed", test_interrupted_child_is_not_blamed);
+    add("/task/killed-child-is-blamed", test_killed_child_is_blamed);
     add("/task/lone-term-is-blamed", test_lone_term_is_blamed);
     return g_test_run();
 }
