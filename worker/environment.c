@@ -20,7 +20,7 @@ static const char launcher_variables[] =
 static const char users_variables[] =
     "^((OMPI|PRTE|PMIX)_MCA_(?!orte_|ess|pmix=|initial_wdir|shmem_RUNTIME_QUERY_hint|"
     "mpi_oversubscribe|num_procs|cpu_type|mca_base_component_show_load_errors|prte_launch|"
-    "hwloc_base_topo)|"
+    "hwloc_base_topo|PREFIXES)|"
     "(OMPI|PRTE)_ALLOW_RUN_AS_ROOT|OMPI_(CC|CXX|FC|\\w*FLAGS|LIBS)=|"
     "(OMPI|OPAL|PRTE|PMIX)_(\\w*PREFIX|\\w*DIR|HOME|ROOT)(?<!TMPDIR)=|"
     "HYDRA_(LAUNCHER|IFACE|BOOTSTRAP))";
