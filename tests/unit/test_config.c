@@ -126,9 +126,9 @@ static void test_gpus(void)
         const char *value;
         bool none;
         uint32_t least, most;
-    } cases[] = {{"0", true, 0, 0},           {"None", true, 0, 0},
-                 {"2", false, 2, 0},          {"0-2", false, 0, 2},
-                 {"all", false, 0, UINT32_MAX}, {"2 .. all", false, 2, UINT32_MAX}};
+    } cases[] = {
+        {"0", true, 0, 0},    {"None", true, 0, 0},          {"2", false, 2, 0},
+        {"0-2", false, 0, 2}, {"all", false, 0, UINT32_MAX}, {"2 .. all", false, 2, UINT32_MAX}};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autofree char *text =
             g_strconcat("[suite *]\ngpus = 3-9\n[suite *nn]\ngpus = ", cases[i].value, NULL);
@@ -175,8 +175,9 @@ static void test_unused_rule(void)
 {
     g_autoptr(Tf__Plan) plan = plan_from("\n[suite test_nn.py]\nsplit = no\n");
     g_assert_cmpuint(plan->n_warnings, ==, 1);
-    g_assert_true(g_str_has_suffix(plan->warnings[0], ":2: [suite test_nn.py]: \"test_nn.py\" "
-                                                      "matches no suite; did you mean \"test_nn\"?"));
+    g_assert_true(g_str_has_suffix(plan->warnings[0],
+                                   ":2: [suite test_nn.py]: \"test_nn.py\" "
+                                   "matches no suite; did you mean \"test_nn\"?"));
 }
 
 static void test_errors(void)
@@ -224,8 +225,8 @@ static void test_errors(void)
 static void test_manual(void)
 {
     g_autofree char *page = read_source("docs/configuration.md");
-    g_auto(GStrv) rows = g_regex_split_simple("^\\| `(\\w+)(?:\\.NAME)?` \\|", page,
-                                              G_REGEX_MULTILINE, 0);
+    g_auto(GStrv) rows =
+        g_regex_split_simple("^\\| `(\\w+)(?:\\.NAME)?` \\|", page, G_REGEX_MULTILINE, 0);
     char **row = rows + 1;
     for (const Key *key = config_keys; key->name; key++, row += 2)
         g_assert_cmpstr(*row, ==, key->name);

@@ -45,7 +45,8 @@ static char *random_text(GRand *random, const char *const *parts, int n_parts)
 /* Where the two dialects agree, so must the answers. */
 static void test_against_gregex(void)
 {
-    static const char *const syntax[] = {"a", "b", ".", "[^a]", "(", ")", "|", "*", "+", "?", "^", "$"};
+    static const char *const syntax[] = {"a", "b", ".", "[^a]", "(", ")",
+                                         "|", "*", "+", "?",    "^", "$"};
     static const char *const letters[] = {"a", "b", "\n"};
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     int compared = 0;

@@ -159,30 +159,40 @@ static void report_fault(Command *command, const Exit *exit, const char *problem
     task_fault(command->single.task, &fault);
 }
 
+static void answer_from_file(Command *command, const Exit *exit)
+{
+    Tf__TestList list = TF__TEST_LIST__INIT;
+    list.names = (char **)command->names->pdata;
+    list.n_names = command->names->len;
+    task_loaded(command->single.task, &list, "junit", false);
+    command->answering = true;
+    if (exit->signal)
+        report_fault(command, exit, "the JUnit file may be incomplete");
+    else if (exit->status != 0 && exit->status != STATUS_SKIP && !any_case_fails(command))
+        report_fault(command, exit, "the JUnit file has no failure");
+}
+
+static void answer_with_skip(Command *command, const Exit *exit)
+{
+    Tf__Attempt *skip = message_new(&tf__attempt__descriptor);
+    skip->outcome = TF__OUTCOME__SKIPPED;
+    skip->message = single_describe(&command->single, exit);
+    g_ptr_array_add(command->results, skip);
+    single_load(&command->single, "command");
+    command->answering = true;
+}
+
 static void load_cases(Command *command, const Exit *exit)
 {
     Task *task = command->single.task;
     g_autoptr(GError) error = NULL;
-    if (!exit->timed_out && read_cases(command, &error)) {
-        Tf__TestList list = TF__TEST_LIST__INIT;
-        list.names = (char **)command->names->pdata;
-        list.n_names = command->names->len;
-        task_loaded(task, &list, "junit", false);
-        if (exit->signal)
-            report_fault(command, exit, "the JUnit file may be incomplete");
-        else if (exit->status != 0 && exit->status != STATUS_SKIP && !any_case_fails(command))
-            report_fault(command, exit, "the JUnit file has no failure");
-        command->answering = true;
-    } else if (single_died(&command->single, exit)) {
-        return;
+    bool has_cases = read_cases(command, &error);
+    if (exit->timed_out || exit->problem || (exit->signal && !has_cases)) {
+        task_died(task, exit);
+    } else if (has_cases) {
+        answer_from_file(command, exit);
     } else if (exit->status == STATUS_SKIP) {
-        g_autofree char *reason = single_describe(&command->single, exit);
-        Tf__Attempt skip = TF__ATTEMPT__INIT;
-        skip.outcome = TF__OUTCOME__SKIPPED;
-        skip.message = reason;
-        g_ptr_array_insert(command->results, 0, message_copy(&skip));
-        single_load(&command->single, "command");
-        command->answering = true;
+        answer_with_skip(command, exit);
     } else {
         report_fault(command, exit, error->message);
         task_done(task);

@@ -143,26 +143,33 @@ static bool operate(const char *operation, const char *operand, const char *orig
     return *value || strcmp(operation, "unset") == 0;
 }
 
+/* Removes the change so far to a variable, and returns the value that it gave; else `original`. */
+static char *take_value(GPtrArray *changes, const char *name, const char *original)
+{
+    size_t length = strlen(name);
+    for (guint i = 0; i < changes->len; i++) {
+        const char *change = changes->pdata[i];
+        if (strcspn(change, "=") == length && g_str_has_prefix(change, name)) {
+            char *value = change[length] ? g_strdup(change + length + 1) : NULL;
+            g_ptr_array_remove_index(changes, i);
+            return value;
+        }
+    }
+    return g_strdup(original);
+}
+
 /* Applies one "NAME=OPERATION:OPERAND", on top of the changes so far. */
 static bool modify(Ctest *ctest, const char *modification, GError **error)
 {
-    g_auto(GStrv) sides = g_strsplit(modification, "=", 2);
-    g_auto(GStrv) words = g_strsplit(sides[0] && sides[1] ? sides[1] : "", ":", 2);
-    if (g_strv_length(words) == 2) {
-        const char *name = sides[0];
+    const char *equals = strchr(modification, '=');
+    const char *colon = equals ? strchr(equals, ':') : NULL;
+    if (colon) {
+        g_autofree char *name = g_strndup(modification, equals - modification);
+        g_autofree char *operation = g_strndup(equals + 1, colon - equals - 1);
         const char *original =
             g_environ_getenv((char **)task_environment(ctest->single.task), name);
-        g_autofree char *value = g_strdup(original);
-        for (guint i = 0; i < ctest->changes->len; i++) {
-            const char *change = ctest->changes->pdata[i];
-            size_t length = strcspn(change, "=");
-            if (length == strlen(name) && g_str_has_prefix(change, name)) {
-                g_free(value);
-                value = change[length] ? g_strdup(change + length + 1) : NULL;
-                g_ptr_array_remove_index(ctest->changes, i);
-            }
-        }
-        if (operate(words[0], words[1], original, &value)) {
+        g_autofree char *value = take_value(ctest->changes, name, original);
+        if (operate(operation, colon + 1, original, &value)) {
             g_ptr_array_add(ctest->changes, g_strconcat(name, value ? "=" : NULL, value, NULL));
             return true;
         }
