@@ -31,8 +31,8 @@ Cluster *cluster_new(const SchedRank *ranks, uint32_t n_ranks);
 void cluster_free(Cluster *cluster);
 
 /* Both ignore a rank that does not exist, or is past that point. */
-void cluster_rank_ready(Cluster *cluster, uint32_t rank, const uint32_t *bad_gpus, uint32_t n_bad);
-void cluster_rank_lost(Cluster *cluster, uint32_t rank);
+void cluster_rank_ready(Cluster *cluster, uint32_t index, const uint32_t *bad_gpus, uint32_t n_bad);
+void cluster_rank_lost(Cluster *cluster, uint32_t index);
 
 bool cluster_has_gpus(const Cluster *cluster);
 bool cluster_shares_gpus(const Cluster *cluster); /* Whether a GPU can hold two tasks. */

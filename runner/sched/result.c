@@ -6,12 +6,13 @@
 static void record(Sched *sched, const Task *task, Range range, bool final)
 {
     GArray *actions = sched->actions;
-    Action *last = actions->len ? &g_array_index(actions, Action, actions->len - 1) : NULL;
-    if (last && last->kind == ACTION_RECORD && last->task == task->id && last->final == final &&
-        last->range.count && last->range.first + last->range.count == range.first &&
-        actions->len > sched->first_action) {
-        last->range.count += range.count;
-        return;
+    if (range.count && actions->len > sched->first_action) {
+        Action *last = &g_array_index(actions, Action, actions->len - 1);
+        if (last->kind == ACTION_RECORD && last->final == final &&
+            last->range.first + last->range.count == range.first) {
+            last->range.count += range.count;
+            return;
+        }
     }
     sched_task_order(sched, task, ACTION_RECORD, range);
     g_array_index(actions, Action, actions->len - 1).final = final;
@@ -222,7 +223,7 @@ void result_take(Sched *sched, Task *task, const Tf__Attempt *attempt, Range cov
 {
     if (attempt->phase == TF__PHASE__TEST)
         take_test_result(sched, task, attempt, covers);
-    else if (attempt->phase == TF__PHASE__LOAD)
+    else if (attempt->phase == TF__PHASE__LOAD && !task->loaded)
         take_load_fault(sched, task);
     else if (!task->batch->trial_site)
         record(sched, task, (Range){0}, false);

@@ -98,7 +98,8 @@ typedef enum {
     ACTION_CANCEL,
 
     /* Record this event's attempt, with `final`, for each test of `range` in `suite`. Outside
-     * Phase TEST the range is empty, and it is recorded once. */
+     * Phase TEST the range is empty, and it is recorded once. A result that gets no such action
+     * came late, or was the trial of a node, and is not recorded. */
     ACTION_RECORD,
     /* The tests of `range` in `suite` get a final NOT_RUN attempt, for `reason`; one that failed
      * earlier keeps that failure. An empty range means that the suite ends without a list. */
@@ -130,7 +131,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sched, sched_free)
 
 /* Before the first step: what earlier sessions did with a suite. `past` has an entry for each test.
  * A NULL list means that the suite ended without one. */
-void sched_restore(Sched *sched, uint32_t suite, const SchedList *list, const SchedPast *past);
+void sched_restore(Sched *sched, uint32_t index, const SchedList *list, const SchedPast *past);
 
 /* Appends to `actions`, an array of Action. */
 void sched_step(Sched *sched, const Event *event, GArray *actions);

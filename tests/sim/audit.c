@@ -331,6 +331,31 @@ static void record(Audit *audit, const Action *action, const Tf__Attempt *attemp
         note_attempt(audit, action, range.first + i, attempt);
 }
 
+static bool some_rank_meets(const Audit *audit, const Tf__Needs *needs)
+{
+    for (uint32_t i = 0; i < audit->scenario->ranks->len; i++) {
+        const SchedRank *has = scenario_rank(audit->scenario, i);
+        if (has->gpus >= MAX(needs->gpus, audit->has_gpus && !needs->no_gpu) &&
+            has->cpus >= needs->cpus && has->node_memory_mb >= needs->memory_mb)
+            return true;
+    }
+    return false;
+}
+
+static bool may_be_given_up(const Audit *audit, uint32_t index)
+{
+    const SimSuite *suite = scenario_suite(audit->scenario, index);
+    bool cause = suite->load_fails > 0 || suite->ends_silently > 0 || suite->spec.timeout_ms ||
+                 !some_rank_meets(audit, &suite->needs);
+    for (uint32_t i = 0; i < suite->prerequisites->len; i++)
+        cause |= audit->suites[g_array_index(suite->prerequisites, uint32_t, i)].failed;
+    uint32_t crashes = 0;
+    for (uint32_t test = 0; test < suite->count; test++)
+        crashes +=
+            suite->behaviour[test] == DOES_CRASH || suite->behaviour[test] == DOES_CRASH_FIXTURE;
+    return cause || crashes >= 10 || audit->scenario->badness != BAD_FAILS;
+}
+
 static void drain(Audit *audit, const Action *action)
 {
     const Scenario *scenario = audit->scenario;
@@ -348,7 +373,7 @@ static void drain(Audit *audit, const Action *action)
     bool one_is_left = false;
     for (uint32_t i = 0; i < scenario->ranks->len; i++) {
         RankEntry *rank = &audit->ranks[i];
-        if (action->n_gpus && i == action->rank)
+        if (action->gpus && i == action->rank)
             rank->gpus_out |= 1u << action->gpus[0];
         rank->out |= !action->n_gpus && scenario_rank(scenario, i)->node == node;
         uint32_t gpus = (1u << scenario_rank(scenario, i)->gpus) - 1;
@@ -384,6 +409,7 @@ static void take_action(Audit *audit, const Event *event, const Action *action)
         break;
     case ACTION_ABANDON:
         audit_check(audit, action->final && strlen(action->reason) > 0);
+        audit_check(audit, may_be_given_up(audit, action->suite));
         record(audit, action, NULL);
         break;
     case ACTION_DRAIN:

@@ -220,6 +220,8 @@ Scenario *scenario_random(uint32_t seed)
         scenario->bad_node = (int)scenario_rank(scenario, from_to(rand, 0, last_rank))->node;
     if (chance(rand, 0.15))
         scenario->bad_gpu_rank = (int)from_to(rand, 0, last_rank);
+    if (scenario->bad_node != SIM_NONE || scenario->bad_gpu_rank != SIM_NONE)
+        scenario->badness = from_to(rand, BAD_FAILS, BAD_CANNOT_LOAD);
     scenario->most_delay_us = any_size(rand, 1000, 500 * 1000);
     scenario->losses = chance(rand, 0.5) ? from_to(rand, 1, 4) : 0;
     scenario->restarts = chance(rand, 0.4) ? from_to(rand, 1, 3) : 0;

@@ -34,14 +34,17 @@ typedef struct {
 
 enum { SIM_NONE = -1 };
 
+typedef enum { BAD_FAILS, BAD_CRASHES, BAD_CANNOT_LOAD } Badness;
+
 typedef struct {
     GPtrArray *suites;                      /* Of SimSuite. */
     GArray *ranks;                          /* Of SchedRank. */
     uint32_t least_delay_us, most_delay_us; /* Of a message, one way. */
     uint32_t spawn_us, exit_us;             /* What a process costs besides its load. */
 
-    /* Every test fails, fast, on this node, or on GPU 0 of this rank. */
+    /* Everything goes wrong, fast, on this node, and on GPU 0 of this rank. */
     int bad_node, bad_gpu_rank;
+    Badness badness;
     /* This many ranks are lost, and this often the coordinator dies, each within `span_us` of the
      * start of a session. */
     uint32_t losses, restarts;

@@ -117,24 +117,30 @@ static Scenario *retrying_scenario(uint32_t ranks, uint32_t gpus, Behaviour beha
     return scenario;
 }
 
+static void check_drained_without_blame(Scenario *scenario)
+{
+    for (Badness badness = BAD_FAILS; badness <= BAD_CANNOT_LOAD; badness++) {
+        scenario->badness = badness;
+        Tally tally = world_run(scenario, 1).tally;
+        g_assert_cmpuint(tally.drains, ==, 1);
+        g_assert_cmpuint(tally.failed + tally.abandoned, ==, 0);
+        g_assert_cmpuint(tally.attempts, >=, 4000);
+        g_assert_cmpuint(tally.attempts, <, 4400);
+    }
+}
+
 static void test_bad_node_is_drained(void)
 {
     g_autoptr(Scenario) scenario = retrying_scenario(3, 0, DOES_PASS);
     scenario->bad_node = 1;
-    Tally tally = world_run(scenario, 1).tally;
-    g_assert_cmpuint(tally.drains, ==, 1);
-    g_assert_cmpuint(tally.failed + tally.abandoned, ==, 0);
-    g_assert_cmpuint(tally.attempts, <, 4400);
+    check_drained_without_blame(scenario);
 }
 
 static void test_bad_gpu_is_drained(void)
 {
     g_autoptr(Scenario) scenario = retrying_scenario(1, 4, DOES_PASS);
     scenario->bad_gpu_rank = 0;
-    Tally tally = world_run(scenario, 1).tally;
-    g_assert_cmpuint(tally.drains, ==, 1);
-    g_assert_cmpuint(tally.failed + tally.abandoned, ==, 0);
-    g_assert_cmpuint(tally.attempts, <, 4400);
+    check_drained_without_blame(scenario);
 }
 
 static void test_retries_keep_off_a_second_bad_place(void)

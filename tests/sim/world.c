@@ -166,7 +166,8 @@ static void end_load(World *world, Process *process)
     const SimSuite *suite = scenario_suite(world->scenario, process->suite);
     uint64_t load_us = suite->load_us + world->scenario->spawn_us;
     world->summary.load_us += load_us;
-    if (chance(world, suite->load_fails)) {
+    if (chance(world, suite->load_fails) ||
+        (process->bad && world->scenario->badness == BAD_CANNOT_LOAD)) {
         report_fault(world, process, TF__PHASE__LOAD);
         end_process(world, process);
         return;
@@ -211,7 +212,9 @@ static Tf__Outcome outcome_of(Behaviour behaviour, bool first_time, uint32_t gpu
 static void end_test(World *world, Process *process)
 {
     const SimSuite *suite = scenario_suite(world->scenario, process->suite);
-    Behaviour behaviour = process->bad ? DOES_FAIL : suite->behaviour[process->test];
+    Behaviour behaviour = suite->behaviour[process->test];
+    if (process->bad)
+        behaviour = world->scenario->badness == BAD_CRASHES ? DOES_CRASH : DOES_FAIL;
     uint8_t *ran = &world->ran[process->suite][process->test];
     Tf__Attempt attempt = {
         .test = process->test,
