@@ -1,5 +1,6 @@
 """Lists a suite's tests, and runs those that the worker asks for, whatever their framework."""
 
+import gc
 import sys
 from time import perf_counter
 from typing import Any, Callable, List, NamedTuple, Optional, Sequence, Tuple
@@ -10,6 +11,8 @@ from .result import PASSED, Result, from_exception
 
 # The one test of a suite that skips itself as a whole.
 MODULE_TEST_NAME = "(module)"
+# Loading makes much that stays, and searching it for garbage takes up to a third of the time.
+_LOADING_GC_THRESHOLD = 200_000
 
 
 class Tests:
@@ -76,6 +79,8 @@ class Session:
         self._forked = forked
         # In an attribute, it is out of the reach of libraries that freeze time in every module.
         self._clock = perf_counter
+        self._gc_threshold = gc.get_threshold()[0]
+        gc.set_threshold(_LOADING_GC_THRESHOLD)
 
     def set_command(self, command: Command) -> None:
         self.channel.say("command", *command)
@@ -88,6 +93,8 @@ class Session:
         channel.watch_stacks()
         has_torch = "torch" in sys.modules
         self._list(tests, has_torch)
+        if gc.get_threshold()[0] == _LOADING_GC_THRESHOLD:  # Else the suite has chosen its own.
+            gc.set_threshold(self._gc_threshold)
 
         expected = None
         while not tests.spent:

@@ -4,6 +4,7 @@ worker/keeper.h describes the requests. A child that could differ from a fresh p
 it executes the command that it was given.
 """
 
+import argparse
 import array
 import ctypes
 import gc
@@ -64,6 +65,7 @@ def _preload(request: Request) -> bool:
     kind = request.get("preload")
     try:
         importlib.import_module(".suite", __package__)
+        argparse.ArgumentParser().format_help()  # For the modules that it imports on first use.
         if kind == "torch":
             pytorch_hooks.preload()
         elif kind == "pytest":
