@@ -4,7 +4,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) \
 	-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_56 -DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_56 \
 	$(UV_CFLAGS) $(GLIB_CFLAGS) $(PROTOBUF_C_CFLAGS) $(ZLIB_CFLAGS) $(JANSSON_CFLAGS) \
 	$(EXPAT_CFLAGS) $(MPI_CFLAGS)
-AM_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wstrict-prototypes $(WERROR)
+AM_CFLAGS = -std=c11 -Wall -Wextra -Wstrict-prototypes $(WERROR)
 ARFLAGS = cr
 libraries = $(UV_LIBS) $(GLIB_LIBS) $(PROTOBUF_C_LIBS) $(ZLIB_LIBS) $(JANSSON_LIBS) \
 	$(EXPAT_LIBS) $(MPI_LIBS)
@@ -23,7 +23,7 @@ schemas = proto/plan.proto proto/record.proto proto/talk.proto
 generated = $(schemas:.proto=.pb-c.c) $(schemas:.proto=.pb-c.h)
 BUILT_SOURCES = $(generated)
 CLEANFILES = $(generated)
-EXTRA_DIST = $(schemas) scripts/embed
+EXTRA_DIST = $(schemas)
 
 SUFFIXES = .proto .pb-c.c .pb-c.h
 .proto.pb-c.c:

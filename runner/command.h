@@ -14,7 +14,7 @@ struct Team;
 typedef struct Command Command;
 struct Command {
     const char *name;
-    const char *arguments; /* "RUN [OPTION...]" */
+    const char *arguments; /* "OLD NEW" */
     const char *summary;
     const char *example; /* One or more whole command lines. */
 
