@@ -2,6 +2,7 @@
 
 #include "proto/text.h"
 #include "reports/devices.h"
+#include "reports/known.h"
 #include "reports/nodes.h"
 #include "reports/phrase.h"
 
@@ -173,6 +174,14 @@ static void find_load_faults(const Run *run, Finding *finding)
     }
 }
 
+static void find_stale_entries(const Run *run, Finding *finding)
+{
+    finding->text = g_strdup("Known failures that name no test");
+    g_autoptr(GPtrArray) entries = known_stale(run);
+    for (guint i = 0; i < entries->len; i++)
+        g_ptr_array_add(finding->items, known_line(entries->pdata[i]));
+}
+
 static void find_plan_warnings(const Run *run, Finding *finding)
 {
     finding->text = g_strdup("Notes on the plan");
@@ -210,10 +219,15 @@ GPtrArray *findings_of(const Run *run)
         bool warning;
         void (*find)(const Run *run, Finding *finding);
     } kinds[] = {
-        {"damage", true, find_damage},           {"gpus_unused", true, find_unused_gpus},
-        {"untested", false, find_untested},      {"notices", false, find_notices},
-        {"nodes_differ", false, find_odd_nodes}, {"load_faults", false, find_load_faults},
-        {"plan", false, find_plan_warnings},     {"excluded", false, find_exclusions},
+        {"damage", true, find_damage},
+        {"gpus_unused", true, find_unused_gpus},
+        {"untested", false, find_untested},
+        {"notices", false, find_notices},
+        {"nodes_differ", false, find_odd_nodes},
+        {"load_faults", false, find_load_faults},
+        {"known_stale", false, find_stale_entries},
+        {"plan", false, find_plan_warnings},
+        {"excluded", false, find_exclusions},
     };
     GPtrArray *findings = g_ptr_array_new_with_free_func(finding_free);
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {

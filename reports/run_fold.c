@@ -3,6 +3,7 @@
 
 #include "proto/error.h"
 #include "proto/limits.h"
+#include "reports/compare.h"
 
 #include <string.h>
 
@@ -338,6 +339,19 @@ static bool apply_tally(Run *run, const Tf__Tally *tally, GError **error)
     return true;
 }
 
+static void apply_comparison(Run *run, const Tf__Comparison *comparison)
+{
+    message_free(run->comparison);
+    run->comparison = message_copy(comparison);
+    for (int i = 0; i < CHANGE_LISTS; i++) {
+        ChangeList list = compare_list(run->comparison, i);
+        for (size_t j = 0; j < list.count; j++) {
+            list.changes[j]->old_us = (uint64_t)sane_us(list.changes[j]->old_us);
+            list.changes[j]->new_us = (uint64_t)sane_us(list.changes[j]->new_us);
+        }
+    }
+}
+
 static void apply_close(Run *run, const Tf__Close *close)
 {
     run->stop_reason = close->complete ? "" : intern(run, close->reason);
@@ -371,8 +385,7 @@ static bool apply_known_kind(Run *run, const Tf__Record *record, JournalPlace pl
     case TF__RECORD__KIND_TALLY:
         return apply_tally(run, record->tally, error);
     case TF__RECORD__KIND_COMPARISON:
-        message_free(run->comparison);
-        run->comparison = message_copy(record->comparison);
+        apply_comparison(run, record->comparison);
         break;
     case TF__RECORD__KIND_CLOSE:
         apply_close(run, record->close);

@@ -106,7 +106,7 @@ static Status report(const Command *command, char **argv, GError **error)
 
 const Command report_command = {
     .name = "report",
-    .arguments = "RUN [OPTION...]",
+    .arguments = "RUN",
     .summary = "Write a run's report to standard output",
     .example = "testfan report runs/tonight --format junit > junit.xml\n"
                "  testfan report runs/tonight --test 'test_nn::*test_conv*'",

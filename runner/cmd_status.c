@@ -20,7 +20,7 @@ static Status status(const Command *command, char **argv, GError **error)
 
 const Command status_command = {
     .name = "status",
-    .arguments = "RUN [--merged]",
+    .arguments = "RUN",
     .summary = "Show a run's progress and verdict, and exit as the run does",
     .example = "testfan status runs/tonight",
     .main = status,

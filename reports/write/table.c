@@ -272,10 +272,8 @@ void table_write(const Run *run, const Sink *sink)
     if (causes_add_anything(causes))
         write_causes(sink, "Causes of failures", causes);
     write_uncounted(run, sink);
-    if (run->comparison) {
-        sink_end_line(sink);
+    if (run->comparison)
         diff_write_table(run->comparison, sink, TESTS_SHOWN);
-    }
 
     sink_end_line(sink);
     write_totals(run, sink);

@@ -70,12 +70,14 @@ static void test_known_failures(void)
 {
     g_autoptr(Sample) sample = sample_new();
     sample_known(sample, "s", "*", "ticket 12");
+    sample_known(sample, "s", "renamed", "");
     sample_suite(sample, "s");
     sample_test(sample, "still", O(FAILED), "no");
     sample_test(sample, "mended", O(PASSED), "");
     g_autofree char *table = table_of(sample);
     assert_contains(table, "Known failures (1):\n  failed    s::still\n            ticket 12\n");
     assert_contains(table, "Known failures that now pass (1):\n  passed    s::mended\n");
+    assert_contains(table, "Known failures that name no test:\n  s::renamed\n");
     assert_contains(table, "Verdict: passed");
     assert_lacks(table, "testfan rerun");
 }
