@@ -58,6 +58,7 @@ static bool had_gpus(const Run *run)
     return run->plan->n_imported_from > 0 && any_fact(run, "gpu.model");
 }
 
+/* Names each that holds, since curing one would only bring the next to light. */
 static bool blame_settings(const Run *run, Finding *finding)
 {
     if (g_strcmp0(any_fact(run, "env.SANDCASTLE"), "1") == 0 &&
@@ -66,7 +67,6 @@ static bool blame_settings(const Run *run, Finding *finding)
                           "these tests for the CPU alone.");
         add_item(finding, "Cure: set PYTORCH_TEST_REMOTE_GPU=1 to generate them for the GPU "
                           "instead; or unset SANDCASTLE to get both, and the tests that download.");
-        return true;
     }
     static const char *const filters[] = {"env.PYTORCH_TESTING_DEVICE_ONLY_FOR",
                                           "env.PYTORCH_TESTING_DEVICE_EXCEPT_FOR"};
@@ -76,16 +76,14 @@ static bool blame_settings(const Run *run, Finding *finding)
         if (value && (strstr(value, "cuda") != NULL) != only_for) {
             add_item(finding, "Cause: %s=%s leaves the GPU out.", name, value);
             add_item(finding, "Cure: unset %s.", name);
-            return true;
         }
     }
     if (any_fact(run, "torch.version") && !any_fact(run, "torch.cuda") &&
         !any_fact(run, "torch.hip")) {
         add_item(finding, "Cause: this PyTorch was built without CUDA or ROCm.");
         add_item(finding, "Cure: test a GPU build, or say --gpus none.");
-        return true;
     }
-    return false;
+    return finding->items->len > 0;
 }
 
 static void find_unused_gpus(const Run *run, Finding *finding)
@@ -177,9 +175,8 @@ static void find_load_faults(const Run *run, Finding *finding)
 static void find_stale_entries(const Run *run, Finding *finding)
 {
     finding->text = g_strdup("Known failures that name no test");
-    g_autoptr(GPtrArray) entries = known_stale(run);
-    for (guint i = 0; i < entries->len; i++)
-        g_ptr_array_add(finding->items, known_line(entries->pdata[i]));
+    g_ptr_array_unref(finding->items);
+    finding->items = known_stale(run);
 }
 
 static void find_plan_warnings(const Run *run, Finding *finding)
