@@ -63,7 +63,7 @@ static bool is_one_string(const GString *start)
         real += *c == '\n';
         spelled += *c == '\\' && c[1] == 'n';
     }
-    return spelled >= 3 + 5 * real && spelled > start->len / 4000;
+    return spelled >= 2 + 5 * real && spelled > start->len / 4000;
 }
 
 /* Cuts at a blank, if there is one near, so that no name is torn. */

@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
     Stream *unlabelled;
     GPtrArray *ranks; /* Of Stream or NULL, by rank. */
-    bool has_too_many_ranks;
+    bool has_too_many_ranks, was_glued;
     JunitXml *xml;
     bool in_xml;
     int xml_rank;
@@ -117,7 +117,8 @@ static void on_line(const CleanLine *line, void *data)
         return;
     if (line->rank < 0 || line->rank >= MAX_RANKS) {
         log->has_too_many_ranks |= line->rank >= MAX_RANKS && log->ranks->len == MAX_RANKS;
-        unglue(line->rank < 0 ? line->text : line->labelled, stream_read, log->unlabelled);
+        log->was_glued |=
+            unglue(line->rank < 0 ? line->text : line->labelled, stream_read, log->unlabelled);
         return;
     }
     if ((guint)line->rank >= log->ranks->len)
@@ -125,7 +126,7 @@ static void on_line(const CleanLine *line, void *data)
     Stream **stream = (Stream **)&log->ranks->pdata[line->rank];
     if (!*stream)
         *stream = stream_new();
-    unglue(line->text, stream_read, *stream);
+    log->was_glued |= unglue(line->text, stream_read, *stream);
 
     /* Until the rank has shown results, its label may just be how a message goes on: "1: one". */
     const Ledger *ledger = (*stream)->ledger;
@@ -147,6 +148,9 @@ Results *log_read(Input *input, JunitXml **xml)
     stream_finish(log.unlabelled, results);
     if (log.has_too_many_ranks)
         results_set_partial(results, "only its first %d ranks were read", MAX_RANKS);
+    if (log.was_glued)
+        results_add_notice(results, "The log has lost line ends. Where they were is ambiguous, so "
+                                    "some names and messages may be missing or run together.");
     *xml = log.xml;
     return results;
 }

@@ -344,19 +344,25 @@ static void add_failed_test(Ledger *ledger, const char *dotted)
         result_suite_judge(suite, result_suite_test(suite, name), TF__OUTCOME__FAILED);
 }
 
+/* Its entries share a line if line ends were lost. */
 static bool read_list(RunTestReader *reader, const char *text)
 {
-    static Pattern suite = PATTERN("", "^" SUITE "$");
     static Pattern heading = PATTERN("", "^(?:(?:Serial|Parallel) tests \\(\\d+\\):)?$");
-    if (reader->list == LIST_NONE)
-        return false;
-    g_auto(GStrv) groups = pattern_match(&suite, text);
-    if (groups && reader->list == LIST_SELECTED)
-        add_selected(reader, groups);
-    else if (groups && reader->list == LIST_FAILED_TESTS && strchr(text, '.'))
-        add_failed_test(reader->ledger, text);
-    else if (!groups && !pattern_test(&heading, text))
+    static Pattern entry = PATTERN("", "^(?=\\S*(?:[_/.]|test))" SUITE "(?: +|$)");
+    if (reader->list == LIST_NONE || pattern_test(&heading, text))
+        return reader->list != LIST_NONE;
+    g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
+    for (char **groups; *text && (groups = pattern_match(&entry, text)); text += strlen(groups[0]))
+        g_ptr_array_add(entries, groups);
+    if (*text)
         reader->list = LIST_NONE;
+    for (guint i = 0; i < entries->len; i++) {
+        char **groups = entries->pdata[i];
+        if (reader->list == LIST_SELECTED)
+            add_selected(reader, groups);
+        else if (reader->list == LIST_FAILED_TESTS && strchr(groups[1], '.'))
+            add_failed_test(reader->ledger, groups[1]);
+    }
     return reader->list != LIST_NONE;
 }
 

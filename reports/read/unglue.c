@@ -66,12 +66,17 @@ static const GRegex *seams(void)
         "|(?:FINISHED )?PRINTING (?:BEGINNING OF )?LOG FILE of " SUITE " \\([^)]{1,400}\\)"
         "|Running " SUITE " \\.\\.\\. \\[[^]]{1,40}\\]|##\\[(?:end)?group\\]"
         "|(?<=[ )])ok(?= ?test\\w{1,300} \\()"
+        "|Selected tests:|Name: [\\w ]{1,40} \\(est[^)]{1,40}\\)|(?:Serial|Parallel) tests "
+        "\\(\\d{1,9}\\):"
+        "|\\d{1,4} workers \\[\\d{1,9} items\\]|test\\w{1,300}+ \\w{1,9} - num_retries_left: \\d"
         "|Got exit code -?\\d{1,3}(?: \\(SIG\\w{1,9}\\))?"
         "|(?<![\\w/.-])" SUITE " failed!(?: Received signal: SIG[A-Z]{1,9})?)"
         "|((?:FAIL|ERROR|UNEXPECTED SUCCESS): \\S{1,300} \\([\\w.]{1,300}\\)"
         "|" PYTEST_WORD " (?:\\[[\\d.]{1,12}s\\] )?" NODE_ID "|SKIPPED \\[\\d"
         "|(?<![\\w./'-]|, |shard: |only )[\\w./-]{1,200}+(?<=\\.py)::"
-        "|test\\w{0,300}+ \\([\\w.]{1,300}\\)(?= \\.\\.\\.| \\([^)]{0,99}\\) \\.\\.\\.)"
+        "|test\\w{0,300}+ \\([\\w.]{1,300}\\)"
+        "|\\[gw\\d{1,4}\\] \\[ {0,2}\\d{1,3}%\\] [A-Z]{5,7} (?:\\[[\\d.]{1,12}s\\] )?" NODE_ID
+        "|(?<![\\w/.-])" SUITE " was successful"
         "|File \"|(?<![\\w.:]|: |- |E |E  |E   )[A-Z]\\w{0,60}(?:Error|Exception):|E   "
         "|During handling of|The above exception|To execute this test|platform \\w{1,9} --"
         "|Executing \\[|Running \\d{1,9} items|stepcurrent:|Command took|Fatal Python error"
@@ -84,11 +89,11 @@ static const GRegex *seams(void)
     return pattern_regex(&seam);
 }
 
-void unglue(const char *line, void (*on_line)(const char *line, void *data), void *data)
+bool unglue(const char *line, void (*on_line)(const char *line, void *data), void *data)
 {
     if (!is_glued(line)) {
         on_line(line, data);
-        return;
+        return false;
     }
     g_autoptr(GString) piece = g_string_new(NULL);
     g_autoptr(GMatchInfo) match = NULL;
@@ -109,4 +114,5 @@ void unglue(const char *line, void (*on_line)(const char *line, void *data), voi
                 on_line(piece->str, data);
         }
     }
+    return true;
 }

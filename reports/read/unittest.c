@@ -131,7 +131,7 @@ static bool read_start(Ledger *ledger, const char *text, const char **rest)
     const char *dots = strstr(id.rest, " ...");
     bool is_subtest =
         dots > id.rest && (after_prefix(id.rest, " (") || after_prefix(id.rest, " ["));
-    bool has_docstring = *id.rest == '\0' && after_prefix(text, "test");
+    bool has_docstring = (*id.rest == '\0' || dots) && after_prefix(text, "test");
     if (dots != id.rest && !is_subtest && !has_docstring)
         return false;
 

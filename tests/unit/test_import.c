@@ -1,0 +1,241 @@
+/* Each fixture NAME has its right reading in NAME.expected. */
+#include "reports/read/import.h"
+#include "reports/run.h"
+
+#include <glib/gstdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static char *scratch;
+
+static void fold(const Tf__Record *record, void *run)
+{
+    g_autoptr(GError) error = NULL;
+    run_apply(run, record, (JournalPlace){0}, &error);
+    g_assert_no_error(error);
+}
+
+static Run *import_path(const char *path, GError **error)
+{
+    g_autoptr(Run) run = run_new("run");
+    if (!import_read((const char *[]){path, NULL}, fold, run, error))
+        return NULL;
+    run_settle(run);
+    return g_steal_pointer(&run);
+}
+
+static Run *import_text(const char *text, size_t bytes, GError **error)
+{
+    FILE *file = fopen(scratch, "w");
+    g_assert_cmpuint(fwrite(text, 1, bytes, file), ==, bytes);
+    fclose(file);
+    return import_path(scratch, error);
+}
+
+static void describe_totals(GString *out, const Totals *totals)
+{
+    for (int i = 0; i < OUTCOME_COUNT; i++)
+        if (totals->of[i] > 0)
+            g_string_append_printf(out, " %s=%u", outcome_name(i), totals->of[i]);
+}
+
+static void describe_test(GString *out, const RunTest *test, bool with_text)
+{
+    g_string_append_printf(out, "  %s: %s%s", test->name, outcome_name(test->outcome),
+                           test->flaky ? ", flaky" : "");
+    if (test->attempts > 1)
+        g_string_append_printf(out, ", %u attempts", test->attempts);
+    if (test->decisive->duration_us > 0)
+        g_string_append_printf(out, ", %g s", (double)test->decisive->duration_us / 1e6);
+    g_autofree char *message = g_strescape(test->decisive->message, NULL);
+    if (with_text && *message)
+        g_string_append_printf(out, ", \"%s\"", message);
+    g_string_append_c(out, '\n');
+}
+
+static char *describe(const Run *run, bool with_text)
+{
+    GString *out = g_string_new(verdict_name(run->verdict));
+    describe_totals(out, &run->totals);
+    g_string_append(out, run->plan->pytorch ? ", of PyTorch\n" : "\n");
+    const char *gap = strstr(run->stop_reason, "partial: ");
+    if (gap)
+        g_string_append_printf(out, "%s\n", gap);
+    for (const RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++) {
+        g_string_append(out, suite->name);
+        describe_totals(out, &suite->totals);
+        g_string_append_printf(out, "%s%s\n", *suite->reason ? ", uncounted: " : "",
+                               with_text ? suite->reason : "");
+        for (uint32_t i = 0; i < suite->n_tests; i++)
+            describe_test(out, &suite->tests[i], with_text);
+    }
+    const Tf__Environment *facts = with_text ? run_find_environment(run, "") : NULL;
+    for (size_t i = 0; facts && i < facts->n_facts; i++)
+        g_string_append_printf(out, "%s = %s\n", facts->facts[i]->key, facts->facts[i]->value);
+    return g_string_free(out, FALSE);
+}
+
+static char *read_file(const char *path)
+{
+    char *text = NULL;
+    g_assert_true(g_file_get_contents(path, &text, NULL, NULL));
+    return text;
+}
+
+static void test_reading(const void *path)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Run) run = import_path(path, &error);
+    g_assert_no_error(error);
+    g_autofree char *expected_path = g_strconcat(path, ".expected", NULL);
+    g_autofree char *expected = read_file(expected_path);
+    g_autofree char *actual = describe(run, true);
+    if (!g_str_equal(actual, expected))
+        g_error("%s reads as:\n%s", (const char *)path, actual);
+}
+
+/* Each way of saving is a substitution on the clean log. */
+static const struct {
+    const char *name, *pattern, *replacement;
+    bool changes_text; /* Messages cannot be restored exactly. */
+} ways[] = {
+    {"CRLF", "\n", "\r\n", false},
+    {"CR", "\n", "\r", false},
+    {"BOM", "\\A", "\xef\xbb\xbf", false},
+    {"colours", "FAILED|PASSED|\\bok\\b|\\d+ failed", "\x1b[1;31m\\0\x1b[0m", false},
+    {"GitHub", "^", "2025-03-04T05:06:07.1234567Z ", false},
+    {"gh run view", "^", "job\tstep\t2025-03-04T05:06:07.1234567Z ", false},
+    {"Jenkins", "^", "[2025-03-04T05:06:07.123Z] ", false},
+    {"ts", "^", "Mar 04 05:06:07 ", false},
+    {"srun", "^", " 7: ", false},
+    {"mpirun", "^", "[1,0]<stdout>:", false},
+    {"two ranks", "^(.*)\n", "0: \\1\n1: \\1\n", false},
+    {"a chatty rank", "^(.*)\n", "0: \\1\n1: loading\n", false},
+    {"mail", "^", "> > ", false},
+    {"Markdown", "(?s)\\A.*\\z", "It failed! See:\n\n```text\n\\0```\n\nAny idea?\n", false},
+    {"indented", "^", "    ", false},
+    {"double spacing", "\n", "\n\n", true},
+    {"a web page", "^[ \t]+", "", true},
+    {"wrapped", "(.{80})(?=.)", "\\1\n", true},
+    {"no line ends", "\n", " ", true},
+    {"one string", "\n", "\\\\n", false},
+};
+
+/* A list of packages has no marks to split it at, and one wrapped row shows no width. */
+static bool is_beyond_repair(const char *path, const char *way)
+{
+    return (g_str_has_suffix(path, "lists.log") && g_str_equal(way, "no line ends")) ||
+           (g_str_has_suffix(path, "interleaved.log") && g_str_equal(way, "wrapped"));
+}
+
+static void test_saving(const void *path)
+{
+    g_autofree char *clean = read_file(path);
+    g_autoptr(Run) reference = import_path(path, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(ways); i++) {
+        g_autoptr(GRegex) regex = g_regex_new(ways[i].pattern, G_REGEX_MULTILINE, 0, NULL);
+        g_autofree char *saved = g_regex_replace(regex, clean, -1, 0, ways[i].replacement, 0, NULL);
+        g_autoptr(Run) run = import_text(saved, strlen(saved), NULL);
+        g_autofree char *expected = describe(reference, !ways[i].changes_text);
+        g_autofree char *actual = run ? describe(run, !ways[i].changes_text) : g_strdup("nothing");
+        if (!g_str_equal(actual, expected) && !is_beyond_repair(path, ways[i].name)) {
+            g_printerr("%s, saved with %s, reads as:\n%s\n", (const char *)path, ways[i].name,
+                       actual);
+            g_test_fail();
+        }
+    }
+}
+
+static void check_part(const char *text, size_t bytes, const Run *whole)
+{
+    g_autoptr(Run) part = import_text(text, bytes, NULL);
+    /* What one suite printed, with nothing of run_test.py's around it, is a whole log. */
+    if (!part || part->plan->pytorch != whole->plan->pytorch)
+        return;
+    bool has_all = part->totals.tests == whole->totals.tests;
+    for (uint32_t i = 0; has_all && i < whole->n_suites; i++)
+        has_all = i < part->n_suites && part->suites[i].n_tests == whole->suites[i].n_tests;
+    if (part->verdict == VERDICT_PASSED && !(whole->verdict == VERDICT_PASSED && has_all))
+        g_error("this part of a log passes:\n%.*s", (int)bytes, text);
+}
+
+static void test_cutting(const void *path)
+{
+    g_autofree char *text = read_file(path);
+    g_autoptr(Run) whole = import_path(path, NULL);
+    size_t length = strlen(text);
+    for (size_t at = 1; at < length; at++) {
+        if (text[at - 1] == '\n' || at % 7 == 0)
+            check_part(text, at, whole);
+        if (text[at - 1] == '\n')
+            check_part(text + at, length - at, whole);
+    }
+}
+
+static void assert_refused(const char *text, const char *reason)
+{
+    g_autoptr(GError) error = NULL;
+    g_assert_null(import_text(text, strlen(text), &error));
+    if (!strstr(error->message, reason))
+        g_error("\"%s\" does not say \"%s\"", error->message, reason);
+}
+
+static void test_refusals(void)
+{
+    assert_refused("", "Looked for EasyBuild's");
+    assert_refused("make: all is well\n* test it\nNCCL init failed!\n...\n", "Looked for");
+    assert_refused("<?xml version='1.0'?><html/>", "its root is <html>");
+    assert_refused("\x28\xb5\x2f\xfd", "zstdcat");
+    assert_refused("<?xml version='1.0'?><!DOCTYPE t [<!ENTITY e SYSTEM 'secret.txt'>]>"
+                   "<testsuite><testcase name='&e;'/></testsuite>",
+                   "declares entities");
+    assert_refused("<?xml version='1.0'?><!DOCTYPE t [<!ENTITY a 'aa'><!ENTITY b '&a;&a;'>]>"
+                   "<testsuite><testcase name='&b;'/></testsuite>",
+                   "declares entities");
+}
+
+static void test_long_line(void)
+{
+    g_autofree char *noise = g_strnfill(20 << 20, 'x');
+    g_autofree char *text = g_strconcat("FAIL: test_a (m.T)\nTraceback (most recent call last):\n"
+                                        "ValueError: ",
+                                        noise, "\nRan 1 test in 1s\nFAILED (failures=1)\n", NULL);
+    g_autoptr(Run) run = import_text(text, strlen(text), NULL);
+    g_assert_cmpint(run->verdict, ==, VERDICT_FAILED);
+    const char *message = run->suites[0].tests[0].decisive->message;
+    g_assert_true(g_str_has_prefix(message, "ValueError: xxx"));
+    g_assert_cmpuint(strlen(message), <=, 4096);
+}
+
+static void add_fixtures(const char *folder, const char *kind, GTestDataFunc test, const char *only)
+{
+    g_autofree char *path = g_test_build_filename(G_TEST_DIST, "tests", "fixtures", folder, NULL);
+    g_autoptr(GDir) dir = g_dir_open(path, 0, NULL);
+    for (const char *name; (name = g_dir_read_name(dir));) {
+        g_autofree char *id = g_strdup_printf("/import/%s/%s/%s", kind, folder, name);
+        if (!g_str_has_suffix(name, ".expected") && g_str_has_suffix(name, only))
+            g_test_add_data_func_full(id, g_build_filename(path, name, NULL), test, g_free);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    close(g_file_open_tmp(NULL, &scratch, NULL));
+    const char *logs[] = {"read_easybuild", "read_run_test", "read_pytest", "read_unittest",
+                          "read_dump"};
+    for (size_t i = 0; i < G_N_ELEMENTS(logs); i++) {
+        add_fixtures(logs[i], "reading", test_reading, "");
+        add_fixtures(logs[i], "saving", test_saving, "");
+        add_fixtures(logs[i], "cutting", test_cutting, "");
+    }
+    add_fixtures("read_saved", "reading", test_reading, "");
+    add_fixtures("read_junit", "reading", test_reading, "");
+    add_fixtures("read_junit", "cutting", test_cutting, ".xml");
+    g_test_add_func("/import/refusals", test_refusals);
+    g_test_add_func("/import/long-line", test_long_line);
+    int status = g_test_run();
+    g_unlink(scratch);
+    g_free(scratch);
+    return status;
+}
