@@ -136,3 +136,14 @@ PY
         [[ $output == *"Ran 1 test"* || $output == *" 1 failed in"* ]]
     done
 }
+
+@test "in a PyTorch tree, a script that bows out has no tests, and one without a main block runs" {
+    echo 'CUSTOM_HANDLERS = {}' | write test/run_test.py
+    raising_case
+    printf 'import sys\nsys.exit(0)\n' | cat - test_case.py | write test/sub/test_exits.py
+    printf 'if __name__ == "__main__":\n    pass\n' | cat test_case.py - >test/sub/test_idle.py
+    echo 'raise RuntimeError("not for scripts")' >test/conftest.py
+    mv test_case.py test/sub
+    fan test/sub
+    have "test_case Case::test_raises error" "test_case Case::test_passes passed"
+}

@@ -118,15 +118,15 @@ def _preload(source: Source, runner: str) -> str:
 
 def _find_files(root: str, request: Request, ask_pytest: bool) -> List[str]:
     files = list(_walk(root, request.get("journal")))
-    folders = {root, *map(os.path.dirname, files)}
-    if ask_pytest and request.get("framework") != "unittest":
-        has_setting = project.config_for(root) is not None or any(
-            map(project.conftests_for, folders)
-        )
-        if has_setting or not Options(request.all("option")).suit_unittest:
-            answer = _ask_pytest(root, request)
-            return files if answer is None else answer
-    return files
+    if not ask_pytest or request.get("framework") == "unittest":
+        return files
+    is_pytest_project = (
+        project.config_for(root) is not None
+        or any(map(project.conftests_for, {root, *map(os.path.dirname, files)}))
+        or not Options(request.all("option")).suit_unittest
+    )
+    answer = _ask_pytest(root, request) if is_pytest_project else None
+    return files if answer is None else answer
 
 
 def _ask_pytest(root: str, request: Request) -> Optional[List[str]]:

@@ -106,6 +106,7 @@ class Plugin:
 
         def found(module: ModuleType, taken: Optional[List[Any]]) -> None:
             self._module, self._cases = module, taken
+            session.config.pluginmanager.consider_module(module)  # For its pytest_plugins.
             session.perform_collect()
             self._serve(session)
 

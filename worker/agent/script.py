@@ -56,7 +56,7 @@ class Script:
             try:
                 modules.run_main(self._module, code)
             except SystemExit as error:
-                if error.code or not (self.started or self._line_of(error) >= main.line):
+                if error.code or not (self.started or 0 < main.line <= self._line_of(error)):
                     raise
         if self._deferred and not self.started:
             self.started = True

@@ -67,7 +67,9 @@ class Suite:
         self._is_pytorch = properties.get("runner") == "script" or (
             self._source.uses_torch_testing and self._main.calls_runner
         )
-        self._is_script = bool(self._main.line) if self._is_pytorch else self._main.calls_runner
+        self._is_script = self._main.calls_runner or (
+            self._is_pytorch and (bool(self._main.line) or self._source.mentions("sys.exit(0)"))
+        )
 
     def run(self) -> None:
         sys.argv = [self._path, *self._args]
@@ -154,14 +156,16 @@ class Suite:
             on_pytest=lambda args, plugins: self._run_pytest(None, args, plugins),
             on_fault=self._session.fault,
         )
+        is_silenced = self._is_pytorch and bool(self._main.line)
         try:
             script.run(self._source, self._main, compiler(self._source.data, self._path))
         except SystemExit as error:
             if error.code or not self._is_pytorch:
                 raise
+            is_silenced = True
         if script.started:
             return
-        if self._is_pytorch:  # That is its way to say that a suite is not for this build.
+        if is_silenced:  # These are PyTorch's ways to say that a suite is not for this build.
             self._session.serve(Calls([]))
         elif self._main.is_conditional:
             names = cases.names(cases.load(module), module, self._name) + extras.plain_tests(module)

@@ -23,6 +23,7 @@ _REQUESTS_FD = 3
 _FIRST_FD = 3
 _MAX_FDS = 16
 _PR_SET_CHILD_SUBREAPER = 36
+_ALL_SIGNALS = [*range(1, 32), *range(signal.SIGRTMIN, signal.SIGRTMAX + 1)]
 
 
 def serve(request: Request) -> List[str]:
@@ -45,7 +46,7 @@ def serve(request: Request) -> List[str]:
                 os.close(fd)
 
     program, keeper, words, output, *passed = fds
-    signal.pthread_sigmask(signal.SIG_SETMASK, range(1, signal.SIGRTMIN - 2))
+    signal.pthread_sigmask(signal.SIG_SETMASK, _ALL_SIGNALS)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     os.setsid()
     prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
