@@ -32,8 +32,7 @@ void task_spawn(Task *task, const char *const *argv);
  * KEY to unset), and `cwd` is the suite's unless it is set. */
 void task_launch(Task *task, const Launch *launch);
 
-/* The suite is loaded. Names are borrowed; the task masks addresses, numbers repeats and caps them.
- */
+/* The suite is loaded. The list is borrowed; names.h says what becomes of its names. */
 void task_loaded(Task *task, const Tf__TestList *list, const char *framework, bool preloaded);
 
 /* Takes the next test of the queue; false if there is none now. A test that is taken and never
@@ -57,7 +56,7 @@ void task_drain_output(Task *task);
 void task_test_ended(Task *task, uint32_t test, const Tf__Attempt *result);
 
 /* Whether the task is ending its process: at a limit, on an order, or because a failure poisoned
- * it. It then ignores further results, and `exited` follows, where task_died does the right thing.
+ * it. It then ignores further results. After a limit `exited` follows; otherwise only `free` does.
  * To keep the next test out of a poisoned process, have it wait after each failure, and let it go
  * on only if this is false after task_test_ended. */
 bool task_is_stopping(const Task *task);

@@ -33,8 +33,7 @@ typedef struct {
      * start it, it is started afresh. */
     Process *(*probe_template)(void *shared, const char *const *env);
 
-    /* At a time limit the process first gets this signal, if any, and a moment to dump its stack.
-     */
+    /* At a time limit the process first gets this signal, if any, to dump its stack. */
     int stack_signal;
 
     /* Running. `open` begins to load the suite, and returns the state that the others get. */
@@ -54,7 +53,7 @@ typedef struct {
     /* A shell command, without the folder and variables, that runs the test alone; NULL for the
      * whole suite. The caller frees it. */
     char *(*command)(void *state, const char *test);
-    /* No process runs any more. It may come without `exited`, when the task is cancelled. */
+    /* No process runs any more. It comes without `exited` if the task is cancelled or poisoned. */
     void (*free)(void *state);
 } Adapter;
 
