@@ -76,7 +76,7 @@ static Status diff(const Command *command, char **argv, GError **error)
 
 const Command diff_command = {
     .name = "diff",
-    .arguments = "OLD NEW [OPTION...]",
+    .arguments = "OLD NEW",
     .summary = "Say what changed between two runs; exit 1 on a regression",
     .example = "testfan diff runs/monday runs/tuesday",
     .main = diff,

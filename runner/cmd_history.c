@@ -43,7 +43,7 @@ static Status history_main(const Command *command, char **argv, GError **error)
 
 const Command history_command = {
     .name = "history",
-    .arguments = "DIR [OPTION...]",
+    .arguments = "DIR",
     .summary = "Show trends over a folder of runs",
     .example = "testfan history runs --format html > history.html",
     .main = history_main,

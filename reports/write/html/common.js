@@ -47,7 +47,11 @@ const moment = (time) => `${day(time)} ${new Date(time).toTimeString().slice(0, 
 const badge = (tone, text) => h(`span.badge.${tone}`, text);
 const numberCell = (number, tone) =>
   h(number === 0 ? "span.zero" : tone ? `span.toned.${tone}` : "span", count(number));
-const legend = (keys) => h(".counts", keys.map(([tone, text]) => h(`span.key.${tone}`, text)));
+const legend = (keys) =>
+  h(
+    ".counts",
+    keys.map(([tone, text]) => h(`span.key.${tone}`, text)),
+  );
 const testName = (test) => [h("span.faint", test.suite, "::"), test.name];
 
 function card(id, title, aside, ...body) {
@@ -79,7 +83,11 @@ function paged(parent, items, render, first = PAGE_ROWS) {
 // A column has a title, a `cell` function, and perhaps a `style` and a `key` function to sort by.
 function table(columns, rows, first = PAGE_ROWS) {
   const box = h(".scroll");
-  const render = (row) => h("tr", columns.map((c) => h(`td.${c.style ?? ""}`, c.cell(row))));
+  const render = (row) =>
+    h(
+      "tr",
+      columns.map((c) => h(`td.${c.style ?? ""}`, c.cell(row))),
+    );
 
   function heading(column, sortedBy, sign) {
     // Numbers are first sorted from the largest, and names from A.

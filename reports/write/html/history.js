@@ -38,7 +38,9 @@ function bars(series, x, y, slot) {
 // An incomplete run is left out of a line, where it would look like an improvement.
 function lines(series, x, y, slot) {
   return series.map(({ tone, of }) => {
-    const points = runs.flatMap((run, i) => (run.verdict === "incomplete" ? [] : [[x(i), y(of(run))]]));
+    const points = runs.flatMap((run, i) =>
+      run.verdict === "incomplete" ? [] : [[x(i), y(of(run))]],
+    );
     return [
       svg("polyline", { class: `trend ${tone}`, points: points.join(" ") }),
       slot > 12 && points.map(([cx, cy]) => svg("circle", { class: `mark ${tone}`, cx, cy, r: 3 })),
@@ -67,8 +69,12 @@ function plot({ series, marks, step, format }, width) {
     ]),
     marks(series, x, y, slot),
     runs.map((run, i) => [
-      labelled(i) && svg("text", { x: x(i), y: floor + 16, "text-anchor": "middle" }, day(run.started)),
-      hoverable(svg("rect", { class: "column", x: x(i) - slot / 2, width: slot, height: floor }), run),
+      labelled(i) &&
+        svg("text", { x: x(i), y: floor + 16, "text-anchor": "middle" }, day(run.started)),
+      hoverable(
+        svg("rect", { class: "column", x: x(i) - slot / 2, width: slot, height: floor }),
+        run,
+      ),
     ]),
   );
 }
@@ -115,7 +121,8 @@ function testsCard(id, title, tests, total, columns) {
     h("p.remark", test.message),
   ];
   const name = { title: "Test", style: "main", key: (test) => test.suite + test.name, cell };
-  const aside = total > tests.length ? `the first ${count(tests.length)} of ${count(total)}` : count(total);
+  const aside =
+    total > tests.length ? `the first ${count(tests.length)} of ${count(total)}` : count(total);
   return total > 0 && card(id, title, h("span.faint", aside), table([name, ...columns], tests, 10));
 }
 
@@ -123,31 +130,58 @@ function runsCard() {
   const verdict = (run) => badge(VERDICT_TONES[run.verdict], run.damaged ? "damaged" : run.verdict);
   const columns = [
     { title: "Run", key: (run) => run.name, cell: (run) => h("span.name", run.name) },
-    { title: "Started", style: "tight.optional", key: (run) => run.started, cell: (run) => moment(run.started) },
+    {
+      title: "Started",
+      style: "tight.optional",
+      key: (run) => run.started,
+      cell: (run) => moment(run.started),
+    },
     { title: "Verdict", style: "tight", key: (run) => run.verdict, cell: verdict },
     numeric("Tests", (run) => run.totals.tests, null, "optional"),
     numeric("Failing", (run) => run.failing),
     numeric("Began", (run) => run.began_failing, "bad", "optional"),
     numeric("Ended", (run) => run.stopped_failing, "good", "optional"),
     numeric("Flaky", (run) => run.totals.flaky, "warn", "optional"),
-    { title: "Time", style: "number", key: (run) => run.seconds, cell: (run) => duration(run.seconds * 1e6) },
+    {
+      title: "Time",
+      style: "number",
+      key: (run) => run.seconds,
+      cell: (run) => duration(run.seconds * 1e6),
+    },
   ];
   const notes = page.left_out.map((sentence) => h(".row.faint", `Left out ${sentence}`));
-  return card("runs", "Runs", h("span.faint", count(runs.length)), table(columns, runs.slice().reverse(), 14), notes);
+  return card(
+    "runs",
+    "Runs",
+    h("span.faint", count(runs.length)),
+    table(columns, runs.slice().reverse(), 14),
+    notes,
+  );
 }
 
 function verdictStrip() {
-  const strip = h(".bar.strip", runs.map((run) => hoverable(h(`i.${VERDICT_TONES[run.verdict]}`), run)));
+  const strip = h(
+    ".bar.strip",
+    runs.map((run) => hoverable(h(`i.${VERDICT_TONES[run.verdict]}`), run)),
+  );
   strip.classList.toggle("dense", runs.length > 60);
   const tally = Object.entries(VERDICT_TONES).map(([verdict, tone]) => {
     const number = runs.filter((run) => run.verdict === verdict).length;
     return number > 0 && h(`span.key.${tone}`, h("b", count(number)), ` ${verdict}`);
   });
-  return [strip, h(".counts", h("span", h("b", count(runs.length)), runs.length > 1 ? " runs" : " run"), tally)];
+  return [
+    strip,
+    h(".counts", h("span", h("b", count(runs.length)), runs.length > 1 ? " runs" : " run"), tally),
+  ];
 }
 
 const latest = runs.at(-1);
-const since = { title: "Since", style: "tight", key: (test) => runs.findIndex((run) => run.name === test.since), cell: (test) => test.since };
+const since = {
+  title: "Since",
+  style: "tight",
+  key: (test) => runs.findIndex((run) => run.name === test.since),
+  cell: (test) => test.since,
+};
 document.body.append(
   banner(
     latest.verdict,
@@ -158,7 +192,10 @@ document.body.append(
   h(
     "main",
     charts(),
-    testsCard("failing", "Failing", page.failing, page.failing_count, [since, numeric("Runs", (test) => test.runs)]),
+    testsCard("failing", "Failing", page.failing, page.failing_count, [
+      since,
+      numeric("Runs", (test) => test.runs),
+    ]),
     testsCard("flakiest", "Flakiest", page.flakiest, page.flakiest_count, [
       numeric("Passed on a retry", (test) => test.flaky_runs, "warn"),
       numeric("Began to fail", (test) => test.failing_streaks, "bad"),

@@ -54,7 +54,8 @@ function paintTimeline(canvas, lanes, failures, width) {
 
 async function timelineView() {
   const [tests, tasks] = await Promise.all([allTests(), allTasks()]);
-  if (tasks.size === 0) return card("timeline", "Timeline", null, h(".row.faint", "No slots were recorded."));
+  if (tasks.size === 0)
+    return card("timeline", "Timeline", null, h(".row.faint", "No slots were recorded."));
   const lanes = page.timeline.lanes.map((label) => ({ label, tasks: [] }));
   for (const task of tasks.values()) lanes[task.lane].tasks.push(task);
   const failures = tests
@@ -75,7 +76,11 @@ async function timelineView() {
   });
   const paint = () => (taskAt = paintTimeline(canvas, lanes, failures, canvas.clientWidth));
   matchMedia("(prefers-color-scheme: dark)").onchange = () => canvas.isConnected && paint();
-  const keys = legend([["idle", "loading"], ["plain", "testing"], ["bad", "a failure"]]);
+  const keys = legend([
+    ["idle", "loading"],
+    ["plain", "testing"],
+    ["bad", "a failure"],
+  ]);
   const chart = whenSized(h(".chart", canvas), paint);
   return card("timeline", "Timeline", keys, chart, h(".row", page.timeline.usage));
 }
@@ -95,11 +100,16 @@ function gatherFacts(nodes) {
 
 async function environmentView() {
   const nodes = await allNodes();
-  if (nodes.length === 0) return card("environment", "Environment", null, h(".row.faint", "None was recorded."));
+  if (nodes.length === 0)
+    return card("environment", "Environment", null, h(".row.faint", "None was recorded."));
   const named = (names) => (names.length > 6 ? plural(names.length, "node") : names.join(", "));
   const values = (fact) =>
     fact.values.map(([value, names]) =>
-      h("p", h("code", value ?? "(absent)"), fact.values.length > 1 && h("span.faint", ` on ${named(names)}`)),
+      h(
+        "p",
+        h("code", value ?? "(absent)"),
+        fact.values.length > 1 && h("span.faint", ` on ${named(names)}`),
+      ),
     );
   const groups = [
     ["Differs between nodes", "", (fact) => fact.values.length > 1],
@@ -112,7 +122,8 @@ async function environmentView() {
   return groups.map((group, index) => {
     const [title, prefix] = group;
     const rows = all.filter((fact) => groups.find(([, , takes]) => takes(fact)) === group);
-    const key = (fact) => h("code.faint", fact.key.startsWith(prefix) ? fact.key.slice(prefix.length) : fact.key);
+    const key = (fact) =>
+      h("code.faint", fact.key.startsWith(prefix) ? fact.key.slice(prefix.length) : fact.key);
     const aside = title === "Machine" && h("span.faint", named(nodes.map(({ node }) => node)));
     const columns = [{ style: "label", cell: key }, { cell: values }];
     return rows.length > 0 && card(`facts-${index}`, title, aside, table(columns, rows, 1000));

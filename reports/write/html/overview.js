@@ -24,8 +24,15 @@ function outcomeCounts(totals) {
     );
   return h(
     ".counts",
-    h("a", { href: "#tests" }, h("b", count(totals.tests)), totals.tests === 1 ? " test" : " tests"),
-    Object.entries({ ...OUTCOME_TONES, flaky: "warn", known: "idle" }).map((entry) => link(...entry)),
+    h(
+      "a",
+      { href: "#tests" },
+      h("b", count(totals.tests)),
+      totals.tests === 1 ? " test" : " tests",
+    ),
+    Object.entries({ ...OUTCOME_TONES, flaky: "warn", known: "idle" }).map((entry) =>
+      link(...entry),
+    ),
   );
 }
 
@@ -36,13 +43,15 @@ function fold(tone, number, open, heading, ...body) {
 
 function findingFold({ warning, text, count: number, items }) {
   if (number === 0) return h(warning ? ".row.warn" : ".row", h("b", text));
-  const unlisted = number > items.length && h("p.faint", `and ${count(number - items.length)} more`);
+  const unlisted =
+    number > items.length && h("p.faint", `and ${count(number - items.length)} more`);
   const lines = items.map((item) => h("p", item));
   const open = warning ? number <= 10 : number <= 3;
   return fold(warning ? "warn" : "idle", number, open, h("b", text), lines, unlisted);
 }
 
-const findingsCard = (findings) => findings.length > 0 && h("section.card", findings.map(findingFold));
+const findingsCard = (findings) =>
+  findings.length > 0 && h("section.card", findings.map(findingFold));
 
 const mention = (test) => h("", testLink(test), test.remark && h("p.remark", test.remark));
 
@@ -97,8 +106,14 @@ function causeFold(cause, tone, open) {
 function causesCard(id, title, noun, causes, tone, first) {
   if (!causes.count) return null;
   const list = h("");
-  const more = paged(list, causes.rows, (cause) => causeFold(cause, tone, causes.count === 1), first);
-  const shown = causes.count > causes.rows.length ? `; the largest ${causes.rows.length} are here` : "";
+  const more = paged(
+    list,
+    causes.rows,
+    (cause) => causeFold(cause, tone, causes.count === 1),
+    first,
+  );
+  const shown =
+    causes.count > causes.rows.length ? `; the largest ${causes.rows.length} are here` : "";
   const aside = `${plural(causes.tests, "test")}, ${plural(causes.count, noun)}${shown}`;
   return card(id, title, h("span.faint", aside), list, h(".scroll", more));
 }

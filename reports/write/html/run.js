@@ -10,7 +10,10 @@ const VIEWS = {
 
 function route() {
   const [view, query] = location.hash.slice(1).split("?");
-  return { view: Object.hasOwn(VIEWS, view) ? view : "overview", query: new URLSearchParams(query) };
+  return {
+    view: Object.hasOwn(VIEWS, view) ? view : "overview",
+    query: new URLSearchParams(query),
+  };
 }
 
 function replaceRoute(view, query) {
@@ -58,7 +61,8 @@ function showView(view, query) {
     fill(main, content);
   };
   const content = VIEWS[view][1](query);
-  const apologise = (error) => show(h(".card", h(".row.warn", `This view cannot be shown: ${error}`)));
+  const apologise = (error) =>
+    show(h(".card", h(".row.warn", `This view cannot be shown: ${error}`)));
   if (content instanceof Promise) content.then(show, apologise);
   else show(content);
 }

@@ -93,9 +93,18 @@ async function testsView(query) {
   const tests = await allTests();
   const found = tests.filter(testFilter(query));
   const failingFirst = found.filter((t) => t.fails).concat(found.filter((t) => !t.fails));
-  const name = (test) => [testLink(test), testMarks(test), test.message && h("p.remark", test.message)];
+  const name = (test) => [
+    testLink(test),
+    testMarks(test),
+    test.message && h("p.remark", test.message),
+  ];
   const columns = [
-    { title: "Outcome", style: "tight", key: (t) => t.outcome, cell: (t) => outcomeBadge(t.outcome) },
+    {
+      title: "Outcome",
+      style: "tight",
+      key: (t) => t.outcome,
+      cell: (t) => outcomeBadge(t.outcome),
+    },
     { title: "Test", style: "main", key: (t) => t.name, cell: name },
     { title: "Time", style: "number", key: (t) => t.us, cell: (t) => duration(t.us) },
   ];
@@ -104,7 +113,8 @@ async function testsView(query) {
     "tests",
     "Tests",
     [h("span.faint.found", `${count(found.length)} of ${count(tests.length)}`), filterTools(query)],
-    unnamed > 0 && h(".row.faint", `The log counts ${plural(unnamed, "test")} that it does not name.`),
+    unnamed > 0 &&
+      h(".row.faint", `The log counts ${plural(unnamed, "test")} that it does not name.`),
     found.length ? table(columns, failingFirst, 100) : h(".row.faint", "No test matches."),
   );
 }
@@ -115,7 +125,14 @@ function attemptSection(attempt, title, open, tasks) {
   return h(
     "details",
     { open },
-    h("summary", outcomeBadge(attempt.outcome), h("p.context", facts.map((fact) => h("span", fact)))),
+    h(
+      "summary",
+      outcomeBadge(attempt.outcome),
+      h(
+        "p.context",
+        facts.map((fact) => h("span", fact)),
+      ),
+    ),
     block("Message", attempt.message),
     block("Traceback", attempt.traceback),
     block("Output", attempt.output, "output"),
@@ -130,17 +147,23 @@ async function testDetail(id) {
   const detail = details.get(test.id);
   const attempts = detail?.attempts ?? [test];
   const title = (i) => attempts.length > 1 && `attempt ${i + 1} of ${attempts.length}`;
-  const telling = attempts.filter((attempt) => attempt.traceback || attempt.output).at(-1) ?? attempts.at(-1);
+  const telling =
+    attempts.filter((attempt) => attempt.traceback || attempt.output).at(-1) ?? attempts.at(-1);
   const close = h("button.button", { onclick: () => close.closest("dialog").close() }, "Close");
   return h(
     "",
     h(".top", h("", h("p.name.faint", test.suite), h("h2", test.name)), close),
     (test.flaky || test.known) && h("p", testMarks(test), " ", detail?.reason),
-    h("", attempts.map((attempt, i) => attemptSection(attempt, title(i), attempt === telling, tasks))),
+    h(
+      "",
+      attempts.map((attempt, i) => attemptSection(attempt, title(i), attempt === telling, tasks)),
+    ),
     (test.fails || test.flaky) &&
       h(
         "p.faint",
-        detail ? "Uncut, and with" : "This page has no room for its traceback and output. For those, and",
+        detail
+          ? "Uncut, and with"
+          : "This page has no room for its traceback and output. For those, and",
         " what ran before it in its process: ",
         h("code", "testfan report RUN --test NAME"),
       ),
