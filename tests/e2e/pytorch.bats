@@ -51,6 +51,11 @@ test_two_gpus" "$(LC_ALL=C sort <<<"$output")"
     same "$(printf '%s world=2 gpus=2\n' {gloo,nccl}' '{env,env,fil,fil})" "$(sort seen)"
 }
 
+@test "a backend with its own launcher is left to run_test.py, alone" {
+    FAKE_MPI=1 run -0 testfan run -o run -i dist-mpi/distributed/test_ranks
+    same $'launched mpi\nlaunched mpi' "$(cat seen)"
+}
+
 @test "a handler that passes --subprocess gives a process for each test" {
     run -0 testfan run -o run -j 1 --retries 0 -i test_isolated
     same 2 "$(json run .totals.passed)"
@@ -143,6 +148,18 @@ PYTHON
     same "Alone::test_is_forked_from_a_template failed" "$(results)"
 }
 
+@test "a build's identity follows its files' contents, and not their place" {
+    identity() {
+        PYTHONPATH=$1:$ROOT/worker python3 -c 'from agent.pytorch_hooks import probe
+print([fact for fact in probe()[0] if fact["identity"]])'
+    }
+    write site/torch/lib/libtorch_cpu.so <<<one
+    cp -r site elsewhere
+    same "$(identity site)" "$(identity elsewhere)"
+    write elsewhere/torch/lib/libtorch_cpu.so <<<two
+    [[ $(identity site) != "$(identity elsewhere)" ]]
+}
+
 @test "PyTorch's skip messages are read for the GPUs that they want" {
     PYTHONPATH=$ROOT/worker python3 - <<'PYTHON'
 from agent.pytorch_hooks import gpus_wanted
@@ -168,11 +185,11 @@ PYTHON
 @test "on real PyTorch, the suites are those that run_test.py selects" {
     need_pytorch
     run -0 --separate-stderr testfan list "$TORCH_TESTS" --python "$TORCH_PYTHON"
-    local selected
-    selected=$(cd "$TORCH_TESTS" && "$TORCH_PYTHON" -c '__file__ = "run_test.py"
+    PYTHONPATH=$TORCH_TESTS "$TORCH_PYTHON" -c '__file__ = "run_test.py"
 from run_test import get_selected_tests, parse_args
-print(*get_selected_tests(parse_args()), sep="\n")')
-    same "$(sort -u <<<"$selected")" "$(sed -E 's|^dist-[^/]*/||' <<<"$output" | sort -u)"
+with open("selected", "w") as file:
+    print(*get_selected_tests(parse_args()), sep="\n", file=file)'
+    same "$(sort -u selected)" "$(sed -E 's|^dist-[^/]*/||' <<<"$output" | sort -u)"
 }
 
 @test "on real PyTorch, tests have the outcomes that they have as scripts" {

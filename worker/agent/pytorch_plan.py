@@ -149,6 +149,8 @@ class _Planner:
         )
         if only_isolates and has_file:
             suite["process_per_test"] = True
+        elif {"run_test", "--num-shards="} <= words and has_file:
+            pass  # It spreads the suite over processes, as testfan does with any.
         elif {"DISTRIBUTED_TESTS_CONFIG", "TEMP_DIR", "run_test"} <= words and has_file:
             return self._backends(suite, name)
         elif {"xdoctest", "doctest_module"} <= words:
