@@ -203,6 +203,8 @@ void easybuild_read(EasybuildReader *reader, const char *line)
 static void add_suite(Results *results, ResultSuite *row)
 {
     ResultSuite *suite = results_suite(results, row->name);
+    if (result_suite_size(suite) == 0)
+        results_move_to_end(results, suite);
     bool is_known = result_suite_has_failure(suite);
     if (is_known && result_suite_size(suite) >= result_suite_size(row))
         suite->failed = true;

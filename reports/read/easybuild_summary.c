@@ -91,6 +91,7 @@ static void add_row(EasybuildSummary *summary, const char *name, const char *rem
         summary->suites, has_counts && bulleted ? split_joined_name(summary, name) : name);
     suite->failed = true;
     if (has_counts) {
+        results_move_to_end(summary->suites, suite); /* Reports keep the order of the rows. */
         counts_imply_passed(&counts, tests);
         counts_add(&suite->unnamed, &counts);
         counts_add(&summary->counted, &counts);

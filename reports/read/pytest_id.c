@@ -24,8 +24,10 @@ bool pytest_word_parse(const char *text, PytestWord *word)
         *word = (PytestWord){.outcome = words[i].outcome,
                              .is_rerun = *text == 'R' || *text == '(',
                              .is_subtest = after_prefix(text, "SUB") != NULL};
-        if (word->is_subtest && (*rest == '(' || *rest == '[') && strpbrk(rest, ")]"))
-            rest = strpbrk(rest, ")]") + 1;
+        const char *close = word->is_subtest && (*rest == '(' || *rest == '[')
+                                ? memchr(rest, *rest == '(' ? ')' : ']', strnlen(rest, 256))
+                                : NULL;
+        rest = close ? close + 1 : rest;
         const char *time = after_prefix(rest, " [");
         const char *end = time ? after_prefix(time + strspn(time, "0123456789."), "s]") : NULL;
         word->is_timed = end != NULL;
@@ -49,9 +51,10 @@ static bool ends_line(const PytestWord *word)
 bool pytest_word_find(const char *text, PytestWord *word)
 {
     for (const char *c = text; (c = strpbrk(c, "PSFEXR(")); c++) {
-        /* Anyone may log an error. */
-        bool is_believable = c == text || (*c != 'E' && *c != 'F') || strchr(c, '[');
-        if (pytest_word_parse(c, word) && is_believable && ends_line(word))
+        if (!pytest_word_parse(c, word) || !ends_line(word))
+            continue;
+        /* Anyone may log an error, or end a sentence with FAILED. */
+        if (c == text || !outcome_fails(word->outcome, false) || word->is_timed || *word->rest)
             return true;
     }
     return false;

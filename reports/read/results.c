@@ -86,6 +86,16 @@ ResultSuite *results_suite(Results *results, const char *name)
     return suite;
 }
 
+void results_move_to_end(Results *results, ResultSuite *suite)
+{
+    void **suites = results->suites->pdata;
+    guint last = results->suites->len - 1, index = last;
+    while (suites[index] != suite)
+        index--;
+    memmove(suites + index, suites + index + 1, (last - index) * sizeof *suites);
+    suites[last] = suite;
+}
+
 bool results_has_tests(const Results *results)
 {
     for (guint i = 0; i < results->suites->len; i++) {

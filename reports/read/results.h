@@ -56,6 +56,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Results, results_free)
 ResultSuite *results_find(const Results *results, const char *name); /* Or NULL. */
 ResultSuite *results_suite(Results *results, const char *name);      /* Made if need be. */
 
+void results_move_to_end(Results *results, ResultSuite *suite);
+
 /* Whether any suite has a test, a count or a failure, or a summary has counts. */
 bool results_has_tests(const Results *results);
 

@@ -55,8 +55,7 @@ static bool is_glued(const char *line)
  * stamp. */
 static const GRegex *seams(void)
 {
-    static Pattern seam = PATTERN(
-        "",
+    static const char source[] =
         "(={70}(?!=)|-{70}(?!-)|={3,200}+ (?:" PYTEST_TITLE "|\\d[\\w ,]{1,200} in [\\d.]{1,12}s"
         "(?: \\([\\d:]{1,12}\\))?) ={3,200}?(?=={3,200} (?:" PYTEST_TITLE "|\\d)|[^=]|$)"
         "|(?<!_)_{3,200}+ [^_ ].{0,300}? _{3,200}+|-{1,200}+ (?:Captured|generated xml).{1,300}? -+"
@@ -85,8 +84,12 @@ static const GRegex *seams(void)
         "|CUDA_HOME |Driver Version:|Device:|The following tests)"
         "|(\\.\\.\\. (?:ok|FAIL|ERROR|expected failure|unexpected success|skipped '[^']{0,999}')"
         "|\\[ {0,2}\\d{1,3}%\\]|cost [\\d.]{1,12} seconds|in this shard(?!:)|run items\\.|'\\])"
-        "|(\\d{4}-\\d\\d-\\d\\dT[\\d:.]{8,20}Z)");
-    return pattern_regex(&seam);
+        "|(\\d{4}-\\d\\d-\\d\\dT[\\d:.]{8,20}Z)";
+    /* It is tried at every byte, which makes it worth compiling to machine code. */
+    static GRegex *regex;
+    if (!regex)
+        regex = g_regex_new(source, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
+    return regex;
 }
 
 bool unglue(const char *line, void (*on_line)(const char *line, void *data), void *data)

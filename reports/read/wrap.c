@@ -1,5 +1,6 @@
 #include "reports/read/wrap.h"
 
+#include "proto/limits.h"
 #include "reports/read/pattern.h"
 
 #include <string.h>
@@ -96,7 +97,10 @@ Wrap wrap_detect(const GString *start)
 const char *wrap_joint(Wrap wrap, const GString *line, size_t row_bytes, const char *next)
 {
     if (wrap.drops_blanks)
-        return is_torn_between_words(line->str, row_bytes, next, wrap.width) ? " " : NULL;
+        return line->len < LIMIT_MESSAGE_BYTES &&
+                       is_torn_between_words(line->str, row_bytes, next, wrap.width)
+                   ? " "
+                   : NULL;
 
     /* A terminal breaks a row at the width; "fold -s" and flowed mail do so after a blank. */
     const char *row = line->str + line->len - row_bytes;
