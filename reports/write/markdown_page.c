@@ -27,9 +27,9 @@ static bool starts_link(const char *start, const char *at, bool in_code)
 {
     if (!at[1] || at[1] == ' ')
         return false;
-    bool after_www = at - start >= 3 && g_ascii_strncasecmp(at - 3, "www", 3) == 0;
+    bool ends_www = at - start >= 2 && g_ascii_strncasecmp(at - 2, "www.", 4) == 0;
     bool after_gh = at - start >= 2 && g_ascii_strncasecmp(at - 2, "gh", 2) == 0;
-    if (*at == '@' || (*at == ':' && at[1] == '/') || (*at == '.' && after_www))
+    if (*at == '@' || (*at == ':' && at[1] == '/') || ends_www)
         return true;
     return !in_code && (*at == '#' || *at == ':' || (*at == '-' && after_gh));
 }

@@ -13,8 +13,8 @@ static void test_markdown_keeps_text_as_text(void)
     g_autoptr(Run) run = sample_load(sample);
     g_autofree char *text = sample_report(run, markdown_write);
 
-    static const char *const absent[] = {"<img", "@someone", "[a]",  "://",    "\033", "\n# ",
-                                         "`|",   "- #",      "#12,", "www.ex", "**@"};
+    static const char *const absent[] = {"<img", "@someone", "[a]",  "://",  "\033", "\n# ",
+                                         "`|",   "- #",      "#12,", "www.", "**@"};
     for (size_t i = 0; i < G_N_ELEMENTS(absent); i++)
         assert_lacks(text, absent[i]);
     assert_contains(text, "`KeyError: '@x'`");
