@@ -42,12 +42,17 @@ static bool has_result(const RunTest *test)
     return test && test->outcome != TF__OUTCOME__NOT_RUN;
 }
 
+static uint32_t failures(const RunSuite *suite)
+{
+    return suite ? suite->totals.failing : 0;
+}
+
 static uint32_t unnamed_failures(const RunSuite *suite)
 {
     uint32_t named = 0;
     for (uint32_t i = 0; suite && i < suite->n_tests; i++)
         named += suite->tests[i].fails;
-    return suite && suite->totals.failing > named ? suite->totals.failing - named : 0;
+    return failures(suite) - MIN(named, failures(suite));
 }
 
 /* A log's suite that failed and left no counts. */
@@ -198,7 +203,7 @@ static char *describe_failures(const Run *run, const RunSuite *suite)
 {
     if (is_uncounted(run, suite))
         return g_strdup("failed without counts");
-    return g_strdup_printf("%s failing", text_count(suite ? suite->totals.failing : 0).text);
+    return g_strdup_printf("%s failing", text_count(failures(suite)).text);
 }
 
 /* Where a log does not name a suite's failures, only their numbers can be compared. */
@@ -222,8 +227,7 @@ static void compare_counts(Comparer *c, const RunSuite *before, const RunSuite *
     change->new_outcome = unnamed ? TF__OUTCOME__FAILED : TF__OUTCOME__PASSED;
     if (!unnamed)
         MESSAGE_APPEND(c->out, fixed, change);
-    else if (was_uncounted ||
-             (!uncounted && before && suite->totals.failing <= before->totals.failing))
+    else if (was_uncounted || (!uncounted && failures(suite) <= failures(before)))
         MESSAGE_APPEND(c->out, still_failing, change);
     else
         MESSAGE_APPEND(c->out, new_failures, change);
@@ -237,8 +241,8 @@ static void compare_new_suite(Comparer *c, const RunSuite *suite)
     bool all_named = before ? names_all_tests(c->old, before) && before->state != SUITE_UNLOADED &&
                                   (before->state != SUITE_PENDING || before->digest)
                             : !c->old_omits_suites;
-    bool within_old_count =
-        unnamed_failures(before) > 0 && suite->totals.failing <= before->totals.failing;
+    bool was_cut_short = before && before->state == SUITE_PENDING;
+    bool within_old_count = unnamed_failures(before) > 0 && failures(suite) <= failures(before);
     for (uint32_t i = 0; i < suite->n_tests; i++) {
         const RunTest *test = &suite->tests[i], *old = counterpart(c->old, before, suite, i);
         if (!old && all_named && i < suite->n_listed)
@@ -246,7 +250,7 @@ static void compare_new_suite(Comparer *c, const RunSuite *suite)
                            compare_change_new(suite->name, test->name, NULL, test, ""));
         if (has_result(test))
             compare_test(c, suite->name, old, test, old ? old->fails : within_old_count);
-        else if (c->new->complete && (!old || (!has_result(old) && before->state == SUITE_PENDING)))
+        else if (c->new->complete && (!old || (!has_result(old) && was_cut_short)))
             MESSAGE_APPEND(c->out, missing,
                            compare_change_new(suite->name, test->name, old, test,
                                               why_not_run(c, suite, test)));
