@@ -5,8 +5,6 @@
 #include "runner/session.h"
 #include "runner/settings.h"
 
-#pragma weak import_read
-
 /* A log is no run folder, so it is imported into this one, inside the rerun's. */
 #define IMPORTED_FOLDER "imported"
 

@@ -12,11 +12,6 @@
 #include <locale.h>
 #include <string.h>
 
-#pragma weak diff_command
-#pragma weak history_command
-#pragma weak known_command
-#pragma weak import_command
-
 static const Command *const commands[] = {
     &run_command,  &resume_command,  &rerun_command,  &replay_command,
     &list_command, &doctor_command,  &status_command, &report_command,
