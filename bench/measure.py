@@ -1,0 +1,85 @@
+"""Timing a command, checking its results, and printing a ratio."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any, Dict, List, NamedTuple, Optional, Sequence, Tuple
+
+ROOT = Path(__file__).resolve().parents[1]
+TESTFAN = os.environ.get("TESTFAN", str(ROOT / "build" / "testfan"))
+
+# On this machine alone, whatever its cores and whoever the user.
+MPI_ENV = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "OMPI_MCA_btl": "^tcp",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+}
+
+Outcomes = Dict[Tuple[str, str], str]
+
+
+class Timed(NamedTuple):
+    seconds: float
+    output: str
+
+
+def timed(command: Sequence[Any], cwd: Optional[Path] = None, **env: str) -> Timed:
+    began = time.monotonic()
+    done = subprocess.run(
+        [str(word) for word in command],
+        cwd=cwd,
+        env={**os.environ, **MPI_ENV, **env},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    )
+    return Timed(time.monotonic() - began, done.stdout.decode(errors="replace"))
+
+
+def rank_0_peak(ranks: int, command: Sequence[Any], scratch: Path) -> Tuple[float, float]:
+    """Seconds, and rank 0's own peak in MB: getrusage would give that of its largest child."""
+    note = scratch / "rank0.pid"
+    noting = '[ "${OMPI_COMM_WORLD_RANK:-$PMI_RANK}" != 0 ] || echo $$ >"$0"; exec "$@"'
+    began, peak_kb = time.monotonic(), 0
+    job = subprocess.Popen(
+        [str(word) for word in ["mpirun", "-np", ranks, "sh", "-c", noting, note, *command]],
+        env={**os.environ, **MPI_ENV},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
+    while job.poll() is None:
+        time.sleep(0.02)
+        try:
+            status = Path("/proc", note.read_text().strip(), "status").read_text()
+            peak_kb = int(status.split("VmHWM:")[1].split()[0])
+        except (OSError, IndexError):
+            pass  # It has not begun, or has just ended.
+    note.unlink()
+    return time.monotonic() - began, peak_kb / 1024
+
+
+def outcomes(run: Path) -> Outcomes:
+    suites: List[Dict[str, Any]] = json.loads((run / "results.json").read_text())["suites"]
+    return {(s["name"], test["name"]): test["outcome"] for s in suites for test in s["tests"]}
+
+
+def require(what: str, found: object, expected: object) -> None:
+    """A time counts only if the results were right."""
+    if found != expected:
+        sys.exit(f"{what}: wrong results: {str(found)[:200]}, not {str(expected)[:200]}")
+
+
+def show(what: str, value: float, unit: str = "s") -> None:
+    print(f"  {what:<58} {value:9.2f} {unit}", flush=True)
+
+
+def judge(what: str, value: float, target: float, unit: str = "x") -> None:
+    verdict = "holds" if value <= target else "MISSED"
+    print(f"  {what:<58} {value:9.3f} {unit:<2}  target {target:g}: {verdict}", flush=True)
