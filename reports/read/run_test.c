@@ -369,7 +369,8 @@ static bool read_list(RunTestReader *reader, const char *text)
 /* The first traceback is the suite's. A second one, unless it is chained, is run_test.py's. */
 static void read_traceback(RunTestReader *reader, const char *line, const char *text)
 {
-    if (ledger_current(reader->ledger)) {
+    if (ledger_current(reader->ledger) ||
+        (reader->in_traceback && strstr(text, "run_test.py\", line"))) {
         excerpt_clear(&reader->traceback);
         reader->in_traceback = false;
     } else if (after_prefix(text, "Traceback (most recent")) {
@@ -377,9 +378,6 @@ static void read_traceback(RunTestReader *reader, const char *line, const char *
         reader->in_traceback = so_far ? g_str_has_suffix(so_far->str, "exception occurred:\n\n") ||
                                             g_str_has_suffix(so_far->str, "exception:\n\n")
                                       : !reader->ledger->sitting && !reader->at_rest;
-    } else if (reader->in_traceback && strstr(text, "run_test.py\", line")) {
-        excerpt_clear(&reader->traceback);
-        reader->in_traceback = false;
     }
     if (reader->in_traceback)
         excerpt_add_line(&reader->traceback, line);
@@ -413,7 +411,8 @@ bool run_test_read(RunTestReader *reader, const char *line)
         return true;
     for (size_t i = 0; i < G_N_ELEMENTS(lines); i++) {
         g_auto(GStrv) groups = pattern_match(&lines[i].pattern, text);
-        if (groups) {
+        /* Any program might print that one. */
+        if (groups && (lines[i].handle != on_exit_code || reader->ledger->results->pytorch)) {
             recognise(reader);
             lines[i].handle(reader, groups);
             return true;

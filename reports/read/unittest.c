@@ -36,7 +36,7 @@ static bool parse_id(const char *text, Id *id)
     if (!end || length == 0 || end - text > LIMIT_NAME_BYTES)
         return false;
     id->rest = end + 1;
-    if ((size_t)(end - place) > length && end[-length - 1] == '.' &&
+    if ((size_t)(end - place) > length && *(end - length - 1) == '.' &&
         memcmp(end - length, text, length) == 0)
         end -= length + 1;
     id->is_fixture = after_prefix(text, "setUp") || after_prefix(text, "tearDown");
@@ -53,7 +53,8 @@ static bool parse_id(const char *text, Id *id)
     }
     names_split_dotted(dotted, &id->suite, &classes);
     id->name = names_test(classes, function);
-    return true;
+    /* A build prints such lines too: "ERROR: undefined (solver.o)". */
+    return *classes || id->is_fixture || after_prefix(function, "test");
 }
 
 typedef struct {
@@ -129,8 +130,7 @@ static bool read_start(Ledger *ledger, const char *text, const char **rest)
     if (!parse_id(text, &id))
         return false;
     const char *dots = strstr(id.rest, " ...");
-    bool is_subtest =
-        dots > id.rest && (after_prefix(id.rest, " (") || after_prefix(id.rest, " ["));
+    bool is_subtest = dots && (after_prefix(id.rest, " (") || after_prefix(id.rest, " ["));
     bool has_docstring = (*id.rest == '\0' || dots) && after_prefix(text, "test");
     if (dots != id.rest && !is_subtest && !has_docstring)
         return false;

@@ -183,7 +183,9 @@ static void assert_refused(const char *text, const char *reason)
 static void test_refusals(void)
 {
     assert_refused("", "Looked for EasyBuild's");
-    assert_refused("make: all is well\n* test it\nNCCL init failed!\n...\n", "Looked for");
+    assert_refused("make: all is well\n* test it\nNCCL init failed!\n...\n"
+                   "ERROR: undefined (solver.o)\nGot exit code 1\n",
+                   "Looked for");
     assert_refused("<?xml version='1.0'?><html/>", "its root is <html>");
     assert_refused("\x28\xb5\x2f\xfd", "zstdcat");
     assert_refused("<?xml version='1.0'?><!DOCTYPE t [<!ENTITY e SYSTEM 'secret.txt'>]>"
