@@ -64,8 +64,8 @@ else
     options+=(--max-failed 20000000)
 fi
 
-# With MPICH, use --mpi=pmi2. srun's status says nothing once a node was lost.
-srun --mpi=pmix --no-kill --kill-on-bad-exit=0 testfan run "${options[@]}" "$@"
+# MPICH needs SLURM_MPI_TYPE=pmi2. srun's status says nothing once a node was lost.
+srun --mpi="${SLURM_MPI_TYPE:-pmix}" --no-kill --kill-on-bad-exit=0 testfan run "${options[@]}" "$@"
 
 if [[ $(status_of "$run") == 3 ]] && ((${SLURM_RESTART_COUNT:-0} < max_requeues)); then
     # Slurm ends the job while it sleeps.

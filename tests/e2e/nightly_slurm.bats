@@ -1,14 +1,14 @@
 # examples/nightly.sbatch, night after night, under real Slurm.
 load common
+load cluster
 
 setup_file() {
-    need sbatch slurmctld munged jq
-    "$TESTFAN" --version | grep -q 'Open MPI' || skip "the example launches Open MPI"
-    eval "$("$TOOLS/slurm-sandbox" up "$BATS_FILE_TMPDIR/slurm" 2 4)"
+    cluster_up 2 4
+    export SLURM_MPI_TYPE=$SRUN_MPI
 }
 
 teardown_file() {
-    [[ ! -d $BATS_FILE_TMPDIR/slurm ]] || "$TOOLS/slurm-sandbox" down "$BATS_FILE_TMPDIR/slurm"
+    cluster_down
 }
 
 # install VERSION: a package whose second version cannot add.
