@@ -53,6 +53,7 @@ reports = \
 	reports/mismatch.c reports/mismatch.h \
 	reports/nodes.c reports/nodes.h \
 	reports/phrase.c reports/phrase.h \
+	reports/quota.c reports/quota.h \
 	reports/run.c reports/run.h \
 	reports/run_fold.c reports/run_fold.h \
 	reports/run_load.c \
@@ -113,6 +114,7 @@ writers = \
 	reports/write/sink.c reports/write/sink.h \
 	reports/write/table.c \
 	reports/write/table_rows.c reports/write/table_rows.h \
+	reports/write/table_tests.c reports/write/table_tests.h \
 	reports/write/trace.c
 
 worker = \

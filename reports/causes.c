@@ -148,7 +148,8 @@ static int largest_first(const void *a, const void *b)
     return left->order < right->order ? -1 : 1;
 }
 
-static GPtrArray *group_tests(const Run *run, Group *(*group_of)(Grouping *, const RunTest *))
+static GPtrArray *group_tests(const Run *run, Group *(*group_of)(Grouping *, const RunTest *),
+                              CauseFilter includes, void *data)
 {
     g_autoptr(GHashTable) by_signature =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -156,7 +157,8 @@ static GPtrArray *group_tests(const Run *run, Group *(*group_of)(Grouping *, con
     for (const RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++) {
         for (uint32_t i = 0; i < suite->n_tests; i++) {
             CauseMember member = {suite, &suite->tests[i]};
-            Group *group = group_of(&grouping, member.test);
+            Group *group =
+                !includes || includes(member.test, data) ? group_of(&grouping, member.test) : NULL;
             if (group)
                 g_array_append_val(group->cause.members, member);
         }
@@ -167,12 +169,17 @@ static GPtrArray *group_tests(const Run *run, Group *(*group_of)(Grouping *, con
 
 GPtrArray *causes_of_failures(const Run *run)
 {
-    return group_tests(run, group_of_failure);
+    return group_tests(run, group_of_failure, NULL, NULL);
+}
+
+GPtrArray *causes_of_some_failures(const Run *run, CauseFilter includes, void *data)
+{
+    return group_tests(run, group_of_failure, includes, data);
 }
 
 GPtrArray *causes_of_skips(const Run *run)
 {
-    return group_tests(run, group_of_skip);
+    return group_tests(run, group_of_skip, NULL, NULL);
 }
 
 static void append_difference(GString *text, const char *kind, double difference, double tolerance)

@@ -18,13 +18,14 @@ typedef struct {
     bool has_nan; /* A member's difference was itself NaN. */
 } Cause;
 
-/* Each returns an array of Cause, the largest first, that frees its items and borrows from `run`.
- */
+typedef bool (*CauseFilter)(const RunTest *test, void *data);
+
+/* Each returns an array of Cause, the largest first. It frees its items, and borrows from `run`. */
 GPtrArray *causes_of_failures(const Run *run);
+GPtrArray *causes_of_some_failures(const Run *run, CauseFilter includes, void *data);
 GPtrArray *causes_of_skips(const Run *run);
 
-/* "greatest difference 0.3 absolute (0.05 allowed), 12 relative", which the caller frees; or NULL.
- */
+/* "greatest difference 0.3 absolute (0.05 allowed), 12 relative", to be freed; or NULL. */
 char *cause_differences(const Cause *cause);
 
 /* The message of the test's last attempt that failed, as of a flaky test; or "". */

@@ -2,6 +2,7 @@
 #include "reports/compare.h"
 
 #include "proto/text.h"
+#include "reports/quota.h"
 
 #include <string.h>
 
@@ -26,30 +27,15 @@ ChangeList compare_list(const Tf__Comparison *comparison, int index)
     return lists[index];
 }
 
-static size_t next_rank(const ChangeList *list, size_t i, size_t rank)
+static gboolean in_same_suite(const void *a, const void *b)
 {
-    return i > 0 && strcmp(list->changes[i]->suite, list->changes[i - 1]->suite) == 0 ? rank + 1
-                                                                                      : 0;
+    const Tf__Comparison__Change *left = a, *right = b;
+    return strcmp(left->suite, right->suite) == 0;
 }
 
 GPtrArray *compare_sample(const ChangeList *list, size_t max)
 {
-    /* The room goes to the first change of each suite, then to the second of each, and so on. */
-    g_autofree size_t *places = g_new0(size_t, max + 1);
-    for (size_t i = 0, rank = 0; i < list->count; i++)
-        if ((rank = next_rank(list, i, rank)) < max)
-            places[rank]++;
-    for (size_t rank = 0, room = max; rank < max; room -= places[rank++])
-        places[rank] = MIN(places[rank], room);
-
-    GPtrArray *sample = g_ptr_array_new();
-    for (size_t i = 0, rank = 0; i < list->count; i++) {
-        if ((rank = next_rank(list, i, rank)) < max && places[rank] > 0) {
-            places[rank]--;
-            g_ptr_array_add(sample, list->changes[i]);
-        }
-    }
-    return sample;
+    return quota_sample((void *const *)list->changes, list->count, max, in_same_suite);
 }
 
 char *compare_summary(const Tf__Comparison *comparison)

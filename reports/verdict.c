@@ -87,8 +87,13 @@ G_GNUC_PRINTF(3, 4) static void advise(GArray *advice, const char *purpose, cons
     va_end(values);
 }
 
+/* A new one, if the baseline tells which those are. */
 static char *first_failure(const Run *run)
 {
+    if (run->comparison && run->comparison->n_new_failures > 0) {
+        const Tf__Comparison__Change *change = run->comparison->new_failures[0];
+        return g_strconcat(change->suite, "::", change->name, NULL);
+    }
     for (uint32_t i = 0; i < run->n_suites; i++) {
         const RunSuite *suite = &run->suites[i];
         for (uint32_t j = 0; suite->totals.failing > 0 && j < suite->n_tests; j++)

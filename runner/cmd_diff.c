@@ -6,8 +6,6 @@
 
 #include <string.h>
 
-enum { ROWS_SHOWN = 100 };
-
 /* A rerun stands for the whole that it completes, unless its parents are gone. */
 static Run *load(const char *folder, GError **error)
 {
@@ -21,18 +19,6 @@ static Run *load(const char *folder, GError **error)
     return run;
 }
 
-static void write_table(const Tf__Comparison *comparison, const char *new_path, const Sink *sink)
-{
-    g_autofree char *conclusion = diff_conclusion(comparison);
-    g_autofree char *summary = compare_summary(comparison);
-    sink_line(sink, STYLE_BOLD, "From %s to %s", comparison->old_path, new_path);
-    diff_write_table(comparison, sink, ROWS_SHOWN);
-    sink_end_line(sink);
-    Style all_clear = comparison->n_notes ? STYLE_WARNING : STYLE_GOOD;
-    sink_span(sink, compare_regressions(comparison) ? STYLE_BAD : all_clear, "%s", conclusion);
-    sink_line(sink, STYLE_PLAIN, " (%s)", summary);
-}
-
 static void write_json(const Tf__Comparison *comparison, G_GNUC_UNUSED const char *new_path,
                        const Sink *sink)
 {
@@ -44,7 +30,8 @@ static Status diff(const Command *command, char **argv, GError **error)
     static const struct {
         const char *name;
         void (*write)(const Tf__Comparison *comparison, const char *new_path, const Sink *sink);
-    } formats[] = {{"table", write_table}, {"json", write_json}, {"markdown", diff_write_markdown}};
+    } formats[] = {
+        {"table", diff_write_table}, {"json", write_json}, {"markdown", diff_write_markdown}};
     g_autofree char *name = NULL;
     const GOptionEntry options[] = {
         {"format", 0, 0, G_OPTION_ARG_FILENAME, &name, "table (default), json or markdown",

@@ -4,13 +4,14 @@
 
 #include <string.h>
 
-static void write_list(const ChangeList *list, const Sink *sink, size_t max_rows)
+void diff_write_list(const ChangeList *list, const Sink *sink, size_t max_rows)
 {
+    if (list->count == 0)
+        return;
     Style style = list->regression             ? STYLE_BAD
                   : strcmp(list->key, "fixed") ? STYLE_BOLD
                                                : STYLE_GOOD;
-    sink_end_line(sink);
-    sink_line(sink, style, "%s (%s):", list->title, text_count(list->count).text);
+    sink_heading(sink, style, list->title, list->count);
     g_autoptr(GPtrArray) sample = compare_sample(list, max_rows);
     for (guint i = 0; i < sample->len; i++) {
         const Tf__Comparison__Change *change = sample->pdata[i];
@@ -19,38 +20,48 @@ static void write_list(const ChangeList *list, const Sink *sink, size_t max_rows
         if (*remark)
             sink_line(sink, STYLE_DIM, "      %s", remark);
     }
-    if (list->count > max_rows)
-        sink_line(sink, STYLE_DIM, "  ... and %s more", text_count(list->count - max_rows).text);
+    sink_rest(sink, max_rows, list->count);
 }
 
 static void write_environment(const Tf__Comparison *comparison, const Sink *sink, size_t max_rows)
 {
     size_t count = comparison->n_environment;
-    sink_end_line(sink);
-    sink_line(sink, STYLE_BOLD, "Changes in the environment (%s):", text_count(count).text);
+    sink_heading(sink, STYLE_BOLD, "Changes in the environment", count);
     for (size_t i = 0; i < MIN(count, max_rows); i++) {
         const Tf__Comparison__FactChange *fact = comparison->environment[i];
         sink_line(sink, STYLE_PLAIN, "  %s: %s -> %s", fact->key,
                   *fact->old_value ? fact->old_value : "(absent)",
                   *fact->new_value ? fact->new_value : "(absent)");
     }
-    if (count > max_rows)
-        sink_line(sink, STYLE_DIM, "  ... and %s more", text_count(count - max_rows).text);
+    sink_rest(sink, max_rows, count);
 }
 
-void diff_write_table(const Tf__Comparison *comparison, const Sink *sink, size_t max_rows)
+void diff_write_circumstances(const Tf__Comparison *comparison, const Sink *sink, size_t max_rows)
 {
-    for (int i = 0; i < CHANGE_LISTS; i++) {
-        ChangeList list = compare_list(comparison, i);
-        if (list.count)
-            write_list(&list, sink, max_rows);
-    }
     if (comparison->n_environment)
         write_environment(comparison, sink, max_rows);
     if (comparison->n_notes)
         sink_end_line(sink);
     for (size_t i = 0; i < comparison->n_notes; i++)
         sink_line(sink, STYLE_WARNING, "%s", comparison->notes[i]);
+}
+
+void diff_write_table(const Tf__Comparison *comparison, const char *new_path, const Sink *sink)
+{
+    enum { ROWS_SHOWN = 100 };
+    sink_line(sink, STYLE_BOLD, "From %s to %s", comparison->old_path, new_path);
+    for (int i = 0; i < CHANGE_LISTS; i++) {
+        ChangeList list = compare_list(comparison, i);
+        diff_write_list(&list, sink, ROWS_SHOWN);
+    }
+    diff_write_circumstances(comparison, sink, ROWS_SHOWN);
+
+    g_autofree char *conclusion = diff_conclusion(comparison);
+    g_autofree char *summary = compare_summary(comparison);
+    Style all_clear = comparison->n_notes ? STYLE_WARNING : STYLE_GOOD;
+    sink_end_line(sink);
+    sink_span(sink, compare_regressions(comparison) ? STYLE_BAD : all_clear, "%s", conclusion);
+    sink_line(sink, STYLE_PLAIN, " (%s)", summary);
 }
 
 static void write_change(JsonStream *json, const Tf__Comparison__Change *change)

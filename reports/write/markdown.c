@@ -101,6 +101,11 @@ static bool is_flaky(const RunTest *test)
     return test->flaky;
 }
 
+static bool is_rerun_pass(const RunTest *test)
+{
+    return test->passed_on_rerun;
+}
+
 static void add_tests(Markdown *page, const Run *run, const char *title,
                       bool (*includes)(const RunTest *test))
 {
@@ -141,7 +146,7 @@ static void add_failed_suites(Markdown *page, const Run *run)
         markdown_add(page, *reason ? "| %c<br>not counted: %c " : "| %c ", suite->name, reason);
         markdown_add(page, "| %n | %n | %n | %t |\n", (size_t)suite->totals.tests,
                      (size_t)suite->totals.failing, (size_t)suite->totals.of[TF__OUTCOME__SKIPPED],
-                     text_duration(suite->test_us).text);
+                     text_duration(suite->test_us + suite->load_us).text);
     }
     markdown_end_rows(page, count);
     markdown_close(page);
@@ -182,6 +187,7 @@ static void render_run(Markdown *page, const void *data)
     add_failed_suites(page, run);
     if (!run->comparison)
         add_tests(page, run, "Flaky", is_flaky);
+    add_tests(page, run, "Passed only on a rerun", is_rerun_pass);
     add_tests(page, run, "Known failures that now pass", known_now_passes);
     add_causes(page, "Skips by reason", subject->skips, false);
     add_environment(page, run);

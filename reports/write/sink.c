@@ -41,6 +41,18 @@ void sink_end_line(const Sink *sink)
     fputc('\n', sink->out);
 }
 
+void sink_heading(const Sink *sink, Style style, const char *title, uint64_t count)
+{
+    sink_end_line(sink);
+    sink_line(sink, style, "%s (%s):", title, text_count(count).text);
+}
+
+void sink_rest(const Sink *sink, uint64_t shown, uint64_t count)
+{
+    if (count > shown)
+        sink_line(sink, STYLE_DIM, "  ... and %s more", text_count(count - shown).text);
+}
+
 void sink_block(const Sink *sink, const char *margin, const char *text, gssize length)
 {
     g_autofree char *printable = text_printable(text, length);

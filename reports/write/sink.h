@@ -3,6 +3,7 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 
 typedef struct {
@@ -20,6 +21,12 @@ void sink_span(const Sink *sink, Style style, const char *format, ...) G_GNUC_PR
 void sink_line(const Sink *sink, Style style, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
 void sink_end_line(const Sink *sink);
+
+/* A blank line, and "TITLE (COUNT):". */
+void sink_heading(const Sink *sink, Style style, const char *title, uint64_t count);
+
+/* "... and 3 more", if a list has more than were shown. */
+void sink_rest(const Sink *sink, uint64_t shown, uint64_t count);
 
 /* Prints text of many lines, each behind `margin`. A negative length means up to the NUL. */
 void sink_block(const Sink *sink, const char *margin, const char *text, gssize length);

@@ -3,186 +3,16 @@
 #include "reports/write/formats.h"
 
 #include "proto/text.h"
-#include "reports/causes.h"
 #include "reports/devices.h"
 #include "reports/findings.h"
-#include "reports/known.h"
 #include "reports/phrase.h"
 #include "reports/usage.h"
 #include "reports/verdict.h"
-#include "reports/write/diff.h"
 #include "reports/write/table_rows.h"
-
-#include <string.h>
+#include "reports/write/table_tests.h"
 
 /* How long lists get. The JSON and HTML reports have all of each. */
-enum {
-    FAILURES_SHOWN = 100,
-    TESTS_SHOWN = 20,
-    ITEMS_SHOWN = 20,
-    CAUSES_SHOWN = 15,
-    SUITES_NAMED = 3
-};
-
-static void write_heading(const Sink *sink, const char *title, uint64_t count)
-{
-    sink_end_line(sink);
-    sink_line(sink, STYLE_BOLD, "%s (%s):", title, text_count(count).text);
-}
-
-static void write_rest(const Sink *sink, uint64_t shown, uint64_t count)
-{
-    if (count > shown)
-        sink_line(sink, STYLE_DIM, "  ... and %s more", text_count(count - shown).text);
-}
-
-/* A list of the tests of some kind. */
-typedef struct {
-    const char *title;
-    Style style;
-    guint limit;
-    bool (*includes)(const RunTest *test);
-    const char *(*remark)(const RunTest *test);
-} Listing;
-
-static bool is_failure(const RunTest *test)
-{
-    return test->fails && !test->known;
-}
-
-static bool is_flaky(const RunTest *test)
-{
-    return test->flaky;
-}
-
-static bool is_rerun_pass(const RunTest *test)
-{
-    return test->passed_on_rerun;
-}
-
-static bool is_known_failure(const RunTest *test)
-{
-    return test->fails && test->known;
-}
-
-static const char *known_reason(const RunTest *test)
-{
-    return *test->known->reason ? test->known->reason : causes_last_failure(test);
-}
-
-static void write_test(const Sink *sink, const Listing *listing, const RunSuite *suite,
-                       const RunTest *test, bool with_remark)
-{
-    sink_span(sink, listing->style, "  %-9s ", outcome_name(test->outcome));
-    sink_line(sink, STYLE_PLAIN, "%s::%s", suite->name, test->name);
-    g_autofree char *remark = phrase_brief(with_remark ? listing->remark(test) : "");
-    if (*remark)
-        sink_line(sink, STYLE_DIM, "  %-9s %s", "", remark);
-}
-
-/* How many tests of each suite fit the limit, so that one broken suite does not hide the rest. */
-static uint32_t fair_share(const uint32_t *counts, uint32_t n_suites, uint32_t limit)
-{
-    for (uint32_t share = limit; share > 1; share--) {
-        uint64_t shown = 0;
-        for (uint32_t i = 0; i < n_suites; i++)
-            shown += MIN(counts[i], share);
-        if (shown <= limit)
-            return share;
-    }
-    return 1;
-}
-
-static void write_listing(const Run *run, const Sink *sink, const Listing *listing)
-{
-    g_autofree uint32_t *counts = g_new0(uint32_t, run->n_suites + 1);
-    uint32_t all = 0;
-    for (uint32_t i = 0; i < run->n_suites; i++) {
-        for (uint32_t j = 0; j < run->suites[i].n_tests; j++)
-            counts[i] += listing->includes(&run->suites[i].tests[j]);
-        all += counts[i];
-    }
-    if (all == 0)
-        return;
-
-    /* In a long list of failures the messages repeat themselves, and the causes tell them once. */
-    bool with_remarks = MIN(all, listing->limit) <= TESTS_SHOWN;
-    write_heading(sink, listing->title, all);
-    uint32_t share = fair_share(counts, run->n_suites, listing->limit), shown = 0;
-    for (uint32_t i = 0; i < run->n_suites; i++) {
-        const RunSuite *suite = &run->suites[i];
-        uint32_t until = MIN(shown + MIN(counts[i], share), listing->limit);
-        for (const RunTest *test = suite->tests; shown < until; test++) {
-            if (listing->includes(test)) {
-                write_test(sink, listing, suite, test, with_remarks);
-                shown++;
-            }
-        }
-    }
-    write_rest(sink, shown, all);
-}
-
-static void write_listings(const Run *run, const Sink *sink)
-{
-    static const Listing listings[] = {
-        {"Known failures", STYLE_WARNING, TESTS_SHOWN, is_known_failure, known_reason},
-        {"Known failures that now pass", STYLE_GOOD, TESTS_SHOWN, known_now_passes, known_reason},
-        {"Flaky tests", STYLE_WARNING, TESTS_SHOWN, is_flaky, causes_last_failure},
-        {"Passed only on a rerun", STYLE_WARNING, TESTS_SHOWN, is_rerun_pass, causes_last_failure},
-        {"Failed tests", STYLE_BAD, FAILURES_SHOWN, is_failure, causes_last_failure},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(listings); i++)
-        write_listing(run, sink, &listings[i]);
-}
-
-/* "test_nn::TestNN::test_conv" for one test, else "test_nn, test_ops and 2 more". */
-static char *whereabouts(const Cause *cause)
-{
-    const CauseMember *members = (const CauseMember *)(void *)cause->members->data;
-    if (cause->members->len == 1)
-        return phrase_test(members->suite, members->test);
-    g_autoptr(GPtrArray) suites = g_ptr_array_new();
-    for (guint i = 0; i < cause->members->len; i++)
-        if (i == 0 || members[i].suite != members[i - 1].suite)
-            g_ptr_array_add(suites, (void *)members[i].suite->name);
-    return phrase_list(suites, SUITES_NAMED);
-}
-
-static void write_cause(const Sink *sink, const Cause *cause, int count_width)
-{
-    g_autofree char *message = phrase_brief(cause->message);
-    sink_line(sink, STYLE_PLAIN, "  %*s  %s", count_width, text_count(cause->members->len).text,
-              *message ? message : "(none given)");
-    g_autofree char *differences = cause_differences(cause);
-    if (differences)
-        sink_line(sink, STYLE_DIM, "  %*s  %s", count_width, "", differences);
-    g_autofree char *where = whereabouts(cause);
-    sink_line(sink, STYLE_DIM, "  %*s  in %s", count_width, "", where);
-}
-
-static void write_causes(const Sink *sink, const char *title, const GPtrArray *causes)
-{
-    if (causes->len == 0)
-        return;
-    write_heading(sink, title, causes->len);
-    const Cause *largest = causes->pdata[0];
-    int count_width = (int)strlen(text_count(largest->members->len).text);
-    for (guint i = 0; i < MIN(causes->len, CAUSES_SHOWN); i++)
-        write_cause(sink, causes->pdata[i], count_width);
-    write_rest(sink, CAUSES_SHOWN, causes->len);
-}
-
-/* Whether the causes tell more than the list of failures above them. */
-static bool causes_add_anything(const GPtrArray *causes)
-{
-    for (guint i = 0; i < causes->len; i++) {
-        const Cause *cause = causes->pdata[i];
-        g_autofree char *differences = cause_differences(cause);
-        if (cause->members->len > 1 || differences)
-            return true;
-    }
-    return causes->len > TESTS_SHOWN;
-}
+enum { SUITES_SHOWN = 100, ITEMS_SHOWN = 20 };
 
 static void write_uncounted(const Run *run, const Sink *sink)
 {
@@ -192,14 +22,16 @@ static void write_uncounted(const Run *run, const Sink *sink)
             g_ptr_array_add(suites, &run->suites[i]);
     if (suites->len == 0)
         return;
-    write_heading(sink, "Suites that could not be counted", suites->len);
-    for (guint i = 0; i < MIN(suites->len, FAILURES_SHOWN); i++) {
+    sink_heading(sink, STYLE_BOLD, "Suites that could not be counted", suites->len);
+    for (guint i = 0; i < MIN(suites->len, SUITES_SHOWN); i++) {
         const RunSuite *suite = suites->pdata[i];
-        g_autofree char *reason = phrase_brief(suite->reason);
+        /* Why it did not is told with the failures, under "(load)". */
+        g_autofree char *reason =
+            phrase_brief(suite->state == SUITE_UNLOADED ? "it did not load" : suite->reason);
         sink_span(sink, STYLE_BAD, "  %s", suite->name);
         sink_line(sink, STYLE_PLAIN, ": %s", reason);
     }
-    write_rest(sink, FAILURES_SHOWN, suites->len);
+    sink_rest(sink, SUITES_SHOWN, suites->len);
 }
 
 static void write_devices(const Run *run, const Sink *sink)
@@ -214,7 +46,7 @@ static void write_devices(const Run *run, const Sink *sink)
         g_autofree char *totals = phrase_totals(&device->totals);
         sink_line(sink, STYLE_PLAIN, "  %-6s %s", device->name, totals);
     }
-    write_rest(sink, ITEMS_SHOWN, devices->len);
+    sink_rest(sink, ITEMS_SHOWN, devices->len);
 }
 
 static void write_findings(const Sink *sink, const GPtrArray *findings, bool warnings)
@@ -230,7 +62,7 @@ static void write_findings(const Sink *sink, const GPtrArray *findings, bool war
             sink_line(sink, STYLE_BOLD, "%s:", finding->text);
         for (guint j = 0; j < MIN(finding->items->len, ITEMS_SHOWN); j++)
             sink_line(sink, STYLE_PLAIN, "  %s", (const char *)finding->items->pdata[j]);
-        write_rest(sink, ITEMS_SHOWN, finding->items->len);
+        sink_rest(sink, ITEMS_SHOWN, finding->items->len);
     }
 }
 
@@ -262,18 +94,12 @@ static void write_verdict(const Run *run, const Sink *sink)
 void table_write(const Run *run, const Sink *sink)
 {
     g_autoptr(GPtrArray) findings = findings_of(run);
-    g_autoptr(GPtrArray) skips = causes_of_skips(run);
-    g_autoptr(GPtrArray) causes = causes_of_failures(run);
     table_rows_write(run, sink);
     write_devices(run, sink);
-    write_causes(sink, "Reasons for skips", skips);
+    table_tests_write_skips(run, sink);
     write_findings(sink, findings, false);
-    write_listings(run, sink);
-    if (causes_add_anything(causes))
-        write_causes(sink, "Causes of failures", causes);
+    table_tests_write(run, sink);
     write_uncounted(run, sink);
-    if (run->comparison)
-        diff_write_table(run->comparison, sink, TESTS_SHOWN);
 
     sink_end_line(sink);
     write_totals(run, sink);

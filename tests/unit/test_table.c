@@ -1,6 +1,7 @@
 /* The reports for people: the table, its findings, and one test at length. */
 #include "tests/unit/sample_run.h"
 
+#include "reports/compare.h"
 #include "reports/usage.h"
 
 static char *table_of(Sample *sample)
@@ -32,8 +33,9 @@ static void test_rows_and_verdict(void)
     assert_contains(table, "Total       5       1       1       1        1        1        -");
     assert_contains(table, "Reasons for skips (1):\n  1  no scipy\n");
     assert_contains(table, "Flaky tests (1):\n  passed    test_c::T::a\n            by chance\n");
-    assert_contains(table, "  failed    test_b::T::a\n            AssertionError: 1 != 2\n");
-    assert_contains(table, "could not be counted (1):\n  test_a: ImportError: x\n");
+    assert_contains(table, "  1  AssertionError: 1 != 2\n     failed    test_b::T::a\n");
+    assert_contains(table, "  1  ImportError: x\n     error     test_a::(load)\n");
+    assert_contains(table, "could not be counted (1):\n  test_a: it did not load\n");
     assert_contains(table, "testfan rerun ");
     g_assert_true(g_str_has_suffix(
         table, "\nVerdict: failed (3 of 5 tests failed; 1 suite could not be counted)\n"));
@@ -50,10 +52,51 @@ static void test_long_lists_show_every_suite(void)
     sample_suite(sample, "drop");
     sample_test(sample, "t", O(FAILED), "");
     g_autofree char *table = table_of(sample);
-    assert_contains(table, "Failed tests (301):");
-    assert_contains(table, "Causes of failures (1):\n  301  ");
-    assert_contains(table, "       in flood, drop\n");
-    assert_contains(table, "flood::t98\n  failed    drop::t\n  ... and 201 more\n");
+    assert_contains(table, "Failed tests (301):\n  301  ");
+    assert_contains(table, "flood::t98\n       failed    drop::t\n"
+                           "       ... and 201 more, in flood, drop\n");
+}
+
+static void test_small_causes_keep_their_tests(void)
+{
+    g_autoptr(Sample) sample = sample_new();
+    sample_suite(sample, "s");
+    for (char word[] = "a"; *word <= 'z'; ++*word)
+        sample_test(sample, word, O(FAILED), word);
+    g_autofree char *table = table_of(sample);
+    assert_contains(table, "  11  of 11 other causes\n      failed    s::p\n");
+    assert_contains(table, "s::z\n");
+}
+
+static void test_baseline_tells_each_test_once(void)
+{
+    g_autoptr(Sample) before = sample_new();
+    sample_suite(before, "s");
+    sample_test(before, "old", O(FAILED), "no");
+    sample_test(before, "gone", O(PASSED), "");
+    g_autoptr(Sample) sample = sample_new();
+    sample_known(sample, "s", "known", "");
+    sample_suite(sample, "s");
+    sample_test(sample, "old", O(FAILED), "no");
+    sample_test(sample, "known", O(FAILED), "no");
+    sample_test(sample, "new", O(FAILED), "no");
+    sample_test(sample, "flaky", O(FAILED), "no");
+    sample_test(sample, "flaky", O(PASSED), "");
+    g_autoptr(Run) old = sample_load(before);
+    g_autoptr(Run) run = sample_load(sample);
+    run->comparison = compare_runs(old, run);
+
+    g_autofree char *table = sample_report(run, table_write);
+    assert_contains(table, "Still failing (1):\n  1  no\n     failed    s::old\n");
+    assert_contains(table, "New failures (1):\n  1  no\n     failed    s::new\n");
+    assert_contains(table, "--test s::new\n");
+    *strstr(table, "See a failure") = '\0';
+    for (const char **name =
+             (const char *[]){"s::old", "s::gone", "s::known", "s::new", "s::flaky", NULL};
+         *name; name++) {
+        assert_contains(table, *name);
+        assert_lacks(strstr(table, *name) + 1, *name);
+    }
 }
 
 static void test_rest_of_a_log(void)
@@ -218,6 +261,8 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/table/rows-and-verdict", test_rows_and_verdict);
     g_test_add_func("/table/long-lists-show-every-suite", test_long_lists_show_every_suite);
+    g_test_add_func("/table/small-causes-keep-their-tests", test_small_causes_keep_their_tests);
+    g_test_add_func("/table/baseline-tells-each-test-once", test_baseline_tells_each_test_once);
     g_test_add_func("/table/rest-of-a-log", test_rest_of_a_log);
     g_test_add_func("/table/known-failures", test_known_failures);
     g_test_add_func("/table/incomplete", test_incomplete);
