@@ -113,7 +113,7 @@ def _delegate(properties: Properties, script: str) -> Tests:
 def _doctests(properties: Properties, script: str) -> Tests:
     """Lets the tree's handler configure xdoctest, and takes the examples that it would run."""
     tree = pytorch_tree.Tree(script)
-    import xdoctest.runner  # type: ignore
+    import xdoctest.runner
 
     examples: List[Any] = []
 
