@@ -32,5 +32,6 @@ dependencies:
   - parallel
   - procps-ng
   - pytest
+  - pytest-rerunfailures
   - pytest-xdist
   - shellcheck

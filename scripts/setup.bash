@@ -8,8 +8,8 @@ PATH=$PATH:/usr/sbin:/sbin
 
 say() { echo "== $*" >&2; }
 
-# Each need is PACKAGE=PROOF: Debian's package, and a program or a pkg-config module (*.pc) of it.
-# By the proof, what came from a module or a conda environment counts too.
+# Each need is PACKAGE=PROOF: Debian's package, and a program, a pkg-config module (*.pc) or a Python
+# module (*.py) of it. By the proof, what came from a module or a conda environment counts too.
 # shellcheck disable=SC2034
 BUILD_NEEDS=(
     build-essential=make build-essential=cc autoconf=autoconf automake=automake
@@ -19,9 +19,18 @@ BUILD_NEEDS=(
     python3=python3
 )
 
+# python_with MODULES: prints an interpreter that has them.
+python_with() {
+    local python
+    for python in python3 /usr/bin/python3; do
+        "$python" -c "import $1" 2>/dev/null && command -v "$python" && return
+    done
+}
+
 is_there() {
     case $1 in
     *.pc) pkg-config --exists "${1%.pc}" 2>/dev/null ;;
+    *.py) python_with "${1%.py}" >/dev/null ;;
     /*) [[ -e $1 ]] ;;
     *) command -v "$1" >/dev/null ;;
     esac

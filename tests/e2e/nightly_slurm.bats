@@ -85,6 +85,7 @@ PY
     wait_for 120 test ! -e linger
     scontrol requeue "$job"
     wait_for 120 has_state "$job" PENDING
+    sleep 2 # Slurm refuses a credential from the second in which it revoked the last one.
     scontrol update JobId="$job" StartTime=now
     ends "$job" FAILED
     same 2 "$(json nights/latest .run.sessions)"
