@@ -81,6 +81,13 @@ static void test_unselected_suites(void)
     MESSAGE_APPEND(included->plan->settings, include, g_strdup("nn*"));
     check(old, included, "missing nn_gone::b");
 
+    g_autoptr(Sample) folder = sample_of("nn/a: a=passed nn/b: b=passed");
+    for (const char **pattern = (const char *[]){"nn/", "nn/*.py", NULL}; *pattern; pattern++) {
+        g_autoptr(Sample) rest = sample_of("nn/a: a=passed");
+        MESSAGE_APPEND(rest->plan->settings, include, g_strdup(*pattern));
+        check(folder, rest, "missing nn/b::b");
+    }
+
     g_autoptr(Sample) excluded = sample_of("nn: a=passed");
     Tf__Exclusion *exclusion = message_new(&tf__exclusion__descriptor);
     message_set(&exclusion->suite, "ops");
