@@ -37,6 +37,7 @@ proto = \
 	proto/wire.c proto/wire.h
 
 reports = \
+	reports/align.c reports/align.h \
 	reports/causes.c reports/causes.h \
 	reports/compare.c reports/compare.h \
 	reports/compare_environment.c \

@@ -85,6 +85,13 @@ void fold_adopt_suites(Run *run)
     g_clear_pointer(&fold->suite_by_name, g_hash_table_unref);
 }
 
+void fold_rename_suite(Run *run, uint32_t index, const char *name)
+{
+    g_clear_pointer(&run->fold->suite_by_name, g_hash_table_unref);
+    message_set(&run->plan->suites[index]->name, name);
+    run->suites[index].name = run->plan->suites[index]->name;
+}
+
 static bool apply_plan(Run *run, const Tf__Plan *plan, GError **error)
 {
     if (run->plan)

@@ -43,6 +43,8 @@ typedef struct RunFold {
 /* Makes Run.suites as long as the plan's list, which has grown. */
 void fold_adopt_suites(Run *run);
 
+void fold_rename_suite(Run *run, uint32_t index, const char *name);
+
 /* Gives the suite this many listed tests. Those beyond the old ones are blank. */
 bool fold_resize_tests(Run *run, RunSuite *suite, size_t count, GError **error);
 

@@ -4,6 +4,7 @@
 
 #include "proto/error.h"
 #include "proto/limits.h"
+#include "reports/align.h"
 #include "reports/compare.h"
 
 #include <stdlib.h>
@@ -29,8 +30,7 @@ static void repeated_clear(void *item)
     g_clear_pointer(&((Repeated *)item)->tests, g_array_unref);
 }
 
-/* The verdict follows the latest tolerance; what was selected and excluded stays the first run's.
- */
+/* The verdict follows the latest tolerance; the selection stays the first run's. */
 static void take_tolerance(Tf__Settings *settings, Tf__Settings *latest)
 {
     Tf__Settings first = *settings;
@@ -41,6 +41,29 @@ static void take_tolerance(Tf__Settings *settings, Tf__Settings *latest)
     latest->n_known_failures = first.n_known_failures;
 }
 
+static bool has_suite(const Tf__Plan *plan, const char *name)
+{
+    for (size_t i = 0; i < plan->n_suites; i++)
+        if (strcmp(plan->suites[i]->name, name) == 0)
+            return true;
+    return false;
+}
+
+/* A log may name a suite without its variants. The first that runs again takes its place. */
+static const RunSuite *find_first_time(Run *run, const Tf__Plan *plan, const Tf__Suite *spec)
+{
+    const RunSuite *suite = run_find_suite(run, spec->name);
+    if (suite || run->plan->n_imported_from == 0)
+        return suite;
+    suite = run_find_suite(run, suite_own_name(spec));
+    if (!suite || has_suite(plan, suite->name))
+        return NULL;
+    uint32_t index = (uint32_t)(suite - run->suites);
+    fold_rename_suite(run, index, spec->name);
+    message_set(&run->plan->suites[index]->variant, spec->variant);
+    return suite;
+}
+
 static bool lay_plan(Layer *layer, Tf__Plan *plan, GError **error)
 {
     Run *run = layer->run;
@@ -49,9 +72,10 @@ static bool lay_plan(Layer *layer, Tf__Plan *plan, GError **error)
     if (run->n_suites + plan->n_suites > LIMIT_SUITES)
         return fail(error, "the plans have more than %d suites", LIMIT_SUITES);
     layer->planned = true;
+    align_suites(run, plan);
 
     for (size_t i = 0; i < plan->n_suites; i++) {
-        const RunSuite *suite = run_find_suite(run, plan->suites[i]->name);
+        const RunSuite *suite = find_first_time(run, plan, plan->suites[i]);
         Repeated repeated = {
             .index = (uint32_t)(suite ? (size_t)(suite - run->suites) : run->plan->n_suites),
             .whole = plan->suites[i]->n_only == 0,
@@ -371,6 +395,7 @@ static void compare_with_baseline(Run *run)
     g_autoptr(GError) error = NULL;
     g_autoptr(Run) baseline = load_layers(run->plan->settings->baseline, &error);
     if (baseline) {
+        align_suites(baseline, run->plan);
         run->comparison = compare_runs(baseline, run);
         run_settle(run);
         return;

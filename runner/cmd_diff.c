@@ -2,6 +2,7 @@
 #include "runner/command.h"
 
 #include "proto/error.h"
+#include "reports/align.h"
 #include "reports/write/diff.h"
 
 #include <string.h>
@@ -53,6 +54,8 @@ static Status diff(const Command *command, char **argv, GError **error)
     g_autoptr(Run) new = old ? load(words[1], error) : NULL;
     if (!new)
         return STATUS_ERROR;
+    align_suites(old, new->plan);
+    align_suites(new, old->plan);
     g_autoptr(Tf__Comparison) comparison = compare_runs(old, new);
     Sink sink = command_sink();
     formats[format].write(comparison, words[1], &sink);

@@ -1,9 +1,12 @@
-/* cmd_rerun.c - testfan rerun. */
+/* testfan rerun */
 #include "proto/error.h"
 #include "proto/text.h"
+#include "reports/align.h"
 #include "reports/read/import.h"
+#include "runner/plan.h"
 #include "runner/session.h"
 #include "runner/settings.h"
+#include "worker/adapters/adapter.h"
 
 /* A log is no run folder, so it is imported into this one, inside the rerun's. */
 #define IMPORTED_FOLDER "imported"
@@ -116,7 +119,22 @@ static bool adopt(Session *session, const Parent *parent, const char *parent_id,
     return true;
 }
 
-static Status rerun(Session *session, Parent *parent, GHashTable *wanted, GError **error)
+typedef struct {
+    Run *run;
+    const Tf__Settings *settings;
+} Aligning;
+
+/* If the tests cannot be found, planning will say why. */
+static bool align_with_tree(void *data, G_GNUC_UNUSED GError **error)
+{
+    const Aligning *aligning = data;
+    g_autoptr(Tf__Plan) tree = plan_new(aligning->settings);
+    if (adapter_discover(tree, NULL))
+        align_suites(aligning->run, tree);
+    return true;
+}
+
+static Status rerun(Session *session, Parent *parent, bool by_test, GError **error)
 {
     const Options *options = session->options;
     g_autofree char *parent_id = g_strdup(parent->run->plan->id);
@@ -127,6 +145,10 @@ static Status rerun(Session *session, Parent *parent, GHashTable *wanted, GError
     /* The easyblock is long gone, and its test-reports are those of the whole run. */
     session->settings->easybuild = false;
     message_set(&session->settings->timings, options->timings ? session->settings->timings : "");
+    if (parent->run->plan->n_imported_from > 0)
+        team_offload(session->team, align_with_tree, &(Aligning){parent->run, session->settings},
+                     NULL);
+    g_autoptr(GHashTable) wanted = find_wanted(parent->run, by_test);
     session->timings = g_steal_pointer(&parent->run);
 
     if (!session_muster(session, error) || !session_plan(session, wanted, error) ||
@@ -151,14 +173,14 @@ static Status rerun_lead(const Command *command, char **argv, Team *team, GError
     if (!team_offload(team, read_parent, &parent, error))
         return STATUS_ERROR;
 
-    g_autoptr(GHashTable) wanted = find_wanted(parent.run, by_test);
-    if (g_hash_table_size(wanted) == 0) {
+    g_autoptr(GHashTable) failed = find_wanted(parent.run, false);
+    if (g_hash_table_size(failed) == 0) {
         g_autofree char *name = text_one_line(parent.path);
         printf("Nothing to rerun: %s has no failed or unfinished suite.\n", name);
         return command_status(parent.run->verdict);
     }
     g_auto(Session) session = {.team = team, .options = &options};
-    return rerun(&session, &parent, wanted, error);
+    return rerun(&session, &parent, by_test, error);
 }
 
 const Command rerun_command = {

@@ -62,3 +62,20 @@ LOG
     same "test_bad test_broken" "$(json again '[.suites[].name] | sort | join(" ")')"
     same passed "$(testfan report again --merged --format json | jq -r .verdict)"
 }
+
+@test "a log's suites may have other leading folders than the tree's" {
+    write pytest.log <<'LOG'
+collected 3 items
+src/t/test_bad.py::T::test_a PASSED  [ 33%]
+src/t/test_bad.py::T::test_b FAILED  [ 66%]
+src/t/test_good.py::T::test_a PASSED [100%]
+=== 1 failed, 2 passed in 0.01s ===
+LOG
+    touch mended
+    run -0 testfan rerun pytest.log t -o again --tests
+    same $'test_bad\tT::test_b\tpassed' "$(outcomes again)"
+    same "passed test_bad test_good" "$(testfan report again --merged --format json |
+        jq -r '[.verdict, .suites[].name] | join(" ")')"
+    run -0 testfan diff again/imported again --format json
+    same "1 0" "$(jq -r '"\(.fixed | length) \(.added | length)"' <<<"$output")"
+}

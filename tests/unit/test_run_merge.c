@@ -1,6 +1,8 @@
 /* Reruns laid over the runs that they repeat. */
 #include "tests/unit/sample_run.h"
 
+#include "reports/align.h"
+
 /* A first run with one of each kind of trouble. */
 static Sample *troubled(void)
 {
@@ -112,6 +114,49 @@ static void test_merge_over_log(void)
     g_assert_cmpint(sample_verdict(rerun), ==, VERDICT_INCOMPLETE);
 }
 
+static void test_merge_variants_over_log(void)
+{
+    g_autoptr(Sample) log = sample_new();
+    MESSAGE_APPEND(log->plan, imported_from, g_strdup("build.log"));
+    sample_suite(log, "spawn");
+    sample_tally(log, 2, O(FAILED), 2);
+    sample_write(log);
+
+    g_autoptr(Sample) rerun = sample_new_rerun(log);
+    message_set(&sample_suite(rerun, "dist-gloo/spawn")->variant, "dist-gloo");
+    sample_test(rerun, "a", O(PASSED), "");
+    message_set(&sample_suite(rerun, "dist-nccl/spawn")->variant, "dist-nccl");
+    sample_test(rerun, "a", O(PASSED), "");
+    g_autoptr(Run) run = sample_load(rerun);
+    g_assert_cmpint(run->verdict, ==, VERDICT_PASSED);
+    g_assert_cmpint(run->n_suites, ==, 2);
+}
+
+static void test_align(void)
+{
+    /* The suites of a log, those of a tree, and what the first of the log becomes. */
+    static const char *const cases[][3] = {
+        {"test/nn/a test/b", "nn/a b", "nn/a"},
+        {"a b", "t/a t/b u/a", "t/a"},
+        {"a", "t/a u/a", "a"},
+        {"nn/a b", "a b", "nn/a"},
+        {"nn/a", "a nn/b", "nn/a"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Sample) log = sample_new();
+        g_autoptr(Sample) tree = sample_new();
+        MESSAGE_APPEND(log->plan, imported_from, g_strdup("build.log"));
+        for (int side = 0; side < 2; side++) {
+            g_auto(GStrv) names = g_strsplit(cases[i][side], " ", -1);
+            for (char **name = names; *name; name++)
+                sample_suite(side ? tree : log, *name);
+        }
+        g_autoptr(Run) run = sample_load(log);
+        align_suites(run, tree->plan);
+        g_assert_true(run_find_suite(run, cases[i][2]) == run->suites);
+    }
+}
+
 static void test_merge_with_baseline(void)
 {
     g_autoptr(Sample) baseline = sample_new();
@@ -162,6 +207,8 @@ int main(int argc, char **argv)
     g_test_add_func("/run/merge/some-tests", test_merge_some_tests);
     g_test_add_func("/run/merge/completes", test_merge_completes);
     g_test_add_func("/run/merge/over-log", test_merge_over_log);
+    g_test_add_func("/run/merge/variants-over-log", test_merge_variants_over_log);
+    g_test_add_func("/run/merge/align", test_align);
     g_test_add_func("/run/merge/with-baseline", test_merge_with_baseline);
     g_test_add_func("/run/merge/bad-lineage", test_merge_bad_lineage);
     return g_test_run();
