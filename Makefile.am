@@ -227,9 +227,11 @@ agent_files = \
 	worker/agent/__init__.py \
 	worker/agent/cases.py \
 	worker/agent/channel.py \
+	worker/agent/collector.py \
 	worker/agent/commands.py \
 	worker/agent/discover.py \
 	worker/agent/extras.py \
+	worker/agent/files.py \
 	worker/agent/items.py \
 	worker/agent/job.py \
 	worker/agent/main.py \

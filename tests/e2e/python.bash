@@ -30,7 +30,7 @@ matches_pytest() {
         run -1 "${PYTHON:-$TEST_PYTHON}" -m pytest -p verdicts --maxfail=100
     fan -j 1
     same "$(LC_ALL=C sort verdicts)" "$(outcomes run)"
-    [ "$(wc -l <verdicts)" -eq 22 ]
+    [ "$(wc -l <verdicts)" -eq 23 ]
 }
 
 # has_module NAME: skips the test unless the interpreter can import it.

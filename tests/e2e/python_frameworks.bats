@@ -76,6 +76,29 @@ PY
     done
 }
 
+@test "in a pytest project the options select tests, and a __main__ block's shortcut does not" {
+    touch pytest.ini
+    raising_case
+    write test_plain.py <<'PY'
+import pytest
+def test_passes(): pass
+def test_other(): pass
+if __name__ == "__main__":
+    pytest.main([__file__, "-k", "other"])
+PY
+    fan -- -k PASSES
+    have "test_case Case::test_passes passed" "test_plain test_passes passed"
+    fan -- test_plain.py::test_passes --setup-only
+    have "test_plain test_passes skipped"
+}
+
+@test "a pytest session that fails though no test does is reported" {
+    printf 'def pytest_sessionfinish(session):\n    session.exitstatus = 1\n' >conftest.py
+    printf 'def test():\n    pass\n' >test_plain.py
+    fan
+    have "test_plain test passed" "test_plain (exit) error"
+}
+
 @test "a script gets the options that it may know, and pytest the others" {
     write test_script.py <<'PY'
 import sys, unittest

@@ -1,14 +1,43 @@
 """Turns unittest's tree of suites into a list of cases, and names them."""
 
+import os
+import sys
 import unittest
 from types import ModuleType
 from typing import Any, Dict, List, Tuple
+
+from .files import is_test_file
+from .modules import package_of
 
 _WRAPPERS = "_testfan_wrappers"
 
 
 def load(module: ModuleType) -> List[Any]:
+    if hasattr(module, "__path__") and hasattr(module, "load_tests"):
+        return _load_package(module)
     return take(unittest.defaultTestLoader.loadTestsFromModule(module))
+
+
+def _load_package(package: ModuleType) -> List[Any]:
+    """What its load_tests gives, but for the files that are suites of their own."""
+    path = str(package.__file__)
+    folder, root = os.path.dirname(path), package_of(path)[0]
+
+    def is_elsewhere(case: Any) -> bool:
+        is_stand_in = type(case).__module__ == "unittest.loader"  # For a file that did not load.
+        name = case._testMethodName if is_stand_in else type(case).__module__
+        guess = os.path.join(root, *name.split(".")) + ".py"
+        file = getattr(sys.modules.get(name), "__file__", None) or guess
+        return file != path and file.startswith(folder + os.sep) and is_test_file(file, [])
+
+    found = take(unittest.TestLoader().discover(folder, top_level_dir=root))
+    return [case for case in found if not is_elsewhere(case)]
+
+
+def check_loaded(cases: List[Any]) -> None:
+    """unittest makes one test of a load_tests that raises, though nobody knows what it hides."""
+    if len(cases) == 1 and type(cases[0]).__name__ == "_FailedTest":
+        raise cases[0]._exception
 
 
 def take(suite: Any, is_running: bool = False) -> List[Any]:

@@ -1,22 +1,18 @@
 """Finds the suites of a folder, a file or an installed package, as JSON in the shape of a Plan."""
 
-import fnmatch
 import importlib.util
 import os
 import sys
-from typing import Any, Dict, Iterator, List, Optional
+from typing import Any, Dict, List, Optional
 
 from . import project, pytorch_plan
+from .files import walk
 from .modules import package_of
 from .options import Options
 from .request import Request
 from .source import Source
 
 Json = Dict[str, Any]
-
-# pytest's default for norecursedirs.
-_SKIPPED_FOLDERS = "*.egg .* _darcs build CVS dist node_modules venv {arch} __pycache__".split()
-_ENVIRONMENT_SIGNS = ("pyvenv.cfg", "conda-meta", os.path.join("bin", "activate"))
 
 
 def discover(request: Request) -> Json:
@@ -36,15 +32,17 @@ def _path_plan(path: str, request: Request) -> Json:
         return _pytorch_plan(path, request)
     root = path if is_folder else os.path.dirname(path)
     torch_tree = next(filter(pytorch_plan.claims, project.ancestors(root)), None)
-    files = _find_files(root, request, ask_pytest=not torch_tree) if is_folder else [path]
+    files = _find_files(root, request, ask_pytest=not torch_tree) if is_folder else {path: False}
     suites = []
-    for file in files:
+    for file, only_doctests in files.items():
         name = os.path.relpath(file, root)
         suite = _suite(name[: -len(".py")] if name.endswith(".py") else name, file)
         if torch_tree:
             _describe(suite, torch_tree, runner="script")
         else:
-            _describe(suite, request.get("cwd"), root=path if is_folder else "", **_setting(file))
+            setting = {"runner": "pytest", "only_doctests": "yes"} if only_doctests else {}
+            setting = setting or _setting(file)
+            _describe(suite, request.get("cwd"), root=path if is_folder else "", **setting)
         suites.append(suite)
     return {"suites": suites}
 
@@ -69,9 +67,9 @@ def _module_suites(name: str, request: Request) -> List[Json]:
         raise ImportError(f"{sys.executable} has no such module")
     files = {}
     for folder in spec.submodule_search_locations or []:
-        for file in _walk(folder, request.get("journal")):
-            below = os.path.relpath(file, folder)[: -len(".py")]
-            files[".".join([name, *below.split(os.sep)])] = file
+        for file in _walk(folder, request):
+            below = os.path.relpath(file, folder)[: -len(".py")].split(os.sep)
+            files[".".join(part for part in [name, *below] if part != "__init__")] = file
     if not spec.submodule_search_locations and (spec.origin or "").endswith(".py"):
         files[name] = str(spec.origin)
     suites = [dict(_suite(module, file), module=module) for module, file in files.items()]
@@ -91,7 +89,8 @@ def _setting(file: str) -> Dict[str, str]:
         return {"runner": "pytest"}
     # Even an empty conftest.py makes pytest put its folder on the path.
     roots = [package_of(conftest)[0] for conftest in project.conftests_for(folder)]
-    return {"conftest_roots": "\n".join(roots)}
+    knows_pytest = roots or project.config_for(folder) is not None
+    return {"runner": "either" if knows_pytest else "", "conftest_roots": "\n".join(roots)}
 
 
 def _describe(suite: Json, cwd: str, **properties: str) -> None:
@@ -116,8 +115,13 @@ def _preload(source: Source, runner: str) -> str:
     return "pytest" if runner == "pytest" or source.imports_pytest else ""
 
 
-def _find_files(root: str, request: Request, ask_pytest: bool) -> List[str]:
-    files = list(_walk(root, request.get("journal")))
+def _walk(root: str, request: Request) -> List[str]:
+    return list(walk(root, project.file_patterns(root), request.get("journal")))
+
+
+def _find_files(root: str, request: Request, ask_pytest: bool) -> Dict[str, bool]:
+    """Each file, and whether only its doctests count."""
+    files = dict.fromkeys(_walk(root, request), False)
     if not ask_pytest or request.get("framework") == "unittest":
         return files
     is_pytest_project = (
@@ -129,53 +133,10 @@ def _find_files(root: str, request: Request, ask_pytest: bool) -> List[str]:
     return files if answer is None else answer
 
 
-def _ask_pytest(root: str, request: Request) -> Optional[List[str]]:
+def _ask_pytest(root: str, request: Request) -> Optional[Dict[str, bool]]:
     sys.path.insert(0, request.get("cwd"))
     if importlib.util.find_spec("pytest") is None:
         return None
     from . import survey
 
     return survey.files_of(root, request.all("option"))
-
-
-def _is_run(folder: str, journal: str) -> bool:
-    return os.path.isfile(os.path.join(folder, journal)) and not any(
-        name.endswith(".py") for name in os.listdir(folder)
-    )
-
-
-def _is_skipped(folder: str, journal: str) -> bool:
-    return (
-        any(fnmatch.fnmatch(os.path.basename(folder), pattern) for pattern in _SKIPPED_FOLDERS)
-        or any(os.path.exists(os.path.join(folder, sign)) for sign in _ENVIRONMENT_SIGNS)
-        or _is_run(folder, journal)
-    )
-
-
-def _walk(root: str, journal: str) -> Iterator[str]:
-    """The files that pytest or unittest would take, as far as can be told without either."""
-    patterns = project.file_patterns(root)
-    seen = set()
-    for folder, folders, names in os.walk(root, followlinks=True):
-        seen.add(os.path.realpath(folder))
-        folders[:] = [
-            name
-            for name in sorted(folders)
-            if os.path.realpath(os.path.join(folder, name)) not in seen
-            and not _is_skipped(os.path.join(folder, name), journal)
-        ]
-        for name in sorted(names):
-            if name.endswith(".py") and _is_test_file(os.path.join(folder, name), patterns):
-                yield os.path.join(folder, name)
-
-
-def _is_test_file(path: str, patterns: List[str]) -> bool:
-    name = os.path.basename(path)
-    if name.startswith(".") or not os.path.isfile(path):
-        return False
-    if patterns:
-        return any(fnmatch.fnmatch(name, pattern) for pattern in patterns)
-    if name.startswith("test_") or name.endswith("_test.py"):
-        return True
-    # unittest also takes tests.py and testfoo.py; testing.py and testutils.py are often helpers.
-    return name.startswith("test") and Source(path).defines_test_case

@@ -1,6 +1,8 @@
 """What a loaded module holds that unittest would overlook, and pytest would not."""
 
+import functools
 import inspect
+import re
 import sys
 import unittest
 from types import ModuleType
@@ -9,6 +11,10 @@ from typing import Any, Callable, List
 _MODULE_HOOKS = ("setup_module", "teardown_module", "pytest_plugins", "pytest_generate_tests")
 _CLASS_HOOKS = ("setup_class", "teardown_class", "setup_method", "teardown_method")
 _DECISIVE_MARKS = {"skip", "skipif", "xfail", "usefixtures", "filterwarnings"}
+_BUILT_IN_FIXTURE = re.compile(r"tmp_path|tmpdir|cap(?:sys|fd|log)|monkeypatch$|recwarn$")
+# The customary names of a function that gathers or runs the file's other tests.
+GATHERERS = ("test_suite", "test_main")
+_GATHERS = re.compile(r"Suite\b|loadTests|TestRunner|run_unittest|unittest main")
 
 
 def _classes(module: ModuleType) -> List[type]:
@@ -31,16 +37,25 @@ def is_loose_method(function: Any) -> bool:
     return bool(code and code.co_argcount and code.co_varnames[0] in ("self", "cls"))
 
 
-def _takes_arguments(function: Callable[..., object]) -> bool:
-    return any(
-        each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+def _arguments(function: Callable[..., object]) -> List[str]:
+    return [
+        each.name
         for each in inspect.signature(function).parameters.values()
-    )
+        if each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+    ]
 
 
 def is_helper(test: Any) -> bool:
     """In a file that is written for unittest, test_x(argument) is no test."""
-    return inspect.isfunction(test) and _takes_arguments(test)
+    return inspect.isfunction(test) and not all(map(_BUILT_IN_FIXTURE.match, _arguments(test)))
+
+
+def is_gatherer(test: Any) -> bool:
+    return (
+        inspect.isfunction(test)
+        and test.__name__ in GATHERERS
+        and bool(_GATHERS.search(" ".join(test.__code__.co_names)))
+    )
 
 
 def as_case(module: ModuleType, name: str, is_configured: bool) -> Any:
@@ -49,7 +64,7 @@ def as_case(module: ModuleType, name: str, is_configured: bool) -> Any:
     is_simple = (
         inspect.isfunction(test)
         and not (inspect.iscoroutinefunction(test) or inspect.isgeneratorfunction(test))
-        and not (_takes_arguments(test) or is_configured)
+        and not (_arguments(test) or is_configured)
         and not any(hook in vars(module) for hook in (*_MODULE_HOOKS, "setup_function"))
     )
 
@@ -66,22 +81,39 @@ def plain_tests(module: ModuleType) -> List[str]:
     return [
         name
         for name, value in list(vars(module).items())
-        if (name.startswith("test") and inspect.isfunction(value) and _is_plain_function(value))
-        or (name.startswith("Test") and issubclass(type(value), type) and _is_plain_class(value))
+        if (_is_plain_class if issubclass(type(value), type) else _is_plain_function)(name, value)
     ]
 
 
-def _is_plain_function(function: Any) -> bool:
-    return _is_wanted(function) and not is_loose_method(function)
-
-
-def _is_plain_class(kind: Any) -> bool:
+def _is_plain_function(name: str, value: Any) -> bool:
     return (
-        not issubclass(kind, unittest.TestCase)
+        name.startswith("test")
+        and (inspect.isfunction(value) or type(value) is functools.partial)
+        and _is_wanted(value)
+        and not is_loose_method(value)
+    )
+
+
+def _is_plain_class(name: str, kind: Any) -> bool:
+    return (
+        (name.startswith("Test") or vars(kind).get("__test__") is True)
+        and not issubclass(kind, unittest.TestCase)
         and _is_wanted(kind)
         and kind.__init__ is object.__init__
-        and any(name.startswith(("test", "Test")) for name in dir(kind))
+        and any(
+            member.startswith(("test", "Test")) and callable(getattr(kind, member, None))
+            for member in dir(kind)
+        )
         and not is_mixin(kind)
+    )
+
+
+def has_collected_mixin(module: ModuleType) -> bool:
+    """Whether pytest would run a mixin's tests by themselves too."""
+    return any(
+        kind.__name__.startswith("Test") and not issubclass(kind, unittest.TestCase)
+        for kind in _classes(module)
+        if is_mixin(kind)
     )
 
 

@@ -81,6 +81,7 @@ class PytestTests(Tests):
         self._session = session
         self._index = 0
         self._result: Optional[Result] = None
+        self._was_called = False
         self._logs = ""
         self._streams = streams
 
@@ -92,7 +93,7 @@ class PytestTests(Tests):
         item = self._items[index]
         # Naming the next item of the list, not of the queue, keeps that one free to be recalled.
         following = self._items[index + 1] if index + 1 < len(self._items) else None
-        self._index, self._result, self._logs = index, None, ""
+        self._index, self._result, self._logs, self._was_called = index, None, "", False
         try:
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         except BaseException as error:  # pytest.exit(), KeyboardInterrupt, or a plugin's bug.
@@ -101,6 +102,8 @@ class PytestTests(Tests):
         if self._streams:
             self._streams.restore()
         result = self._result or Result("error", "pytest reported no outcome")
+        if result is PASSED and not self._was_called:  # As under --setup-only.
+            return Result("skipped", "pytest set the test up, and did not call it")
         if result.fails:
             self._channel.print(self._logs.encode("utf-8", "replace"))
         return result
@@ -131,6 +134,7 @@ class PytestTests(Tests):
             self._result = None  # A plugin tries the test again, and the last try counts.
         if report.outcome != "rerun" and (report.failed or not is_subtest):
             self._add(_judge(report))
+        self._was_called |= report.when == "call"
         if report.when == "teardown":
             self._logs = "".join(f"--- {title} ---\n{text}\n" for title, text in report.sections)
 

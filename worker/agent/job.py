@@ -20,4 +20,6 @@ class Job(NamedTuple):
     heeds_unittest: bool
     # Whether the file starts unittest itself, and nothing in it or around it is meant for pytest.
     is_for_unittest: bool
+    # pytest takes any file that it is given for a test module, even one that only has examples.
+    only_doctests: bool
     load: Optional[Load]

@@ -13,6 +13,8 @@ from typing import Any, Tuple
 def package_of(path: str) -> Tuple[str, str]:
     """The folder that a file is imported from, and its dotted name there."""
     folder, name = os.path.split(os.path.splitext(path)[0])
+    if name == "__init__":
+        folder, name = os.path.split(folder)
     name = name.replace(".", "_")
     while os.path.isfile(os.path.join(folder, "__init__.py")):
         parent, package = os.path.split(folder)
@@ -47,6 +49,15 @@ def new_main(path: str, name: str) -> ModuleType:
         module.__package__ = name.rpartition(".")[0]
         module.__spec__ = importlib.util.spec_from_file_location(name, path, loader=loader)
     return module
+
+
+def give_name(module: ModuleType, name: str) -> None:
+    """A test that patches its script by this name, as `python -m unittest` allows, must not get a
+    second copy of it."""
+    package, _, own_name = name.rpartition(".")
+    parent = importlib.import_module(package) if package else None
+    if sys.modules.setdefault(name, module) is module and parent:
+        setattr(parent, own_name, module)
 
 
 def compile_file(source: Any, path: str) -> CodeType:

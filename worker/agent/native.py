@@ -6,85 +6,12 @@ from typing import Any, Callable, List, Optional, Tuple
 
 from .cases import wrappers_of
 from .channel import Channel
-from .result import PASSED, Result, exit_status, from_exception
+from .collector import Collector
+from .result import PASSED, Result, from_exception
 from .session import Tests, span_around
 
 _PLAIN_SET_UP_CLASS = vars(unittest.TestCase)["setUpClass"].__func__
 _SILENCE = Result("skipped", "A run() of the test or its suite reported no outcome")
-
-
-class _Collector(unittest.TestResult):
-    """Boils what unittest says of one test, with its subtests, down to one result."""
-
-    def __init__(self, channel: Channel) -> None:
-        super().__init__()
-        self._channel = channel
-        self._testRunEntered = True
-        self.reset()
-
-    def reset(self) -> None:
-        self._result: Optional[Result] = None
-        self._skipped_subtest: Optional[Result] = None
-        self._passed_subtest = False
-
-    def add(self, result: Result) -> None:
-        self._result = self._result.then(result) if self._result else result
-
-    def take(self) -> Optional[Result]:
-        # PyTorch reports a broken CUDA context by adding to this list.
-        while self.failures:
-            text = str(self.failures.pop()[1])
-            self.add(Result("failed", text, text))
-        result = self._result
-        if result is None and self._skipped_subtest:
-            result = PASSED if self._passed_subtest else self._skipped_subtest
-        self.reset()
-        return result
-
-    def add_exception(self, outcome: str, test: Any, info: Any, heading: str = "") -> None:
-        error = info[1]
-        if isinstance(error, SystemExit):
-            self._channel.leave_if_forked(exit_status(error))
-        try:
-            trace = heading + self._exc_info_to_string(info, test)  # type: ignore[attr-defined]
-        except Exception:  # The test's mocks are still in place, and may cover linecache.
-            trace = "(no traceback could be made)\n"
-        self.add(from_exception(error, outcome, trace))
-
-    def wasSuccessful(self) -> bool:
-        return not (self.failures or (self._result and self._result.fails))
-
-    def addSuccess(self, test: Any) -> None:
-        self.add(PASSED)
-
-    def addFailure(self, test: Any, err: Any) -> None:
-        self.add_exception("failed", test, err)
-
-    def addError(self, test: Any, err: Any) -> None:
-        is_fixture = not isinstance(test, unittest.TestCase)
-        self.add_exception("error", test, err, f"In {test}:\n" if is_fixture else "")
-
-    def addSkip(self, test: Any, reason: str) -> None:
-        if type(test).__name__ == "_SubTest":
-            self._skipped_subtest = Result("skipped", str(reason))
-        else:
-            self.add(Result("skipped", str(reason)))
-
-    def addExpectedFailure(self, test: Any, err: Any) -> None:
-        self.add(Result("xfailed"))
-
-    def addUnexpectedSuccess(self, test: Any) -> None:
-        self.add(Result("xpassed", "Unexpected success", strict=True))
-
-    def addSubTest(self, test: Any, subtest: Any, err: Any) -> None:
-        if err is None:
-            self._passed_subtest = True
-        else:
-            outcome = "failed" if issubclass(err[0], test.failureException) else "error"
-            self.add_exception(outcome, test, err, f"In the subtest {subtest}:\n")
-
-    def addDuration(self, test: Any, elapsed: float) -> None:
-        """The session takes the time itself."""
 
 
 class NativeTests(Tests):
@@ -96,7 +23,7 @@ class NativeTests(Tests):
         self._channel = channel
         self._first = first
         self._classes: List[type] = [type(case) for case in cases]
-        self._collector: Any = _Collector(channel)
+        self._collector: Any = Collector(channel)
         self._fixtures: Any = unittest.TestSuite()
         self._class: Optional[type] = None
         self._module: Optional[str] = None
@@ -104,8 +31,9 @@ class NativeTests(Tests):
         self._class_trouble: Optional[Result] = None
         self._module_trouble: Optional[Result] = None
 
-    def show_locals(self, wanted: bool) -> None:
-        self._collector.tb_locals = wanted
+    def configure(self, buffers: bool, shows_locals: bool) -> None:
+        self._collector.buffer = buffers
+        self._collector.tb_locals = shows_locals
 
     def run(self, index: int) -> Result:
         wrappers = wrappers_of(self.subjects[index])

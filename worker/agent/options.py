@@ -25,6 +25,10 @@ class Options:
     def suit_unittest(self) -> bool:
         return set(self.others) <= _BOTH | _UNITTEST_ONLY
 
+    @property
+    def buffers(self) -> bool:
+        return "-b" in self.others or "--buffer" in self.others
+
     def for_pytest(self, only_patterns: bool) -> List[str]:
         words = [] if only_patterns else [w for w in self.others if w not in _UNITTEST_ONLY]
         if not self.patterns:

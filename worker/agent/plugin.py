@@ -9,6 +9,7 @@ from types import CodeType, ModuleType
 from typing import Any, Dict, Generator, List, Optional, Tuple
 
 import pytest
+from _pytest.reports import CollectReport
 
 from . import cases, extras, modules
 from .items import NativeItem, PytestTests, result_of
@@ -20,6 +21,7 @@ from .streams import Sink, Streams
 Wrapper = Generator[None, Any, None]
 
 PYTEST_MAIN = os.path.join(os.path.dirname(pytest.__file__), "__main__.py")
+_GOOD_ENDS = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
 
 
 def run(session: Session, job: Job, args: List[str], plugins: List[object]) -> None:
@@ -33,10 +35,24 @@ def run(session: Session, job: Job, args: List[str], plugins: List[object]) -> N
         session.fault(Result("error", "pytest rejected its options or its configuration"))
     elif not session.served:
         session.fault(Result("error", f"pytest ended with status {status:d}, and listed no tests"))
+    elif status not in _GOOD_ENDS and not session.has_failed:
+        session.fault(Result("error", f"no test failed, but pytest ended with status {status:d}"))
 
 
 def path_of(node: Any) -> str:
     return str(getattr(node, "path", None) or node.fspath)
+
+
+def is_file(collector: Any) -> bool:
+    return isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)
+
+
+def is_doctest(collector: Any) -> bool:
+    return "Doctest" in type(collector).__name__
+
+
+def nothing_from(collector: Any) -> Any:
+    return CollectReport(collector.nodeid, "passed", None, [])
 
 
 def tame(config: Any) -> None:
@@ -72,6 +88,7 @@ class Plugin:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: Any) -> Wrapper:
         known = early_config.known_args_namespace
+        known.cov_fail_under = 0  # No process sees the coverage of the whole.
         if getattr(known, "capture", "no") != "no":
             known.capture = "no"
             self._streams = Streams(self._session.channel)
@@ -95,6 +112,7 @@ class Plugin:
     def pytest_collection(self, session: Any) -> Wrapper:
         config, real_path = session.config, os.path.realpath(self._job.path)
         own = [arg for arg in config.args if os.path.realpath(arg.split("::")[0]) == real_path]
+        own = [arg for arg in own if "::" in arg] or own[:1]
         config.args = list(dict.fromkeys(own)) or [self._job.target]
         if self._job.load:
             session.perform_collect = lambda *_: self._collect_script(session)
@@ -123,12 +141,21 @@ class Plugin:
         except BaseException as error:
             self.trouble = from_exception(error)
 
-    def pytest_collectstart(self, collector: Any) -> None:
-        if isinstance(collector, pytest.Module) and "Doctest" not in type(collector).__name__:
-            if os.path.realpath(path_of(collector)) == os.path.realpath(self._job.path):
-                self._collector = collector
-                if self._module:
-                    vars(collector)["_getobj"] = lambda: self._module
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_make_collect_report(self, collector: Any) -> Any:
+        if not is_file(collector):
+            return None
+        job = self._job
+        if os.path.realpath(path_of(collector)) != os.path.realpath(job.path):
+            # Before version 8, pytest takes an __init__.py for its whole package.
+            return nothing_from(collector) if job.path.endswith("/__init__.py") else None
+        if job.only_doctests and not is_doctest(collector):
+            return nothing_from(collector)
+        if isinstance(collector, pytest.Module) and not is_doctest(collector):
+            self._collector = collector
+            if self._module:
+                vars(collector)["_getobj"] = lambda: self._module
+        return None
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed and not self.trouble:
@@ -155,6 +182,7 @@ class Plugin:
             program, sys.argv[0] = sys.argv[0], self._job.path  # PyTorch's load_tests checks it.
             taken = cases.load(module)
             sys.argv[0] = program
+            cases.check_loaded(taken)
         if taken is None:
             return
         plain = Counter(_key(case) for case in taken if not cases.wrappers_of(case))
@@ -192,7 +220,7 @@ class Plugin:
         if item.cls:
             return extras.is_mixin(item.cls)
         info = item._fixtureinfo
-        return any(
+        return extras.is_gatherer(item.function) or any(
             name not in info.name2fixturedefs and name != "request" for name in info.argnames
         )
 

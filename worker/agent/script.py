@@ -32,15 +32,17 @@ class Script:
     def __init__(
         self,
         module: ModuleType,
-        on_unittest: Callable[[List[Any]], None],
+        on_unittest: Callable[[List[Any], bool], None],
         on_pytest: Callable[[List[str], List[object]], None],
         on_fault: Callable[[Result], None],
     ) -> None:
+        """`on_unittest` gets the cases, and whether the runner was to buffer their output."""
         self._module = module
         self._on_unittest = on_unittest
         self._on_pytest = on_pytest
         self._on_fault = on_fault
         self._defers = False
+        self._buffers = False
         self._deferred: List[Any] = []
         self._within_runner = False
         self.started = False  # Whether it has come to a runner.
@@ -60,7 +62,8 @@ class Script:
                     raise
         if self._deferred and not self.started:
             self.started = True
-            self._on_unittest(self._deferred + ([] if self._defers else cases.load(self._module)))
+            others = [] if self._defers else cases.load(self._module)
+            self._on_unittest(self._deferred + others, self._buffers)
 
     def _line_of(self, error: BaseException) -> int:
         entry = error.__traceback__
@@ -97,12 +100,13 @@ class Script:
     def _take(self, suite: Any, result: Any) -> None:
         taken = cases.take(suite, is_running=True)
         result.testsRun += len(taken) or 1  # Python 3.12 exits with an error if none ran.
+        self._buffers = bool(getattr(result, "buffer", False))
         if self._defers:
             self._deferred += taken
         else:
             self.started = True
             taken += self._deferred
-            self._on_unittest(taken)
+            self._on_unittest(taken, self._buffers)
 
     def _report_unlisted(self, result: Any) -> None:
         """A further run comes too late for the list, but must not fail unnoticed."""

@@ -76,6 +76,7 @@ class Session:
     def __init__(self, channel: Channel, forked: bool) -> None:
         self.channel = channel
         self.served = False
+        self.has_failed = False
         self._forked = forked
         # In an attribute, it is out of the reach of libraries that freeze time in every module.
         self._clock = perf_counter
@@ -111,7 +112,9 @@ class Session:
             started = clock()
             result = tests.run(index)
             us = max(1, int((clock() - started) * 1e6))
-            channel.leave_if_forked(int(result.fails))
+            fails = result.fails
+            channel.leave_if_forked(int(fails))
+            self.has_failed |= fails
             skip = has_torch and result.outcome == "skipped"
             gpus_wanted = pytorch_hooks.gpus_wanted(result.message) if skip else 0
             channel.end(index, result, us, device, gpus_wanted)
@@ -130,11 +133,12 @@ class Session:
         self.channel.flush()
         result = tests.jump(index)
         if result.fails:
-            self.channel.fault(result)
+            self.fault(result)
 
     def fault(self, result: Result) -> None:
         """Something went wrong outside the tests. A skip in loading skips the whole suite."""
         if result.fails:
+            self.has_failed = True
             self.channel.fault(result)
         elif not self.served:
             self.serve(skipped([MODULE_TEST_NAME], result.message))

@@ -6,21 +6,26 @@ Parsing a large file costs as much as compiling it; only the __main__ block is p
 
 import ast
 import re
-from typing import List, Optional
+from typing import Iterator, List, Optional
 
 _MAIN_BLOCK = re.compile(
     r"""\n(?=if\b[^\n]*(?:__name__\s*(?:==|in)[ (\[]*["']__main__|__main__["']\s*==\s*__name__)"""
-    r"|unittest\.main\(|(?:\w+\.)*run_tests\()"
+    r"|(?:unittest\.)?main\(|(?:\w+\.)*run_tests\()"
 )
 _NEXT_STATEMENT = re.compile(r"\n(?=[^\s#)\]}])(?!else\b|elif\b)")
 _IMPORTS_PYTEST = re.compile(r"\n[ \t]*(?:import (?:[\w.]+, *)*|from )pytest\b")
-_PLAIN_FUNCTION = re.compile(r"\n(?:async )?def test\w*\((?!self\b|cls\b)")
+_PLAIN_FUNCTION = re.compile(r"\n(?:async )?def (test\w*)\((?!\s*(?:self|cls)\b)")
+_USES_UNITTEST = re.compile(r"unittest(?!\.mock| import mock)|self\.(?:assert[A-Z]|fail\(|subTest)")
 _SETS_VARIABLE = re.compile(r"environ\[[^\n]*\] *=[^=]|environ\.(?:setdefault|update|pop)|putenv")
 _IMPORTS_TORCH = re.compile(r"\n(?:import|from) torch\b")
 
-_RUNNER_CALL = re.compile(r"\.main$|(?:run_?(?:\w+_)?(?:tests|suite)|TestRunner|testmod)$")
-_RUNNER_ELSEWHERE = re.compile(r"test\.main\(|TestRunner|TestProgram|import [\w, ]*\bmain\b")
+_RUNNER = re.compile(r"test\.main\(|TestRunner|TestProgram|testmod\(|test import [\w, ]*\bmain\b")
+_LIKELY_RUNNER = re.compile(r"(?:\bmain|run_?(?:\w+_)?(?:tests|suite))$")
 _BARE_CALLS = {"unittest.main", "pytest.main", "sys.exit", "exit", "SystemExit"}
+_STATEMENTS_WITH_EFFECT = (
+    *(ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Delete),
+    *(ast.With, ast.Try, ast.For, ast.ClassDef, ast.FunctionDef),
+)
 _BOOKKEEPING_CALL = re.compile(
     r"(?:run|main|testmod|exit|print|all|any|append|wasSuccessful)$|Test|[sS]uite"
 )
@@ -45,13 +50,20 @@ class Source:
     def imports_pytest(self) -> bool:
         return self.mentions("pytest") and bool(_IMPORTS_PYTEST.search(self.text))
 
-    @property
-    def has_plain_functions(self) -> bool:
-        return bool(_PLAIN_FUNCTION.search(self.text))
+    def calls(self, function: str) -> bool:
+        return bool(re.search(rf"(?<![\w.])(?<!def ){re.escape(function)}\(", self.text))
+
+    def plain_functions(self) -> Iterator[str]:
+        return (found.group(1) for found in _PLAIN_FUNCTION.finditer(self.text))
 
     @property
-    def defines_test_case(self) -> bool:
-        return self.mentions("TestCase") and self.mentions("    def test", "\tdef test")
+    def uses_unittest(self) -> bool:
+        """For its tests, and not only for its mocks."""
+        return self.mentions("TestCase", "load_tests") or bool(_USES_UNITTEST.search(self.text))
+
+    @property
+    def has_test_methods(self) -> bool:
+        return self.mentions("  def test", "\tdef test", " async def test", "def runTest")
 
     @property
     def reads_argv(self) -> bool:
@@ -72,6 +84,7 @@ class MainBlock:
     """The statements of a file that run only when it is a script."""
 
     def __init__(self, source: Source) -> None:
+        self._source = source
         self._text = text = source.text
         self._statements: List[ast.stmt] = []
         self.line = 0  # Of the last of them; zero if there is none.
@@ -102,9 +115,13 @@ class MainBlock:
     @property
     def calls_runner(self) -> bool:
         """Whether it starts a test runner, unlike a demo or the entry of a test's subprocess."""
-        if any(map(_RUNNER_CALL.search, self._calls)):
+        source = self._source
+        # Among plain functions, a run_tests() only calls them one by one, and a main() is a demo.
+        if any(map(_LIKELY_RUNNER.search, self._calls)) and (
+            source.uses_torch_testing or source.uses_unittest
+        ):
             return True
-        return bool(self._calls and _RUNNER_ELSEWHERE.search(self._text))
+        return bool(self._calls and _RUNNER.search(self._text))
 
     @property
     def calls_pytest(self) -> bool:
@@ -119,14 +136,22 @@ class MainBlock:
         )
 
     @property
+    def only_starts_runner(self) -> bool:
+        imports = {node.name for node in self._nodes if isinstance(node, ast.alias)}
+        return (
+            all(isinstance(statement, ast.If) for statement in self._statements)
+            and not (self.is_conditional or self._has(*_STATEMENTS_WITH_EFFECT))
+            and set(self._calls) <= _BARE_CALLS
+            and imports <= {"unittest", "pytest", "sys"}
+        )
+
+    @property
     def is_bare(self) -> bool:
         """Whether it only hands the file to a framework, as the framework's command would."""
         keywords = {node.arg for node in self._nodes if isinstance(node, ast.keyword)}
         strings = set(map(_string, self._nodes)) - {"", "__main__"}
         return (
-            all(isinstance(statement, ast.If) for statement in self._statements)
-            and not (self.is_conditional or self._has(ast.Assign, ast.AugAssign, ast.With, ast.Try))
-            and set(self._calls) <= _BARE_CALLS
+            self.only_starts_runner
             and keywords <= {"verbosity", "args"}
             and all(map(HARMLESS_OPTION.match, strings))
         )

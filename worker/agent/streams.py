@@ -3,11 +3,10 @@
 What pytest has captured is lost in a crash, so the worker does the capturing.
 """
 
-import io
 import sys
 from typing import Any, Dict
 
-from _pytest.capture import DontReadFromInput
+from _pytest.capture import DontReadFromInput, EncodedFile
 
 from .channel import Channel
 
@@ -24,7 +23,7 @@ class Streams:
         for fd, name in ((1, "stdout"), (2, "stderr")):
             if not _is_usable(self._streams.get(name)):
                 raw = open(fd, "wb", 0, closefd=False)
-                self._streams[name] = io.TextIOWrapper(raw, "utf-8", "replace", write_through=True)
+                self._streams[name] = EncodedFile(raw, "utf-8", "replace", write_through=True)
         vars(sys).update(self._streams)
 
 

@@ -63,11 +63,20 @@ class Suite:
         self._source = Source(self._path)
         self._main = MainBlock(self._source)
         self._pytest_is_configured = properties.get("runner") == "pytest"
+        self._is_pytest_project = properties.get("runner") in ("pytest", "either")
+        self._only_doctests = "only_doctests" in properties
+        self._buffers = self._options.buffers
         # PyTorch's runner starts each file as a script, whatever pytest could make of it.
         self._is_pytorch = properties.get("runner") == "script" or (
             self._source.uses_torch_testing and self._main.calls_runner
         )
-        self._is_script = self._main.calls_runner or (
+        # Beside pytest's settings, a mere pytest.main(...) is its author's shortcut to some tests.
+        is_shortcut = self._main.calls_pytest and self._main.only_starts_runner
+        is_package = self._path.endswith("/__init__.py")
+        if is_package and not self._is_pytest_project:  # Only unittest looks for tests in it.
+            self._forced = self._forced or "unittest"
+        is_imported = is_package or self._only_doctests or (is_shortcut and self._is_pytest_project)
+        self._is_script = (self._main.calls_runner and not is_imported) or (
             self._is_pytorch and (bool(self._main.line) or self._source.mentions("sys.exit(0)"))
         )
 
@@ -99,13 +108,20 @@ class Suite:
         return (
             self._pytest_is_configured
             or source.imports_pytest
-            or source.has_plain_functions
-            or not (self._is_script or source.mentions("unittest", "TestCase", "load_tests"))
+            or not all(map(self._may_be_helper, source.plain_functions()))
+            or not (self._is_script or source.uses_unittest)
+            or (self._is_pytest_project and bool(self._options.patterns))
             or not (self._options.suit_unittest or self._takes_options())
         ) and _has_pytest()
 
+    def _may_be_helper(self, function: str) -> bool:
+        """The loaded module will tell."""
+        return not self._is_pytest_project and (
+            function in extras.GATHERERS or self._source.calls(function)
+        )
+
     def _needs_main(self) -> bool:
-        """Whether running the file as a script could differ from letting pytest import it."""
+        """Whether running the file as a script could differ from importing it."""
         has_arguments = bool(self._args) or (self._takes_options() and bool(self._options.others))
         return self._is_script and (self._is_pytorch or has_arguments or not self._main.is_bare)
 
@@ -139,7 +155,9 @@ class Suite:
         return Command(whole, whole + " ", ".")
 
     def _run_natively(self) -> None:
-        as_script = self._is_script and not (self._forced and self._main.calls_pytest)
+        asks_its_name = self._is_script and self._source.text.count("__main__") > 1
+        as_script = self._needs_main() or asks_its_name
+        as_script = as_script and not (self._forced and self._main.calls_pytest)
         self._session.set_command(self._native_command(as_script))
         if as_script:
             self._run_script(self._found)
@@ -150,9 +168,16 @@ class Suite:
     def _run_script(self, found: Found, compiler: Compiler = modules.compile_file) -> None:
         self._extend_path()
         module = modules.new_main(self._path, self._main_name())
+        if not self._is_pytorch:
+            modules.give_name(module, self._name)
+
+        def on_unittest(taken: List[Any], buffers: bool) -> None:
+            self._buffers |= buffers
+            found(module, taken)
+
         script = Script(
             module,
-            on_unittest=lambda taken: found(module, taken),
+            on_unittest=on_unittest,
             on_pytest=lambda args, plugins: self._run_pytest(None, args, plugins),
             on_fault=self._session.fault,
         )
@@ -176,9 +201,8 @@ class Suite:
     def _found(self, module: ModuleType, taken: Optional[List[Any]]) -> None:
         """The module is loaded, and shows whether unittest alone does it justice."""
         plain = [] if self._forced else extras.plain_tests(module)
-        if self._is_for_unittest():
-            plain = [name for name in plain if not extras.is_helper(getattr(module, name))]
-        if not self._forced and (plain or extras.has_pytest_features(module)) and _has_pytest():
+        plain = [name for name in plain if not self._is_helper(name, getattr(module, name))]
+        if not self._forced and (plain or self._differs_under_pytest(module)) and _has_pytest():
             self._run_pytest(lambda found, _: found(module, taken))
             return
         with contextlib.ExitStack() as stack:
@@ -190,15 +214,26 @@ class Suite:
             taken += [extras.as_case(module, name, self._pytest_is_configured) for name in plain]
             self._serve_natively(module, taken)
 
+    def _differs_under_pytest(self, module: ModuleType) -> bool:
+        return extras.has_pytest_features(module) or (
+            self._is_pytest_project and not self._is_script and extras.has_collected_mixin(module)
+        )
+
+    def _is_helper(self, name: str, test: Any) -> bool:
+        if self._is_for_unittest() or (self._source.uses_unittest and self._may_be_helper(name)):
+            return extras.is_helper(test) or extras.is_gatherer(test)
+        return False
+
     def _is_for_unittest(self) -> bool:
         is_for_pytest = self._forced or self._pytest_is_configured or self._source.imports_pytest
         return self._is_script and not is_for_pytest
 
     def _serve_natively(self, module: ModuleType, taken: List[Any]) -> None:
+        cases.check_loaded(taken)
         if self._options.patterns:
             taken[:] = [c for c in taken if self._options.selects(cases.full_id(c, self._name))]
         tests = NativeTests(self._session.channel, taken, cases.names(taken, module, self._name))
-        tests.show_locals("--locals" in self._options.others)
+        tests.configure(self._buffers, shows_locals="--locals" in self._options.others)
         self._session.serve(tests)
 
     def _run_pytest(
@@ -233,6 +268,7 @@ class Suite:
             scratch=self._scratch,
             heeds_unittest=not self._forced,
             is_for_unittest=self._is_for_unittest(),
+            only_doctests=self._only_doctests,
             load=load,
         )
         plugin.run(self._session, job, args, plugins or [])

@@ -8,15 +8,17 @@ import tempfile
 from typing import Any, Dict, List, Optional
 
 import pytest
-from _pytest.reports import CollectReport
 
 from . import project
 from .options import Options
-from .plugin import path_of, tame
+from .plugin import is_doctest, is_file, nothing_from, path_of, tame
 
 
-def files_of(root: str, options: List[str]) -> Optional[List[str]]:
-    """None if pytest fails. Each suite then meets the same failure, and reports it."""
+def files_of(root: str, options: List[str]) -> Optional[Dict[str, bool]]:
+    """Each file, and whether only its doctests count.
+
+    None if pytest fails. Each suite then meets the same failure, and reports it.
+    """
     survey = _Survey(root)
     with tempfile.TemporaryDirectory() as cache:
         args = ["--collect-only", "-qq", "-o", "cache_dir=" + cache]
@@ -26,29 +28,37 @@ def files_of(root: str, options: List[str]) -> Optional[List[str]]:
         else:
             args.append(root)
         status = pytest.main(args, [survey])
-    return list(survey.files) if status in (0, 5) else None
+    return survey.files if status in (0, 5) else None
 
 
 class _Survey:
     def __init__(self, root: str) -> None:
         self._root = root
-        self.files: Dict[str, None] = {}
+        self.files: Dict[str, bool] = {}
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: Any) -> Any:
         tame(config)
         yield
 
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collection(self, session: Any) -> Any:
+        """Files and tests that the options name narrow the folder down."""
+        named = [arg.split("::")[0] for arg in session.config.args if arg != self._root]
+        session.config.args = named or session.config.args
+        yield
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_make_collect_report(self, collector: Any) -> Any:
-        if not isinstance(collector, pytest.File) or isinstance(collector, pytest.Package):
+        if not is_file(collector):
             return None
         path = path_of(collector)
-        if "Doctest" not in type(collector).__name__ or _has_examples(path):
+        if not is_doctest(collector) or _has_examples(path):
             # The user's spelling of the folder stays, though it may lead through a link.
             below = os.path.relpath(path, os.path.realpath(self._root))
-            self.files[os.path.normpath(os.path.join(self._root, below))] = None
-        return CollectReport(collector.nodeid, "passed", None, [])
+            file = os.path.normpath(os.path.join(self._root, below))
+            self.files[file] = self.files.get(file, True) and is_doctest(collector)
+        return nothing_from(collector)
 
 
 def _has_examples(path: str) -> bool:
