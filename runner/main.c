@@ -9,8 +9,11 @@
 #include "worker/keeper.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <locale.h>
+#include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 static const Command *const commands[] = {
     &run_command,  &resume_command,  &rerun_command,  &replay_command,
@@ -21,10 +24,10 @@ static const Command *const commands[] = {
 static const Command *find_command(const char *name, GError **error)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        if (commands[i] && strcmp(name, commands[i]->name) == 0)
+        if (strcmp(name, commands[i]->name) == 0)
             return commands[i];
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-        if (commands[i] && text_is_close(name, commands[i]->name)) {
+        if (text_is_close(name, commands[i]->name)) {
             fail(error, "\"%s\" is not a command; did you mean %s?", name, commands[i]->name);
             return NULL;
         }
@@ -40,8 +43,7 @@ static void print_help(FILE *out)
           "Commands:\n",
           out);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        if (commands[i])
-            fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+        fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nExit status: 0 passed, 1 failed, 2 testfan could not do its job, 3 incomplete.\n"
           "See \"testfan COMMAND --help\", \"testfan --version\" and \"man testfan\".\n",
           out);
@@ -129,10 +131,25 @@ static Status dispatch(char **argv)
     return report(status, error);
 }
 
+/* A daemon may start us without a standard stream, whose number the journal or libuv would then
+ * get, or with signals blocked, so that we would never hear of a child's end. */
+static void undo_inheritance(void)
+{
+    int fd;
+    while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)
+        continue;
+    if (fd >= 0)
+        close(fd);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
 int main(int argc, char **argv)
 {
     if (argc > 0 && strcmp(argv[0], KEEPER_NAME) == 0)
         return keeper_main(argc, argv);
+    undo_inheritance();
     setlocale(LC_CTYPE, "");
     return (int)dispatch(argv + 1);
 }

@@ -121,3 +121,12 @@ PYTHON
     grep -q plain run/results.json
     run -1 grep -r hush run
 }
+
+@test "a run may be started with its standard streams closed, and signals blocked" {
+    party 1
+    timeout -s KILL 60 "$TEST_PYTHON" -c 'import os, signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+os.closerange(0, 3)
+os.execvp("testfan", "testfan run t -o run".split())'
+    testfan status run
+}
