@@ -2,6 +2,7 @@
 
 #include "proto/error.h"
 #include "proto/launcher.h"
+#include "proto/text.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -18,9 +19,48 @@ static bool check_count(const Command *command, char **words, guint min, guint m
     return true;
 }
 
+/* The option that the word is, with or without a value joined to it; else NULL. */
+static const GOptionEntry *find_option(const GOptionEntry *options, const char *word)
+{
+    g_autofree char *name = g_strndup(word, strcspn(word, "="));
+    for (; options && options->long_name && name[0] == '-' && name[1]; options++)
+        if (name[1] == '-' ? strcmp(name + 2, options->long_name) == 0
+                           : name[1] == options->short_name && !name[2])
+            return options;
+    return NULL;
+}
+
+static bool check_spelling(const GOptionEntry *options, const char *word, GError **error)
+{
+    g_autofree char *name = g_strndup(word, strcspn(word, "="));
+    for (; options && options->long_name && g_str_has_prefix(name, "--"); options++)
+        if (text_is_close(name + 2, options->long_name))
+            return fail(error, "%s is not an option; did you mean --%s?", name, options->long_name);
+    return true;
+}
+
+/* GLib makes no guess at a mistyped option. And in "-o $RUN --resume" with RUN unset, it would take
+ * --resume for the folder. */
+static bool check_options(const GOptionEntry *options, char **argv, GError **error)
+{
+    for (argv++; *argv && strcmp(*argv, "--") != 0; argv++) {
+        const GOptionEntry *option = find_option(options, *argv);
+        if (!option && !check_spelling(options, *argv, error))
+            return false;
+        if (!option || option->arg == G_OPTION_ARG_NONE || strchr(*argv, '='))
+            continue;
+        if (!argv[1] || find_option(options, argv[1]))
+            return fail(error, "%s needs a value after it", *argv);
+        argv++;
+    }
+    return true;
+}
+
 char **command_parse(const Command *command, const GOptionEntry *options, char **argv, guint min,
                      guint max, GError **error)
 {
+    if (!check_options(options, argv, error))
+        return NULL;
     g_auto(GStrv) words = NULL;
     const GOptionEntry rest[] = {
         {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &words, NULL, command->arguments},

@@ -143,6 +143,17 @@ static void split_short_options(GPtrArray *words)
     }
 }
 
+/* An empty value is a variable that was not set. Only to --gpus does it mean something: none. */
+static bool check_not_empty(const Options *options, const GOptionEntry *entry, GError **error)
+{
+    for (; entry->long_name; entry++) {
+        char *const *value = entry->arg == G_OPTION_ARG_FILENAME ? entry->arg_data : NULL;
+        if (value && value != &options->gpus && *value && !**value)
+            return fail(error, "--%s was given an empty value", entry->long_name);
+    }
+    return true;
+}
+
 bool options_parse(Options *options, const Command *command, OptionGroups groups,
                    const GOptionEntry *own, char **argv, guint min, guint max, GError **error)
 {
@@ -160,7 +171,7 @@ bool options_parse(Options *options, const Command *command, OptionGroups groups
     g_ptr_array_add(words, NULL);
     options->words = command_parse(command, (GOptionEntry *)entries->data, (char **)words->pdata,
                                    min, max, error);
-    return options->words != NULL;
+    return options->words && check_not_empty(options, (GOptionEntry *)entries->data, error);
 }
 
 void options_clear(Options *options)

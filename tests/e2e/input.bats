@@ -18,7 +18,10 @@ refused() {
 
 @test "mistyped commands, options and values" {
     refused "did you mean resume" testfan resmue r
-    refused --timeuot testfan run t --timeuot 5m
+    refused "--timeuot is not an option; did you mean --timeout?" testfan run t --timeuot 5m
+    refused --nonsense testfan run t --nonsense
+    refused "-o needs a value" testfan run t -o --resume
+    refused "--baseline was given an empty value" testfan run t --baseline ''
     refused '"5 minuets" is not a duration' testfan run t --timeout '5 minuets'
     refused --time-limit testfan run t --time-limit soon
     refused '--jobs: "0"' testfan run t -j0
