@@ -124,12 +124,30 @@ static bool set_selection(Tf__Settings *settings, const Options *options, GError
            (!options->config || config_load(options->config, settings, error));
 }
 
+/* Entries are opaque, so a runtime would take any other way to write a list for a GPU that is not
+ * there, and the tests would quietly run without one. */
+static bool set_gpus(Tf__Settings *settings, const char *list, GError **error)
+{
+    if (!list)
+        return true;
+    if (g_ascii_strcasecmp(list, "all") == 0)
+        list = "";
+    else if (!*list || g_ascii_strcasecmp(list, "none") == 0)
+        list = "none";
+    else if (g_regex_match_simple("(^|,) *(,|\\d+(-|\\.\\.)\\d+ *(,|$))|[^, ] +[^, ]|[;:]", list,
+                                  G_REGEX_RAW, 0))
+        return fail(error,
+                    "--gpus: \"%s\" is not a list of GPUs; try \"0,1,2\", \"all\" or \"none\"",
+                    list);
+    message_set(&settings->gpus, list);
+    return true;
+}
+
 static bool set_machine(Tf__Settings *settings, const Options *options, GError **error)
 {
     settings->no_preload |= options->no_preload;
-    if (options->gpus)
-        message_set(&settings->gpus, *options->gpus ? options->gpus : "none");
-    return set_python(settings, options->python, error) &&
+    return set_gpus(settings, options->gpus, error) &&
+           set_python(settings, options->python, error) &&
            set_number("--jobs", options->jobs, 1, LIMIT_SLOTS, &settings->jobs, error) &&
            set_number("--jobs-per-gpu", options->jobs_per_gpu, 1, LIMIT_SLOTS,
                       &settings->jobs_per_gpu, error);

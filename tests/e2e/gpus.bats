@@ -46,7 +46,7 @@ fake_nvml() {
 
 @test "HIP's numbers are within ROCR's selection" {
     party 2
-    ROCR_VISIBLE_DEVICES=4,5,6 HIP_VISIBLE_DEVICES=0,2 testfan run t -o run
+    ROCR_VISIBLE_DEVICES=4,5,6 HIP_VISIBLE_DEVICES=0,2 testfan run t -o run --gpus all
     same '4/0 6/0' "$(seen '.env | "\(.ROCR_VISIBLE_DEVICES)/\(.HIP_VISIBLE_DEVICES)"')"
 }
 

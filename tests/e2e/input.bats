@@ -26,6 +26,8 @@ refused() {
     refused --time-limit testfan run t --time-limit soon
     refused '--jobs: "0"' testfan run t -j0
     refused '--retries: "-1"' testfan run t --retries=-1
+    refused '--gpus: "0-3"' testfan run t --gpus 0-3
+    refused '--gpus: "0 1"' testfan run t --gpus '0 1'
     refused nose testfan run t --framework nose
     refused "-x needs" testfan run t -x
     refused "--resume needs -o" testfan run t --resume
