@@ -3,33 +3,26 @@
 # that has nothing behind them.
 
 load common
+load cluster
 load witness
 
-teardown_file() {
-    if [[ -f $BATS_FILE_TMPDIR/slurm ]]; then
-        local dir
-        dir=$(<"$BATS_FILE_TMPDIR/slurm")
-        "$TOOLS/slurm-sandbox" down "$dir"
-        rm -rf "$dir"
-    fi
-}
-
-# Two nodes with two GPUs each, which the tests of this file share.
+# Two nodes with two GPUs each, which the tests of this file share. Those that need no Slurm run
+# without it too, so the first that does starts it.
 slurm() {
-    PATH=$PATH:/usr/sbin
-    need srun slurmd munged ss
-    if [[ ! -f $BATS_FILE_TMPDIR/slurm ]]; then
-        mktemp -d /tmp/slurm.XXXXXX >"$BATS_FILE_TMPDIR/slurm"
-        "$TOOLS/slurm-sandbox" up "$(<"$BATS_FILE_TMPDIR/slurm")" 2 2 >"$BATS_FILE_TMPDIR/env" 3>&-
+    if [[ ! -f $BATS_FILE_TMPDIR/cluster ]]; then
+        cluster_up 2 2
+        export -p | grep -E '^declare -x (CLUSTER|SRUN_MPI|SLURM_CONF|OMPI_MCA_\w*)=' |
+            sed 's/^declare -x/export/' >"$BATS_FILE_TMPDIR/cluster"
     fi
     # shellcheck source=/dev/null
-    source "$BATS_FILE_TMPDIR/env"
-    [[ $(srun --mpi=list 2>&1) == *pmix* ]] || skip "Slurm has no PMIx plugin"
+    source "$BATS_FILE_TMPDIR/cluster"
     export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 }
 
-step() {
-    timeout 120 srun --mpi=pmix "$@" </dev/null
+teardown_file() {
+    # shellcheck source=/dev/null
+    [[ ! -f $BATS_FILE_TMPDIR/cluster ]] || source "$BATS_FILE_TMPDIR/cluster"
+    cluster_down
 }
 
 fake_nvml() {
@@ -69,10 +62,10 @@ fake_nvml() {
     party 4
     for style in --gpus-per-task=1 --gpus-per-node=2 --gres=gpu:2 --gpus=4; do
         rm -rf run "$WITNESS"
-        step -N 2 --ntasks-per-node=2 "$style" testfan run t -o run
+        slurm_run -N 2 --ntasks-per-node=2 "$style" testfan run t -o run
         same 'n1:0 n1:1 n2:0 n2:1' "$(seen '"\(.node):\(.gpus)"')"
     done
-    same '' "$(seen '.env | keys[] | select(test("^(PMIX_|SLURM_(JOBID|NODELIST|PROCID|STEP))"))')"
+    same '' "$(seen '.env | keys[] | select(test("^(PMIX?_|SLURM_(JOBID|NODELIST|PROCID|STEP))"))')"
 }
 
 @test "Slurm: tasks that both see 0 under device cgroups both use it" {
@@ -80,7 +73,7 @@ fake_nvml() {
     fake_nvml
     party 2
     # shellcheck disable=SC2016
-    step -N 1 -n 2 --gpus-per-task=1 sh -c \
+    slurm_run -N 1 -n 2 --gpus-per-task=1 sh -c \
         'FAKE_CARDS=$CUDA_VISIBLE_DEVICES CUDA_VISIBLE_DEVICES=0 exec testfan run t -o run'
     same '0:0 1:0' "$(seen '"\(.env.FAKE_CARDS):\(.gpus)"')"
 }
@@ -103,7 +96,7 @@ fake_nvml() {
         suite "test_$name" <<<"witness.note(name='$name', step=1); time.sleep(0.2); witness.note(step=-1)"
     done
     write rules <<<$'[suite test_two]\ngpus = 2'
-    step -N 2 --gpus-per-node=2 testfan run t -o run --config rules
+    slurm_run -N 2 --gpus-per-node=2 testfan run t -o run --config rules
     same '0,1' "$(seen 'select(.name == "two") | .gpus')"
     same '1 1 1 1 1 1 3' "$(seen 'select(.name) | .gpus | length')"
     # shellcheck disable=SC2016
@@ -119,7 +112,7 @@ if "," not in os.environ["CUDA_VISIBLE_DEVICES"]:
     self.skipTest("Need at least 2 CUDA devices")
 PYTHON
     sed -i '1a sys.modules["torch"] = type(sys)("torch")' t/test_multi.py # Only its skips count.
-    step -N 2 --gpus-per-node=2 testfan run t -o run
+    slurm_run -N 2 --gpus-per-node=2 testfan run t -o run
     same $'test_multi\tT::test\tpassed' "$(outcomes run)"
     same '0,1' "$(tail -n 1 "$WITNESS" | jq -r .gpus)"
 }
@@ -134,7 +127,7 @@ witness.wait_until(lambda: sum(note["node"] == "n2" for note in witness.notes())
 time.sleep(0.05)
 PYTHON
     done
-    step -N 2 --gpus-per-node=1 testfan run t -o run --retries 2
+    slurm_run -N 2 --gpus-per-node=1 testfan run t -o run --retries 2
     same 20 "$(json run .totals.passed)"
     grep 'n2.*no more work' run/summary.txt
 }
@@ -146,7 +139,7 @@ PYTHON
     printf '#!/bin/sh\n[ "$SLURMD_NODENAME" = n1 ] || { echo no libpython; exit 127; }\nexec %s "$@"\n' \
         "$TEST_PYTHON" | write python
     chmod +x python
-    step -N 2 --gpus-per-node=1 testfan run t -o run --python ./python
+    slurm_run -N 2 --gpus-per-node=1 testfan run t -o run --python ./python
     same n1 "$(seen .node)"
     grep 'n2.*no libpython' run/summary.txt
 }
