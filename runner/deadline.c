@@ -1,27 +1,36 @@
 #include "runner/deadline.h"
 
 #include "worker/capture.h"
+#include "worker/environment.h"
+#include "worker/origin.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum {
     SQUEUE_LIMIT_MS = 20 * 1000,
+    /* A limit can be changed, and a busy controller may give no answer. */
+    ASK_AGAIN_MS = 10 * 60 * 1000,
     /* Time to write the reports: a tenth of what the job had left, within these bounds. */
     MIN_MARGIN_MS = 3 * 1000,
     MAX_MARGIN_MS = 60 * 1000,
 };
+#define NEVER INT64_MAX
 
 struct Deadline {
     Team *team;
     uv_timer_t own, slurm;
     uv_work_t query;
-    char *job;
-    int64_t left_ms; /* The query's answer; negative if there is none. */
+    const char *job;
+    int64_t end_ms; /* On the monotonic clock, as last heard. The query writes it. */
     int64_t margin_ms;
     bool closed;
     int users; /* Open handles, and the query while it runs. */
 };
+
+static int64_t now_ms(void)
+{
+    return g_get_monotonic_time() / 1000;
+}
 
 int64_t deadline_parse_slurm_time(const char *text)
 {
@@ -41,52 +50,95 @@ int64_t deadline_parse_slurm_time(const char *text)
     return seconds * 1000;
 }
 
-/* squeue knows of a limit that was extended. The variable, which Slurm has set since 23.02, serves
- * in a container that lacks squeue. */
+/* The lines of its answer; none if it failed. */
+static char **squeue(const Deadline *deadline, const char *format, const char *selection)
+{
+    /* A user's defaults, such as SQUEUE_PARTITION, would filter the job out. */
+    g_auto(GStrv) env = environment_clean();
+    g_auto(GStrv) names = g_listenv();
+    for (char **name = names; *name; name++)
+        if (g_str_has_prefix(*name, "SQUEUE_"))
+            env = g_environ_unsetenv(env, *name);
+
+    const char *argv[] = {"squeue", "--noheader", "--all", "--format", format, selection, NULL};
+    int64_t limit_ms = deadline->margin_ms ? deadline->margin_ms / 3 : SQUEUE_LIMIT_MS;
+    g_autoptr(Capture) capture = capture_run(
+        &(Launch){.argv = argv, .env = (const char *const *)env}, (uint64_t)limit_ms, NULL);
+    bool answered = capture && capture_succeeded(capture, "squeue", NULL);
+    return g_strsplit(answered ? g_strstrip(capture->out->str) : "", "\n", -1);
+}
+
+/* False if squeue did not tell. */
+static bool find_job_end(const Deadline *deadline, int64_t *end_ms)
+{
+    g_autofree char *selection = g_strconcat("--jobs=", deadline->job, NULL);
+    g_auto(GStrv) lines = squeue(deadline, "%A %L", selection);
+    /* The id of an array's last task is that of the whole array, which gives many lines. */
+    g_autofree char *own = g_strconcat(deadline->job, " ", NULL);
+    for (char **line = lines; *line; line++) {
+        if (g_str_has_prefix(*line, own)) {
+            int64_t left_ms = deadline_parse_slurm_time(*line + strlen(own));
+            *end_ms = left_ms < 0 ? NEVER : now_ms() + left_ms;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Within a job, "srun --time" limits its step. */
+static int64_t find_step_end(const Deadline *deadline)
+{
+    const char *step = origin_getenv("SLURM_STEP_ID");
+    if (!step)
+        return NEVER;
+    g_autofree char *selection = g_strconcat("--steps=", deadline->job, ".", step, NULL);
+    g_auto(GStrv) lines = squeue(deadline, "%l %M", selection);
+    g_auto(GStrv) times = g_strsplit(g_strv_length(lines) == 1 ? lines[0] : "", " ", 2);
+    if (g_strv_length(times) != 2)
+        return NEVER;
+    int64_t limit_ms = deadline_parse_slurm_time(times[0]);
+    int64_t used_ms = deadline_parse_slurm_time(times[1]);
+    return limit_ms < 0 || used_ms < 0 ? NEVER : now_ms() + limit_ms - used_ms;
+}
+
+/* squeue knows of a limit that was changed. Without an answer the last one stands. The variable,
+ * which Slurm has set since 23.02, serves in a container that lacks squeue. */
 static void ask_slurm(uv_work_t *query)
 {
     Deadline *deadline = query->data;
-    const char *argv[] = {"squeue", "--noheader", "--format=%A %L", "--jobs", deadline->job, NULL};
-    g_autoptr(Capture) capture = capture_run(&(Launch){.argv = argv}, SQUEUE_LIMIT_MS, NULL);
-    const char *end_time = g_getenv("SLURM_JOB_END_TIME");
-    deadline->left_ms = -1;
-    if (capture && capture_succeeded(capture, "squeue", NULL)) {
-        /* The id of an array's last task is that of the whole array, which gives many lines. */
-        g_autofree char *own = g_strconcat(deadline->job, " ", NULL);
-        g_auto(GStrv) lines = g_strsplit(capture->out->str, "\n", -1);
-        for (char **line = lines; *line; line++)
-            if (g_str_has_prefix(*line, own))
-                deadline->left_ms = deadline_parse_slurm_time(*line + strlen(own));
-    } else if (end_time) {
-        deadline->left_ms = strtoll(end_time, NULL, 10) * 1000 - g_get_real_time() / 1000;
+    int64_t job_end_ms, end_unix_ms = (int64_t)origin_number("SLURM_JOB_END_TIME") * 1000;
+    if (find_job_end(deadline, &job_end_ms)) {
+        int64_t step_end_ms = find_step_end(deadline);
+        deadline->end_ms = MIN(job_end_ms, step_end_ms);
+    } else if (deadline->end_ms == NEVER && end_unix_ms > g_get_real_time() / 1000) {
+        deadline->end_ms = now_ms() + end_unix_ms - g_get_real_time() / 1000;
     }
 }
 
 static void release(Deadline *deadline)
 {
-    if (--deadline->users > 0)
-        return;
-    g_free(deadline->job);
-    g_free(deadline);
+    if (--deadline->users == 0)
+        g_free(deadline);
 }
 
 static void on_slurm_timer(uv_timer_t *timer);
 
 static void heed_slurm(Deadline *deadline)
 {
-    if (!deadline->margin_ms)
-        deadline->margin_ms = CLAMP(deadline->left_ms / 10, MIN_MARGIN_MS, MAX_MARGIN_MS);
-    if (deadline->left_ms <= deadline->margin_ms + 1000) /* Slurm counts in seconds. */
+    int64_t left_ms = deadline->end_ms - now_ms();
+    if (!deadline->margin_ms && deadline->end_ms != NEVER)
+        deadline->margin_ms = CLAMP(left_ms / 10, MIN_MARGIN_MS, MAX_MARGIN_MS);
+    if (left_ms <= deadline->margin_ms + 1000) /* Slurm counts in seconds. */
         team_interrupt(deadline->team, "Slurm's time limit was near");
     else
         uv_timer_start(&deadline->slurm, on_slurm_timer,
-                       (uint64_t)(deadline->left_ms - deadline->margin_ms), 0);
+                       (uint64_t)MIN(left_ms - deadline->margin_ms, ASK_AGAIN_MS), 0);
 }
 
 static void after_query(uv_work_t *query, int status G_GNUC_UNUSED)
 {
     Deadline *deadline = query->data;
-    if (!deadline->closed && deadline->left_ms >= 0)
+    if (!deadline->closed)
         heed_slurm(deadline);
     release(deadline);
 }
@@ -107,7 +159,8 @@ static void on_own_timer(uv_timer_t *timer)
 Deadline *deadline_new(Team *team, uint64_t limit_ms)
 {
     Deadline *deadline = g_new(Deadline, 1);
-    *deadline = (Deadline){.team = team, .job = g_strdup(g_getenv("SLURM_JOB_ID")), .users = 2};
+    *deadline =
+        (Deadline){.team = team, .job = origin_getenv("SLURM_JOB_ID"), .end_ms = NEVER, .users = 2};
     uv_timer_init(team_loop(team), &deadline->own);
     uv_timer_init(team_loop(team), &deadline->slurm);
     deadline->own.data = deadline->slurm.data = deadline->query.data = deadline;

@@ -1,4 +1,5 @@
-/* deadline.h - interrupts the team at --time-limit, or shortly before Slurm would end the job. */
+/* deadline.h - interrupts the team at --time-limit, or shortly before Slurm would end the job
+ * or its step. */
 #pragma once
 
 #include "runner/team.h"

@@ -110,12 +110,25 @@ submit() {
     is_whole r
 }
 
-@test "the job's time limit is found without being told" {
-    # Slurm's least limit is a minute, so squeue is made to say that less is left.
-    write bin/squeue <<<$'#!/bin/sh\necho "$4 0:02"'
+# Slurm's least limit is a minute, so squeue is made to say that less is left.
+@test "the job's time limit is found without being told, and holds if squeue then fails" {
+    write bin/squeue <<'SHELL'
+#!/bin/sh
+[ ! -e asked ] && [ -z "$SQUEUE_PARTITION" ] && touch asked && echo "$SLURM_JOB_ID 0:05"
+SHELL
     chmod +x bin/squeue
     gated_tree
-    run -3 slurm_run -N 2 env PATH="$PWD/bin:$PATH" testfan run t -o r
+    run -3 slurm_run -N 2 env PATH="$PWD/bin:$PATH" SQUEUE_PARTITION=other testfan run t -o r
+    contains "$output" "Slurm's time limit"
+}
+
+@test "so is the time limit of a step" {
+    write bin/squeue <<<"#!/bin/sh
+$(command -v squeue) \"\$@\" | sed 's/^7:00 .*/7:00 6:58/'"
+    chmod +x bin/squeue
+    gated_tree
+    run -3 timeout 120 salloc -N 1 --time=60 \
+        srun --time=7 env PATH="$PWD/bin:$PATH" testfan run t -o r </dev/null
     contains "$output" "Slurm's time limit"
 }
 
