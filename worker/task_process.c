@@ -12,6 +12,8 @@ enum {
     STACK_DUMP_MS = 500,
     /* Slurm signals tests as well as ranks, and not in any order. */
     HOLD_MS = 1000,
+    /* The timer fires at least this often. If it is as much late, the job was suspended. */
+    LOOK_US = G_USEC_PER_SEC,
 };
 
 static uint64_t first_set(uint64_t a, uint64_t b)
@@ -49,8 +51,8 @@ static void watch_limit(Task *task)
     int64_t due_us = task->since_us + (int64_t)limit * 1000;
     if (!limit || (uv_is_active((uv_handle_t *)&task->timer) && task->timer_due_us <= due_us))
         return;
-    task->timer_due_us = due_us;
-    int64_t left_us = MAX(due_us - g_get_monotonic_time(), 0);
+    int64_t now_us = g_get_monotonic_time(), left_us = CLAMP(due_us - now_us, 0, LOOK_US);
+    task->timer_due_us = now_us + left_us;
     uv_timer_start(&task->timer, on_limit, (uint64_t)left_us / 1000 + 1, 0);
 }
 
@@ -82,6 +84,9 @@ static void on_stack_dumped(uv_timer_t *timer)
 static void on_limit(uv_timer_t *timer)
 {
     Task *task = timer->data;
+    int64_t now_us = g_get_monotonic_time(), late_us = now_us - task->timer_due_us;
+    if (late_us > LOOK_US)
+        task->since_us = MIN(task->since_us + late_us, now_us);
     task_drain(task);
     uint64_t limit = limit_ms(task);
     if (task->stage != TASK_WORKING || !limit ||

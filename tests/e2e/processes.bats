@@ -130,3 +130,17 @@ os.closerange(0, 3)
 os.execvp("testfan", "testfan run t -o run".split())'
     testfan status run
 }
+
+@test "the time for which a job is suspended does not count against a test" {
+    suite test_pause <<'PYTHON'
+witness.note(pid=os.getpid())
+os.kill(os.getpid(), __import__("signal").SIGSTOP)
+time.sleep(0.2)
+PYTHON
+    testfan run t -o run --timeout 3 3>&- &
+    wait_for 60 test -s "$WITNESS"
+    kill -STOP $!
+    sleep 3.2
+    kill -CONT $! "$(seen .pid)"
+    wait $!
+}
