@@ -62,6 +62,6 @@ bool journal_writer_flush(JournalWriter *writer, GError **error);
 /* Waits until what was flushed is on disk. */
 bool journal_writer_sync(JournalWriter *writer, GError **error);
 
-/* Does not flush. An empty journal is removed, and so is a folder that was made for it. */
+/* Does not flush. An empty journal is removed, and so are the folders that were made for it. */
 void journal_writer_free(JournalWriter *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JournalWriter, journal_writer_free)

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -16,10 +17,10 @@ enum { FRAME_TARGET_BYTES = 256 << 10 };
 struct JournalWriter {
     char *folder, *path, *damaged_copy;
     int fd;
-    bool made_folder;
-    bool owned;         /* We hold its lock, and know what is in it. */
-    uint64_t end;       /* Of the last whole frame in the file; zero if there is none. */
-    GByteArray *frames; /* Not yet in the file. */
+    GSList *made_folders; /* Innermost first. */
+    bool owned;           /* We hold its lock, and know what is in it. */
+    uint64_t end;         /* Of the last whole frame in the file; zero if there is none. */
+    GByteArray *frames;   /* Not yet in the file. */
     GMutex mutex;
     GQueue added; /* Under the mutex: a GByteArray of records for each frame to come. */
 };
@@ -78,13 +79,21 @@ static bool find_end(JournalWriter *writer, bool resume, GError **error)
     return true;
 }
 
+static GSList *missing_folders(const char *folder)
+{
+    g_autofree char *parent = g_path_get_dirname(folder);
+    if (g_file_test(folder, G_FILE_TEST_EXISTS) || strcmp(parent, folder) == 0)
+        return NULL;
+    return g_slist_prepend(missing_folders(parent), g_strdup(folder));
+}
+
 JournalWriter *journal_writer_open(const char *folder, bool resume, GError **error)
 {
     g_autoptr(JournalWriter) writer = g_new(JournalWriter, 1);
     *writer = (JournalWriter){.folder = g_strdup(folder),
                               .path = g_build_filename(folder, JOURNAL_FILE_NAME, NULL),
                               .fd = -1,
-                              .made_folder = !g_file_test(folder, G_FILE_TEST_EXISTS),
+                              .made_folders = missing_folders(folder),
                               .frames = g_byte_array_new()};
     g_mutex_init(&writer->mutex);
     if (g_mkdir_with_parents(folder, 0777) == 0)
@@ -165,8 +174,9 @@ void journal_writer_free(JournalWriter *writer)
         unlink(writer->path);
     if (writer->fd >= 0)
         close(writer->fd);
-    if (writer->made_folder && (unused || writer->fd < 0))
-        rmdir(writer->folder);
+    for (GSList *made = writer->made_folders; made && (unused || writer->fd < 0); made = made->next)
+        rmdir(made->data);
+    g_slist_free_full(writer->made_folders, g_free);
     while (writer->added.length > 0)
         g_byte_array_unref(g_queue_pop_head(&writer->added));
     g_mutex_clear(&writer->mutex);

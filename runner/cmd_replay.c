@@ -81,6 +81,7 @@ static Status replay_lead(const Command *command, char **argv, Team *team, GErro
 
     /* The folder is kept, for a look at what else happened in the process. */
     g_autofree char *folder = g_dir_make_tmp("testfan-replay-XXXXXX", error);
+    session.made_folder = folder != NULL;
     if (!folder || !session_open(&session, folder, false, error) ||
         !session_muster(&session, error) || !session_work(&session, error))
         return session_failure(&session, error);

@@ -11,7 +11,10 @@
 #include "runner/settings.h"
 #include "runner/sources.h"
 
+#include <errno.h>
 #include <malloc.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 void session_clear(Session *session)
 {
@@ -21,6 +24,8 @@ void session_clear(Session *session)
     g_clear_pointer(&session->timings, run_free);
     message_free(session->settings);
     message_free(session->plan);
+    if (session->made_folder)
+        rmdir(session->folder); /* If nothing came of the run. */
     g_free(session->folder);
 }
 
@@ -52,16 +57,18 @@ static bool load_own_run(Session *session, GError **error)
     return (session->run = loading.run) != NULL;
 }
 
-static char *new_folder_name(void)
+/* Making the folder claims its name: the jobs of an array start within the same second. Any other
+ * failure is left for the journal to explain. */
+static void take_new_folder(Session *session)
 {
     g_autoptr(GDateTime) now = g_date_time_new_now_local();
     g_autofree char *stem = g_date_time_format(now, "testfan-%Y%m%d-%H%M%S");
-    char *name = g_strdup(stem);
-    for (int n = 2; g_file_test(name, G_FILE_TEST_EXISTS); n++) {
-        g_free(name);
-        name = g_strdup_printf("%s-%d", stem, n);
+    session->folder = g_strdup(stem);
+    for (int n = 2; mkdir(session->folder, 0777) != 0 && errno == EEXIST; n++) {
+        g_free(session->folder);
+        session->folder = g_strdup_printf("%s-%d", stem, n);
     }
-    return name;
+    session->made_folder = true;
 }
 
 static bool check_no_reports(const char *folder, GError **error)
@@ -77,7 +84,9 @@ static bool check_no_reports(const char *folder, GError **error)
 
 bool session_open(Session *session, const char *folder, bool resume, GError **error)
 {
-    session->folder = folder ? g_strdup(folder) : new_folder_name();
+    session->folder = g_strdup(folder);
+    if (!folder)
+        take_new_folder(session);
     if (!journal_exists(session->folder) && !check_no_reports(session->folder, error))
         return false;
     session->journal = journal_writer_open(session->folder, resume, error);

@@ -15,7 +15,8 @@ typedef struct {
 
     char *folder; /* NULL if nothing is to be kept; so is `journal`. */
     JournalWriter *journal;
-    Run *run; /* What earlier sessions did, if it has a plan; later, all that was done. */
+    bool made_folder; /* It is removed if it stays empty. */
+    Run *run;         /* What earlier sessions did, if it has a plan; later, all that was done. */
 
     /* The command sets these, and the session frees them. */
     Tf__Settings *settings;

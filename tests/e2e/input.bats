@@ -37,9 +37,9 @@ refused() {
 @test "things that are not there" {
     mkdir empty
     refused nowhere testfan run nowhere -o r
-    refused "did you mean test_a" testfan run t -o r -i test_aa
+    refused "did you mean test_a" testfan run t -o deep/down/r -i test_aa
     refused nopython testfan run t -o r --python nopython
-    refused empty testfan run empty -o r
+    refused empty testfan run empty
     refused no.conf testfan run t -o r --config no.conf
     refused "--baseline" testfan run t -o r --baseline nowhere
     refused "--timings" testfan run t -o r --timings t

@@ -45,8 +45,9 @@ EOF
 @test "PATH defaults to the current folder, and the run folder to a new one" {
     small_tree
     cd t
+    testfan run -x test_a 3>&- &
     run -0 testfan run -x test_a
-    run -0 testfan run -x test_a
+    wait $!
     same 2 "$(find . -name journal | wc -l)"
     contains "$output" test_a
 }
