@@ -49,7 +49,7 @@ Tf__Plan *plan_make(const Tf__Settings *settings, GHashTable *wanted, GError **e
     return selection_apply(plan, wanted, error) ? g_steal_pointer(&plan) : NULL;
 }
 
-/* The checksums tell of files that changed or went, and this of those that came. */
+/* The checksums tell of files that changed or went, and this of suites that came. */
 static bool check_no_new_suite(const Tf__Plan *plan, const Tf__Settings *settings, GError **error)
 {
     g_autoptr(Tf__Plan) now = plan_make(settings, NULL, error);

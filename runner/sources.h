@@ -3,9 +3,9 @@
 
 #include "proto/message.h"
 
-/* Adds the suites' own files, and the Python sources and settings below the plan's paths. Other
- * files are left out, because tests and batch jobs write them. */
+/* Adds the suites' own files, the Python sources and settings below the plan's paths, and pytest's
+ * settings above them. Other files are left out, because tests and batch jobs write them. */
 void sources_record(Tf__Plan *plan);
 
-/* Fails, naming one, if any of those files has changed or gone. */
+/* Fails, naming one, if any of those files has changed or gone, or pytest has new settings. */
 bool sources_check(const Tf__Plan *plan, GError **error);

@@ -74,6 +74,13 @@ start_run() {
     contains "$output" "test_new is new"
     rm t/test_new.py
 
+    for file in t/conftest.py pytest.ini; do
+        touch "$file"
+        run -2 testfan resume r
+        contains "$output" "$file is new"
+        rm "$file"
+    done
+
     run -2 testfan run t -o r --resume -i test_gate1
     contains "$output" "another selection"
 
