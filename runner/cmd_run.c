@@ -15,6 +15,17 @@ static bool check_same_request(const Session *session, GError **error)
                 session->folder, difference);
 }
 
+/* No reason to refuse: a requeued job may well work out a later baseline. */
+static void warn_of_other_verdict(const Session *session)
+{
+    const char *option =
+        session->run ? settings_verdict_difference(session->run->plan->settings, session->settings)
+                     : NULL;
+    if (option)
+        fprintf(stderr, "testfan: warning: the run keeps the %s that it was started with\n",
+                option);
+}
+
 static bool prepare(Session *session, bool resume, bool easybuild, GError **error)
 {
     const Options *options = session->options;
@@ -26,9 +37,11 @@ static bool prepare(Session *session, bool resume, bool easybuild, GError **erro
                       !g_file_test(session->settings->paths[0], G_FILE_TEST_IS_DIR)))
         return fail(error, "--easybuild needs one folder of tests, to put test-reports in");
     session->settings->easybuild = easybuild;
-    return session_open(session, options->output, resume, error) &&
-           check_same_request(session, error) &&
-           (!easybuild || easyblock_clear_reports(session->settings->paths[0], error));
+    if (!session_open(session, options->output, resume, error) ||
+        !check_same_request(session, error))
+        return false;
+    warn_of_other_verdict(session);
+    return !easybuild || easyblock_clear_reports(session->settings->paths[0], error);
 }
 
 static Status run_lead(const Command *command, char **argv, Team *team, GError **error)

@@ -219,3 +219,22 @@ const char *settings_selection_difference(const Tf__Settings *a, const Tf__Setti
     return strcmp(a->config_text, b->config_text) != 0 ? "configuration" : NULL;
 #undef DIFFER
 }
+
+static GBytes *pack_known_failures(const Tf__Settings *settings)
+{
+    GByteArray *packed = g_byte_array_new();
+    for (size_t i = 0; i < settings->n_known_failures; i++)
+        message_append_packed(packed, settings->known_failures[i]);
+    return g_byte_array_free_to_bytes(packed);
+}
+
+const char *settings_verdict_difference(const Tf__Settings *a, const Tf__Settings *b)
+{
+    g_autoptr(GBytes) known_a = pack_known_failures(a);
+    g_autoptr(GBytes) known_b = pack_known_failures(b);
+    if (!g_bytes_equal(known_a, known_b))
+        return "--known-failures";
+    if (a->max_failed != b->max_failed)
+        return "--max-failed";
+    return strcmp(a->baseline, b->baseline) != 0 ? "--baseline" : NULL;
+}

@@ -14,5 +14,8 @@ bool settings_duration(const char *option, const char *text, uint64_t *ms, GErro
 /* The first option by which the two would run other tests, or NULL. */
 const char *settings_selection_difference(const Tf__Settings *a, const Tf__Settings *b);
 
+/* Likewise, by which they would judge the same results otherwise. */
+const char *settings_verdict_difference(const Tf__Settings *a, const Tf__Settings *b);
+
 /* Without "." and "..", and with the links of its folder resolved. The caller frees it. */
 char *settings_absolute(const char *path);

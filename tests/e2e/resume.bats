@@ -51,7 +51,8 @@ start_run() {
     run -0 testfan run t -o r --resume
     is_whole r
     rm began
-    run -0 testfan run t -o r --resume
+    run -0 testfan run t -o r --resume --max-failed 3
+    contains "$output" "keeps the --max-failed that it was started with"
     [[ ! -e began ]]
 }
 
