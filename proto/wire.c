@@ -224,6 +224,11 @@ void wire_abort(int status)
     _exit(status);
 }
 
+const char *wire_srun_flag(void)
+{
+    return SRUN_FLAG;
+}
+
 char *wire_library(void)
 {
     char text[MPI_MAX_LIBRARY_VERSION_STRING] = "";

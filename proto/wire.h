@@ -33,3 +33,6 @@ G_GNUC_NORETURN void wire_abort(int status);
 
 /* "Open MPI v4.1.4". The caller frees it. */
 char *wire_library(void);
+
+/* What srun needs to start ranks of this MPI: "--mpi=pmix". */
+const char *wire_srun_flag(void);

@@ -107,17 +107,38 @@ static void examine_ranks(Checkup *checkup)
     }
 }
 
+static void examine_plan(Checkup *checkup, size_t most_gpus)
+{
+    const Tf__Plan *plan = checkup->session->plan;
+    const Tf__Suite *first = NULL;
+    size_t count = 0;
+    for (size_t i = 0; plan && i < plan->n_suites; i++)
+        if (plan->suites[i]->needs->gpus > most_gpus && count++ == 0)
+            first = plan->suites[i];
+    if (first)
+        find(checkup, true, "Give a rank more GPUs, or leave those suites out with -x.",
+             "%zu suite%s cannot run: %s needs %u GPU%s, and no rank has more than %zu", count,
+             text_plural(count), first->name, first->needs->gpus, text_plural(first->needs->gpus),
+             most_gpus);
+    for (size_t i = 0; plan && i < plan->n_warnings; i++)
+        find(checkup, false, "A run gives this as a warning, and goes on.", "%s",
+             plan->warnings[i]);
+}
+
 static void examine_allocation(Checkup *checkup)
 {
     const Team *team = checkup->session->team;
     const char *nodes = g_getenv("SLURM_JOB_NUM_NODES");
+    g_autofree char *launch =
+        g_strdup_printf("Put srun %s, or mpirun, in front of testfan.", wire_srun_flag());
     if (!launcher_detect().present && nodes && strtol(nodes, NULL, 10) > 1)
-        find(checkup, false, "Put srun --mpi=pmix, or mpirun, in front of testfan.",
+        find(checkup, false, launch,
              "the job has %s nodes, and without a launcher only this one is used", nodes);
 
     size_t most_gpus = 0;
     for (uint32_t i = 0; i < team_size(team); i++)
         most_gpus = MAX(most_gpus, team_rank(team, i)->setup->n_gpus);
+    examine_plan(checkup, most_gpus);
     bool gpu_build = fact(checkup, "torch.cuda") || fact(checkup, "torch.hip");
     if (gpu_build && most_gpus == 0)
         find(checkup, false, "Ask for GPUs, for example with --gpus-per-node.",

@@ -95,4 +95,8 @@ EOF
     mkdir empty
     run -1 testfan doctor empty
     contains "$output" "Problem: "
+    printf '[suite test_a]\ngpus = 2\n[suite test_c]\n' >rules
+    run -1 testfan doctor t --config rules --gpus 0
+    contains "$output" "test_a needs 2 GPUs"
+    contains "$output" '"test_c" matches no suite'
 }
