@@ -91,7 +91,8 @@ readers = \
 	reports/read/sitting_finish.c \
 	reports/read/unglue.c reports/read/unglue.h \
 	reports/read/unittest.c reports/read/unittest.h \
-	reports/read/wrap.c reports/read/wrap.h
+	reports/read/wrap.c reports/read/wrap.h \
+	reports/read/xml_text.c reports/read/xml_text.h
 
 writers = \
 	reports/write/detail.c \

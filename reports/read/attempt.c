@@ -3,6 +3,7 @@
 #include "proto/limits.h"
 #include "proto/text.h"
 #include "reports/read/excerpt.h"
+#include "reports/read/pattern.h"
 
 #include <string.h>
 
@@ -25,10 +26,11 @@ bool attempt_is_undecided(const Tf__Attempt *attempt)
 
 bool attempt_is_strict_xpass(const Tf__Attempt *attempt)
 {
+    const char *message = after_blanks(attempt->message);
     return attempt->outcome == TF__OUTCOME__FAILED &&
-           (g_str_has_prefix(attempt->message, "[XPASS(strict)]") ||
-            g_str_has_prefix(attempt->message, "Unexpected success") ||
-            g_str_has_prefix(attempt->message, "Failed: Unexpected success"));
+           (g_str_has_prefix(message, "[XPASS(strict)]") ||
+            g_str_has_prefix(message, "Unexpected success") ||
+            g_str_has_prefix(message, "Failed: Unexpected success"));
 }
 
 void attempt_set_message(Tf__Attempt *attempt, const char *message)

@@ -4,20 +4,24 @@
 
 #include <string.h>
 
-/* Matches a shape, in which 9 is a digit, + is one or more digits, and ~ is any number of the
- * characters that end a time: a fraction and a zone. Returns what follows, or NULL. */
+/* Matches a shape, in which 9 is a digit, + is one or more digits, and a is a letter. These may be
+ * empty: _ is blanks, ~ is a time's fraction and offset, and z is a zone's name and a blank.
+ * Returns what follows, or NULL. */
 static const char *after_shape(const char *text, const char *shape)
 {
     for (; *shape; shape++) {
-        if (*shape == '~') {
-            text += strspn(text, "0123456789.,:+-Z");
-        } else if (*shape == '+' && g_ascii_isdigit(*text)) {
-            text += strspn(text, "0123456789");
-        } else if (*shape == '9' ? g_ascii_isdigit(*text) : *shape != '+' && *shape == *text) {
+        if (strchr("_~z", *shape))
+            text += strspn(text, *shape == '_'   ? " "
+                                 : *shape == '~' ? G_CSET_DIGITS ".,:+-Z"
+                                                 : G_CSET_A_2_Z " ");
+        else if (*shape == '+' && g_ascii_isdigit(*text))
+            text += strspn(text, G_CSET_DIGITS);
+        else if (*shape == '9'   ? g_ascii_isdigit(*text)
+                 : *shape == 'a' ? g_ascii_isalpha(*text)
+                                 : *shape != '+' && *shape == *text)
             text++;
-        } else {
+        else
             return NULL;
-        }
     }
     return text;
 }
@@ -51,7 +55,9 @@ static const char *after_stamp(const char *text)
         "[9999-99-99T99:99:99~]",
         "[9999-99-99 99:99:99~]",
         "[99:99:99~]",
-        "#+ +.+", /* docker build */
+        "[_+.+]",                      /* Seconds since the start. */
+        "[aaa aaa _+ 99:99:99 z9999]", /* date */
+        "#+ +.+",                      /* docker build */
     };
     const char *day = after_month(text);
     if (day)
@@ -83,9 +89,11 @@ static const char *after_label(const char *text, int *rank)
         digits = text + 1;
         rest = after_separator(after_shape(text, "[+]"));
     }
-    if (!rest && text[0] == '[' && (rest = after_shape(text, "[+,+]<std"))) {
-        digits = strchr(text, ',') + 1;
-        rest = after_shape(rest, *rest == 'o' ? "out>:" : "err>:");
+    /* "[1,0]<stdout>:", or from version 5 on "[prterun-node-12@1,0]<stdout>: ". */
+    const char *comma = text[0] == '[' ? text + strcspn(text, ", ]") : "";
+    if (!rest && (rest = after_shape(comma, ",+]<stdaaa>:"))) {
+        digits = comma + 1;
+        rest += *rest == ' ' && !g_ascii_isdigit(text[1]);
     }
     if (rest)
         *rank = (int)parse_count(digits);
@@ -166,6 +174,26 @@ size_t clean_controls(char *line, size_t length)
     return kept;
 }
 
+CleanLine clean_prefixes(Cleaner *cleaner, const char *line)
+{
+    const char *stamped = after_job_and_step(line);
+    CleanLine clean = {.text = stamped ? stamped : line, .rank = -1};
+    unsigned depth = 0, stamps = 0;
+    for (const char *rest = clean.text; rest;) {
+        clean.text = rest;
+        if (stamps < 3 && (rest = after_stamp(after_blanks(clean.text))))
+            stamps++;
+        else if ((rest = after_quote(clean.text, depth, cleaner->quote_depth)))
+            depth++;
+        else if (clean.rank < 0 && (rest = after_label(clean.text, &clean.rank)))
+            clean.labelled = clean.text;
+        else
+            rest = after_markup(clean.text);
+    }
+    cleaner->quote_depth = depth;
+    return clean;
+}
+
 CleanLine clean_line(Cleaner *cleaner, char *line, size_t length)
 {
     for (;;) {
@@ -177,21 +205,5 @@ CleanLine clean_line(Cleaner *cleaner, char *line, size_t length)
             break;
     }
     line[length] = '\0';
-
-    const char *stamped = after_job_and_step(line);
-    CleanLine clean = {.text = stamped ? stamped : line, .rank = -1};
-    unsigned depth = 0, stamps = 0;
-    for (const char *rest = clean.text; rest;) {
-        clean.text = rest;
-        if (stamps < 2 && (rest = after_stamp(stamps ? clean.text : after_blanks(clean.text))))
-            stamps++;
-        else if ((rest = after_quote(clean.text, depth, cleaner->quote_depth)))
-            depth++;
-        else if (clean.rank < 0 && (rest = after_label(clean.text, &clean.rank)))
-            clean.labelled = clean.text;
-        else
-            rest = after_markup(clean.text);
-    }
-    cleaner->quote_depth = depth;
-    return clean;
+    return clean_prefixes(cleaner, line);
 }

@@ -9,7 +9,7 @@ typedef struct {
 } Cleaner;
 
 typedef struct {
-    const char *text;     /* With its indentation, and without blanks at its end. */
+    const char *text;     /* With its indentation. */
     int rank;             /* From a launcher's label, or -1. */
     const char *labelled; /* The text with that label, which may have been a part of it. */
 } CleanLine;
@@ -17,5 +17,8 @@ typedef struct {
 /* Drops escape sequences and other invisible characters. Returns the new length. */
 size_t clean_controls(char *line, size_t length);
 
-/* Drops prefixes and trailing blanks. The result points into `line`. */
+/* Passes over the prefixes. The result points into `line`. */
+CleanLine clean_prefixes(Cleaner *cleaner, const char *line);
+
+/* Likewise, and drops trailing blanks. */
 CleanLine clean_line(Cleaner *cleaner, char *line, size_t length);

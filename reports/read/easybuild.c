@@ -161,7 +161,7 @@ static void read_remarks(Results *results, const char *text)
     static Pattern found = PATTERN(" individual tests ",
                                    "Found \\d+ individual tests (?:that exited|with failed)[^=]*");
     static Pattern closing =
-        PATTERN("^== ", "Closing log for application name PyTorch version (\\S+)");
+        PATTERN("^== ", "Closing log for application name PyTorch version ([\\w.+-]+)");
     g_auto(GStrv) names = pattern_match(&found, text);
     if (names)
         results_add_notice(results, "EasyBuild: %s", names[0]);

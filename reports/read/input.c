@@ -149,11 +149,6 @@ const GString *input_next(Input *input)
     return block;
 }
 
-bool input_is_converted(const Input *input)
-{
-    return input->encoding != ENCODING_BYTES;
-}
-
 const char *input_damage(const Input *input)
 {
     return input->damage;

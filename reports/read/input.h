@@ -18,8 +18,5 @@ const GString *input_next(Input *input);
 /* Likewise, but the block stays the next one. */
 const GString *input_peek(Input *input);
 
-/* Whether the text was converted, so that what it says of its own encoding no longer holds. */
-bool input_is_converted(const Input *input);
-
 /* Why the bytes ended before they should have, or NULL. */
 const char *input_damage(const Input *input);

@@ -262,7 +262,7 @@ void junit_each_case(JunitXml *xml, const char *path, JunitCaseFn on_case, void 
 
 JunitXml *junit_parse(Input *input, GError **error)
 {
-    JunitXml *xml = junit_xml_new(input_is_converted(input));
+    JunitXml *xml = junit_xml_new();
     const GString *block = input_next(input);
     while (block && junit_xml_feed(xml, block->str, block->len))
         block = input_next(input);

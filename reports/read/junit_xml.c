@@ -6,6 +6,7 @@
 #include "reports/read/attempt.h"
 #include "reports/read/excerpt.h"
 #include "reports/read/pattern.h"
+#include "reports/read/xml_text.h"
 
 #include <expat.h>
 #include <string.h>
@@ -20,7 +21,11 @@ struct JunitXml {
     unsigned depth;
     bool has_root, ended, from_pytest, from_gtest;
     char *problem;
-    int64_t fed_bytes, parsed_bytes;
+    bool counts_failure, lists_failure; /* Of the document that is being read. */
+
+    /* Another document may follow, so the text is kept until the parser has passed it. */
+    GString *raw, *unparsed;
+    int64_t dropped_bytes, parsed_bytes; /* From the start of the document. */
 
     XmlCase *open; /* Inside a <testcase>. */
     unsigned open_depth;
@@ -55,7 +60,8 @@ static char *copy_name(const char **attributes, const char *name)
     return text_cap(attribute(attributes, name), LIMIT_NAME_BYTES / 2 - 8);
 }
 
-static void refuse(JunitXml *xml, char *problem)
+/* Stops the parser, and takes over the problem, which may be NULL. */
+static void stop(JunitXml *xml, char *problem)
 {
     g_free(xml->problem);
     xml->problem = problem;
@@ -74,8 +80,7 @@ static void begin_case(JunitXml *xml, const char **attributes)
     test->from_pytest = xml->from_pytest || g_str_equal(test->group, "pytest");
     test->from_gtest = *test->status && (xml->from_gtest || *attribute(attributes, "result"));
     test->retries = g_ptr_array_new_with_free_func(message_free);
-    test->attempt = message_new(&tf__attempt__descriptor);
-    test->attempt->outcome = TF__OUTCOME__PASSED;
+    test->attempt = attempt_new(TF__OUTCOME__PASSED);
 
     /* Surefire groups thousands with commas; others have a decimal comma. */
     g_autofree char *time = g_strndup(attribute(attributes, "time"), 32);
@@ -125,6 +130,7 @@ static void begin_detail(JunitXml *xml, const char *element, const char **attrib
         if (!g_str_equal(element, details[i].element))
             continue;
         Tf__Outcome outcome = details[i].outcome;
+        xml->lists_failure |= outcome != TF__OUTCOME__SKIPPED;
         if (details[i].is_retry && xml->open->retries->len < LIMIT_RETRIES) {
             Tf__Attempt *retry = message_new(&tf__attempt__descriptor);
             g_ptr_array_add(xml->open->retries, retry);
@@ -155,6 +161,10 @@ static void end_case(JunitXml *xml)
 {
     XmlCase *test = g_steal_pointer(&xml->open);
     g_autofree char *output = excerpt_take(&xml->output);
+    if (test->attempt->outcome == TF__OUTCOME__PASSED &&
+        g_ascii_strncasecmp(test->status, "fail", 4) == 0)
+        test->attempt->outcome = TF__OUTCOME__FAILED;
+    xml->lists_failure |= attempt_fails(test->attempt);
     if (test->attempt->outcome != TF__OUTCOME__PASSED)
         attempt_set_output(test->attempt, output);
     /* pytest leaves a case with no name when it is interrupted. */
@@ -164,16 +174,31 @@ static void end_case(JunitXml *xml)
         case_free(test);
 }
 
+/* A failure that stands directly in a suite is of no test, as when its fixture fails. */
+static void begin_suite_fault(JunitXml *xml, const char *element, const char **attributes)
+{
+    begin_case(xml, (const char *[]){"name", "(suite)", NULL});
+    begin_detail(xml, element, attributes);
+}
+
+static void note_progress(JunitXml *xml)
+{
+    xml->parsed_bytes = XML_GetCurrentByteIndex(xml->parser);
+}
+
 static void XMLCALL on_start(void *data, const char *element, const char **attributes)
 {
     JunitXml *xml = data;
     bool is_group = g_str_equal(element, "testsuite");
-    xml->parsed_bytes = xml->fed_bytes;
+    note_progress(xml);
+    xml->counts_failure |=
+        after_prefix(element, "testsuite") && parse_count(attribute(attributes, "failures")) +
+                                                      parse_count(attribute(attributes, "errors")) >
+                                                  0;
     if (++xml->depth > MAX_DEPTH) {
-        refuse(xml, g_strdup("its elements are nested too deeply"));
+        stop(xml, g_strdup("its elements are nested too deeply"));
     } else if (xml->depth == 1 && !is_group && !g_str_equal(element, "testsuites")) {
-        refuse(xml,
-               g_strdup_printf("its root is <%.40s>, not <testsuites> or <testsuite>", element));
+        stop(xml, g_strdup_printf("its root is <%.40s>, not <testsuites> or <testsuite>", element));
     } else if (xml->open) {
         if (xml->depth == xml->open_depth + 1)
             begin_detail(xml, element, attributes);
@@ -181,6 +206,8 @@ static void XMLCALL on_start(void *data, const char *element, const char **attri
         g_ptr_array_add(xml->groups, copy_name(attributes, "name"));
     } else if (g_str_equal(element, "testcase")) {
         begin_case(xml, attributes);
+    } else if (g_str_equal(element, "failure") || g_str_equal(element, "error")) {
+        begin_suite_fault(xml, element, attributes);
     } else if (xml->depth == 1) {
         xml->from_gtest = g_str_equal(attribute(attributes, "name"), "AllTests");
         xml->from_pytest = g_str_equal(attribute(attributes, "name"), "pytest tests");
@@ -193,19 +220,26 @@ static void XMLCALL on_end(void *data, const char *element)
     JunitXml *xml = data;
     if (xml->problem)
         return;
+    note_progress(xml);
+    if (xml->open && xml->depth <= xml->open_depth + 1)
+        end_detail(xml);
     if (xml->open && xml->depth == xml->open_depth)
         end_case(xml);
-    else if (xml->open && xml->depth == xml->open_depth + 1)
-        end_detail(xml);
     else if (!xml->open && g_str_equal(element, "testsuite"))
         g_ptr_array_remove_index(xml->groups, xml->groups->len - 1);
-    xml->ended = --xml->depth == 0;
+    if (--xml->depth > 0)
+        return;
+    xml->ended = true;
+    xml->parsed_bytes += XML_GetCurrentByteCount(xml->parser);
+    stop(xml, xml->counts_failure && !xml->lists_failure
+                  ? g_strdup("it counts failures, but lists none")
+                  : NULL);
 }
 
 static void XMLCALL on_text(void *data, const char *text, int length)
 {
     JunitXml *xml = data;
-    xml->parsed_bytes = xml->fed_bytes;
+    note_progress(xml);
     if (xml->described || xml->in_output)
         excerpt_add(xml->described ? &xml->text : &xml->output, text, length);
 }
@@ -217,19 +251,30 @@ static void XMLCALL on_doctype(void *data, G_GNUC_UNUSED const char *name,
                                G_GNUC_UNUSED const char *public_id, int has_declarations)
 {
     if (has_declarations)
-        refuse(data, g_strdup("its DOCTYPE declares entities or the like, which are never read"));
+        stop(data, g_strdup("its DOCTYPE declares entities or the like, which are never read"));
 }
 
-JunitXml *junit_xml_new(bool is_utf8)
+static void begin_document(JunitXml *xml)
 {
-    JunitXml *xml = g_new0(JunitXml, 1);
-    xml->parser = XML_ParserCreate(is_utf8 ? "UTF-8" : NULL);
-    xml->cases = g_ptr_array_new_with_free_func(case_free);
-    xml->groups = g_ptr_array_new_with_free_func(g_free);
+    XML_ParserReset(xml->parser, "UTF-8");
     XML_SetUserData(xml->parser, xml);
     XML_SetElementHandler(xml->parser, on_start, on_end);
     XML_SetCharacterDataHandler(xml->parser, on_text);
     XML_SetStartDoctypeDeclHandler(xml->parser, on_doctype);
+    xml->ended = xml->from_pytest = xml->from_gtest = false;
+    xml->counts_failure = xml->lists_failure = false;
+    xml->dropped_bytes = xml->parsed_bytes = 0;
+}
+
+JunitXml *junit_xml_new(void)
+{
+    JunitXml *xml = g_new0(JunitXml, 1);
+    xml->parser = XML_ParserCreate(NULL);
+    xml->cases = g_ptr_array_new_with_free_func(case_free);
+    xml->groups = g_ptr_array_new_with_free_func(g_free);
+    xml->raw = g_string_new(NULL);
+    xml->unparsed = g_string_new(NULL);
+    begin_document(xml);
     return xml;
 }
 
@@ -241,51 +286,74 @@ void junit_xml_free(JunitXml *xml)
     g_clear_pointer(&xml->open, case_free);
     excerpt_clear(&xml->text);
     excerpt_clear(&xml->output);
+    g_string_free(xml->raw, TRUE);
+    g_string_free(xml->unparsed, TRUE);
     g_free(xml->problem);
     g_free(xml);
 }
 
-static void parse(JunitXml *xml, const char *bytes, size_t count, bool is_last)
+/* The parser has had the unparsed text up to `from`. */
+static void parse(JunitXml *xml, size_t from, bool is_last)
 {
-    if (XML_Parse(xml->parser, bytes, (int)count, is_last) != XML_STATUS_ERROR || xml->problem)
+    GString *text = xml->unparsed;
+    bool failed = XML_Parse(xml->parser, text->str + from, (int)(text->len - from), is_last) ==
+                  XML_STATUS_ERROR;
+    g_string_erase(text, 0, xml->parsed_bytes - xml->dropped_bytes);
+    xml->dropped_bytes = xml->parsed_bytes;
+    if (xml->problem || xml->ended)
         return;
-    if (is_last && !xml->ended)
+    if (is_last)
         xml->problem = g_strdup(xml->has_root ? "the XML is cut off" : "it has no XML element");
-    else if (!xml->ended)
+    else if (failed)
         xml->problem = g_strdup_printf("line %lu: %s", XML_GetCurrentLineNumber(xml->parser),
                                        XML_ErrorString(XML_GetErrorCode(xml->parser)));
+    else if (text->len > MAX_TAG_BYTES)
+        xml->problem = g_strdup_printf("it has a tag of more than %d MiB", MAX_TAG_BYTES >> 20);
+}
+
+/* Files that were joined with cat, or pasted one below the other. */
+static void parse_further_documents(JunitXml *xml)
+{
+    static const char root[] = "<testsuite";
+    GString *text = xml->unparsed;
+    while (xml->ended && !xml->problem) {
+        const char *start = strstr(text->str, root);
+        g_string_erase(text, 0,
+                       start ? start - text->str
+                             : (gssize)(text->len - MIN(text->len, strlen(root))));
+        if (!start)
+            return;
+        begin_document(xml);
+        parse(xml, 0, false);
+    }
 }
 
 bool junit_xml_feed(JunitXml *xml, const char *bytes, size_t count)
 {
-    if (xml->problem || xml->ended)
+    if (xml->problem)
         return false;
-    if (xml->fed_bytes == 0) /* A declaration must come first. */
+    size_t from = xml->unparsed->len;
+    if (from == 0 && !xml->has_root) /* A declaration must come first. */
         for (; count > 0 && g_ascii_isspace(*bytes); count--)
             bytes++;
+    xml_text_take(xml->unparsed, g_string_append_len(xml->raw, bytes, (gssize)count));
+    if (!xml->ended)
+        parse(xml, from, false);
+    parse_further_documents(xml);
+    return !xml->problem;
+}
 
-    /* Frameworks copy their tests' colour codes into the file, though XML forbids them. */
-    g_autofree char *legal = g_malloc(count + 1);
-    size_t kept = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (bytes[i] == '\x1b' && i + 1 < count && bytes[i + 1] == '[')
-            for (i += 2; i < count && (g_ascii_isdigit(bytes[i]) || bytes[i] == ';');)
-                i++;
-        else if ((guchar)bytes[i] >= ' ' || bytes[i] == '\t' || bytes[i] == '\n' ||
-                 bytes[i] == '\r')
-            legal[kept++] = bytes[i];
-    }
-    xml->fed_bytes += (int64_t)count;
-    parse(xml, legal, kept, false);
-    if (!xml->problem && xml->fed_bytes - xml->parsed_bytes > MAX_TAG_BYTES)
-        xml->problem = g_strdup_printf("it has a tag of more than %d MiB", MAX_TAG_BYTES >> 20);
+bool junit_xml_is_open(const JunitXml *xml)
+{
     return !xml->problem && !xml->ended;
 }
 
 bool junit_xml_finish(JunitXml *xml, GError **error)
 {
-    if (!xml->problem && !xml->ended)
-        parse(xml, "", 0, true);
+    while (junit_xml_is_open(xml)) {
+        parse(xml, xml->unparsed->len, true);
+        parse_further_documents(xml);
+    }
     return !xml->problem || fail(error, "%s", xml->problem);
 }
 

@@ -15,15 +15,17 @@ typedef struct {
 
 typedef struct JunitXml JunitXml;
 
-/* `is_utf8` overrides what the document says of its encoding. */
-JunitXml *junit_xml_new(bool is_utf8);
+JunitXml *junit_xml_new(void);
 void junit_xml_free(JunitXml *xml);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JunitXml, junit_xml_free)
 
-/* Returns whether more is wanted: not after an error, nor after the document's end. */
+/* Several documents may follow each other, with anything between. Returns false after an error. */
 bool junit_xml_feed(JunitXml *xml, const char *bytes, size_t count);
 
-/* Fails unless a whole JUnit document was fed. */
+/* Whether a document is waiting for its end. */
+bool junit_xml_is_open(const JunitXml *xml);
+
+/* Fails unless whole JUnit documents were fed. */
 bool junit_xml_finish(JunitXml *xml, GError **error);
 
 /* Whether the root element was seen, and was JUnit's. */

@@ -83,9 +83,7 @@ static bool shows_its_start(const Sitting *sitting)
 {
     if (sitting->started)
         return true;
-    uint32_t shown = counts_total(&sitting->marks);
-    for (guint i = 0; sitting->verbose && i < sitting->results->suites->len; i++)
-        shown += ((ResultSuite *)sitting->results->suites->pdata[i])->tests->len;
+    uint32_t shown = sitting_count_shown(sitting);
     return shown >= MAX(sitting->size, 1) &&
            (sitting->framework == FRAMEWORK_UNITTEST || shown >= counts_total(&sitting->stated));
 }

@@ -4,9 +4,6 @@
 
 #include <string.h>
 
-/* run_test.py lists the 40,000 tests of a suite on one line. */
-enum { MAX_LINE_BYTES = 8 << 20 };
-
 typedef struct {
     void (*on_line)(const CleanLine *line, void *data);
     void *data;
@@ -15,7 +12,6 @@ typedef struct {
     bool is_quoted; /* The log is one string, with its line ends spelled out. */
     GString *row;   /* What stands between two line ends. */
     GString *held;  /* The rows of a line that may go on. */
-    size_t held_row_bytes;
 } Lines;
 
 static void deliver_text(Lines *lines, char *text, size_t length)
@@ -42,15 +38,11 @@ static void end_row(Lines *lines)
         deliver(lines, row);
         return;
     }
-    const char *joint = held->len > 0 && held->len < MAX_LINE_BYTES
-                            ? wrap_joint(lines->wrap, held, lines->held_row_bytes, row->str)
-                            : NULL;
-    if (joint)
-        g_string_append(held, joint);
-    else if (held->len > 0)
-        deliver(lines, held);
-    lines->held_row_bytes = row->len;
-    g_string_append_len(held, row->str, (gssize)row->len);
+    if (!wrap_join(&lines->wrap, held, row)) {
+        if (held->len > 0)
+            deliver(lines, held);
+        g_string_append_len(held, row->str, (gssize)row->len);
+    }
     g_string_truncate(row, 0);
     if (held->len == 0)
         deliver(lines, held);
@@ -78,7 +70,7 @@ static void cut_long_row(Lines *lines)
     g_string_assign(row, rest);
 }
 
-void lines_read(Input *input, void (*on_line)(const CleanLine *line, void *data), void *data)
+size_t lines_read(Input *input, void (*on_line)(const CleanLine *line, void *data), void *data)
 {
     g_autoptr(GString) row = g_string_new(NULL);
     g_autoptr(GString) held = g_string_new(NULL);
@@ -107,4 +99,5 @@ void lines_read(Input *input, void (*on_line)(const CleanLine *line, void *data)
         end_row(&lines);
     if (held->len > 0)
         deliver(&lines, held);
+    return lines.wrap.width;
 }

@@ -27,7 +27,6 @@ typedef struct {
     GPtrArray *ranks; /* Of Stream or NULL, by rank. */
     bool has_too_many_ranks, was_glued;
     JunitXml *xml;
-    bool in_xml;
     int xml_rank;
 } Log;
 
@@ -95,19 +94,29 @@ static void stream_read(const char *line, void *data)
     }
 }
 
-/* Returns whether the line is a part of the document. */
+/* Where a document starts on the line, perhaps behind prose or a comment; or NULL. */
+static const char *find_xml(const char *line)
+{
+    const char *tag = strchr(line, '<');
+    if (!tag || after_prefix(tag, "<?xml "))
+        return tag;
+    bool has_room =
+        tag == after_blanks(line) && (after_prefix(tag, "<testsuite") || after_prefix(tag, "<!--"));
+    return has_room ? strstr(tag, "<testsuite") : NULL;
+}
+
+/* Returns whether the line is a part of a document. */
 static bool read_xml(Log *log, const char *line, int rank)
 {
-    const char *text = after_blanks(line);
-    if (!log->xml && (after_prefix(text, "<?xml ") || after_prefix(text, "<testsuite"))) {
-        log->xml = junit_xml_new(true);
-        log->in_xml = true;
+    if (!log->xml || !junit_xml_is_open(log->xml)) {
+        if (!(line = find_xml(line)))
+            return false;
+        if (!log->xml)
+            log->xml = junit_xml_new();
         log->xml_rank = rank;
     }
-    if (!log->in_xml || rank != log->xml_rank)
-        return false;
-    log->in_xml = junit_xml_feed(log->xml, line, strlen(line)) && junit_xml_feed(log->xml, "\n", 1);
-    return junit_xml_has_root(log->xml) && junit_xml_cases(log->xml)->len > 0;
+    return rank == log->xml_rank && junit_xml_feed(log->xml, line, strlen(line)) &&
+           junit_xml_feed(log->xml, "\n", 1) && junit_xml_cases(log->xml)->len > 0;
 }
 
 static void on_line(const CleanLine *line, void *data)
@@ -139,7 +148,7 @@ Results *log_read(Input *input, JunitXml **xml)
 {
     g_autoptr(GPtrArray) ranks = g_ptr_array_new();
     Log log = {.unlabelled = stream_new(), .ranks = ranks};
-    lines_read(input, on_line, &log);
+    size_t width = lines_read(input, on_line, &log);
 
     Results *results = results_new();
     for (guint i = 0; i < ranks->len; i++)
@@ -151,6 +160,11 @@ Results *log_read(Input *input, JunitXml **xml)
     if (log.was_glued)
         results_add_notice(results, "The log has lost line ends. Where they were is ambiguous, so "
                                     "some names and messages may be missing or run together.");
+    if (width > 0)
+        results_add_notice(results,
+                           "The log seems wrapped at %zu columns. Whether a full row goes on is "
+                           "ambiguous, so some names and messages may be torn or run together.",
+                           width);
     *xml = log.xml;
     return results;
 }

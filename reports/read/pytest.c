@@ -60,20 +60,39 @@ static void read_session_start(Ledger *ledger)
     }
 }
 
+/* Tests print closing lines too. pytest's own counts all that it has run, or says why it stopped.
+ */
+static bool is_closing_quoted(const Ledger *ledger, const Sitting *sitting, const Counts *counts)
+{
+    if (ledger->in_runner || !sitting->started || sitting->cut_off ||
+        sitting->section == SECTION_SUMMARY)
+        return false;
+    return counts_total(counts) < (sitting->ran_all ? sitting_count_shown(sitting) : sitting->size);
+}
+
 static bool read_closing(Ledger *ledger, const char *text)
 {
     static Pattern closing = PATTERN(" in ", "^(no tests ran|\\d+ [a-z][\\w ,]*?) in ([\\d.]+) ?s"
-                                             "(?:econds)?(?: \\(.*\\))?(?:$| =)");
+                                             "(?:econds)?(?: \\(.*\\))?( =)?");
     g_auto(GStrv) groups = pattern_match(&closing, text);
     Counts counts = {0};
     uint32_t no_total = 0;
-    if (!groups || (*text != 'n' && !counts_parse(groups[1], &counts, &no_total)))
+    /* Prose may be stuck to it, but only a session makes that likely. */
+    const Sitting *session = current_session(ledger);
+    bool is_ended = groups && (*groups[3] || !text[strlen(groups[0])] ||
+                               (session && session->section == SECTION_SUMMARY));
+    if (!is_ended || (*text != 'n' && !counts_parse(groups[1], &counts, &no_total)))
         return false;
     Sitting *sitting = ledger_sitting(ledger, FRAMEWORK_PYTEST);
     if (sitting->nested > 0) {
         sitting->nested--;
         return true;
     }
+    if (is_closing_quoted(ledger, sitting, &counts))
+        return false;
+    /* A conftest.py may drop tests after they were counted as collected. */
+    if (sitting->ran_all && !sitting->cut_off && !ledger->in_runner)
+        sitting->size = MIN(sitting->size, counts_total(&counts));
     enter(sitting, SECTION_PROGRESS);
     sitting->stated = counts;
     sitting->duration_us = parse_seconds_as_us(groups[2]);
@@ -207,6 +226,7 @@ static bool read_divider(Sitting *sitting, const char *text)
     }
     if (*text == '-' && !after_prefix(title, "generated ") && !after_prefix(title, "coverage:"))
         return false;
+    sitting->cut_off |= *text == '!';
     sitting->stopped |= strstr(title, "KeyboardInterrupt") || strstr(title, "Exit:");
     enter(sitting, SECTION_OTHER);
     return true;
@@ -242,6 +262,8 @@ bool pytest_read(Ledger *ledger, const char *line, const char **rest)
     bool may_sum_up =
         !sitting || !sitting->started || sitting->mixed || sitting->section == SECTION_SUMMARY;
     bool may_progress = !sitting || sitting->section == SECTION_PROGRESS;
+    if (sitting && may_progress && strstr(text, "[100%]"))
+        sitting->ran_all = true;
     if ((*text == '_' && read_heading(ledger, text)) || (sitting && read_divider(sitting, text)) ||
         (!is_quoted && may_sum_up && read_summary_entry(ledger, text)) ||
         (!is_quoted && (g_ascii_isdigit(*text) || *text == 'n') && read_closing(ledger, text)) ||

@@ -3,8 +3,7 @@
 
 #include "reports/read/ledger.h"
 
-/* Returns whether the clean line is pytest's. *rest is what is left of it for all readers to see.
- */
+/* Returns whether the clean line is pytest's. *rest is what is left of it for other readers. */
 bool pytest_read(Ledger *ledger, const char *line, const char **rest);
 
 /* The test that an id names in the ledger's sitting, made if need be; all NULL if it is no id. */

@@ -34,7 +34,8 @@ SittingTest pytest_find(Ledger *ledger, const char *text, const char **rest)
 static void report(Sitting *sitting, SittingTest test, const PytestWord *word)
 {
     static Pattern reason = PATTERN("^(", "^\\((.*)\\)(?: +\\[[ \\d%/]+\\])?$");
-    bool is_bare = *word->rest == '\0' && !word->is_timed && !word->is_rerun && !word->is_subtest;
+    bool is_bare =
+        *after_blanks(word->rest) != '[' && !word->is_timed && !word->is_rerun && !word->is_subtest;
     if (is_bare && outcome_fails(word->outcome, false)) {
         sitting_suspect(sitting, test, word->outcome);
         return;

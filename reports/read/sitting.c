@@ -75,6 +75,14 @@ const SittingTest *sitting_latest(const Sitting *sitting)
     return count > 0 ? &g_array_index(sitting->running, SittingTest, count - 1) : NULL;
 }
 
+uint32_t sitting_count_shown(const Sitting *sitting)
+{
+    uint32_t shown = counts_total(&sitting->marks);
+    for (guint i = 0; sitting->verbose && i < sitting->results->suites->len; i++)
+        shown += ((ResultSuite *)sitting->results->suites->pdata[i])->tests->len;
+    return shown;
+}
+
 static void note_failing(Sitting *sitting, SittingTest test)
 {
     GPtrArray *suites = g_hash_table_lookup(sitting->failing, test.test->name);

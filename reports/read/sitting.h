@@ -56,6 +56,8 @@ typedef struct {
     bool resumed;      /* It takes up the tests of an earlier process. */
     bool closed;       /* Its closing counts were seen. */
     bool stopped;      /* It was interrupted, or died. */
+    bool cut_off;      /* pytest has said that it ends early, for whatever reason. */
+    bool ran_all;      /* Its progress has reached 100%. */
 
     /* Where a reader is in a construct of several lines. */
     ResultSuite *marked;     /* The file whose progress goes on. */
@@ -75,6 +77,9 @@ void sitting_start(Sitting *sitting, SittingTest test);
 
 /* The test that started last and has no outcome, or NULL. */
 const SittingTest *sitting_latest(const Sitting *sitting);
+
+/* How many tests its progress has shown, by name or by a mark. */
+uint32_t sitting_count_shown(const Sitting *sitting);
 
 /* A failure stands against later reports, unless the test is `retrying`. Returns the attempt if it
  * now has this outcome, or else NULL. */

@@ -152,6 +152,8 @@ static bool read_start(Ledger *ledger, const char *text, const char **rest)
     const char *after = dots ? after_blanks(dots + 4) : "";
     if (!parse_word(after, &word))
         *rest = *after ? after : NULL;
+    else if (!is_subtest && outcome_fails(word.outcome, false) && !*word.rest)
+        sitting_suspect(sitting, test, word.outcome);
     else if (!is_subtest || outcome_fails(word.outcome, false))
         report(sitting, test, word);
     return true;
