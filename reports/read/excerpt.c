@@ -127,8 +127,8 @@ char *excerpt_exception(const char *traceback)
         return NULL;
 
     /* PyTorch's advice on how to repeat the test, and what unittest's --buffer caught. */
-    static const char *const appendices[] = {"\nTo execute this test, run", "\n\nStdout:\n",
-                                             "\n\nStderr:\n"};
+    static const char *const appendices[] = {"To execute this test, run the following",
+                                             "\n\nStdout:\n", "\n\nStderr:\n"};
     for (size_t i = 0; i < G_N_ELEMENTS(appendices); i++) {
         char *appendix = strstr(text, appendices[i]);
         if (appendix)

@@ -266,7 +266,9 @@ static void count_marks(Ledger *ledger, const char *text)
         ledger->marks += count;
         ledger->dangling |= text[count] == '\0' && count > 1 && memchr(text, '.', count);
     }
-    g_auto(GStrv) groups = ledger->in_runner ? NULL : pattern_match(&command, text);
+    /* Amid pytest's output, a command is PyTorch's advice on how to repeat a test. */
+    g_auto(GStrv) groups =
+        ledger->in_runner || ledger_current(ledger) ? NULL : pattern_match(&command, text);
     if (groups && !strstr(groups[1], "run_test")) {
         ledger_settle(ledger);
         g_free(ledger->script);
