@@ -15,7 +15,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Agenda, agenda_free)
 Sched *agenda_schedule(Agenda *agenda, const SchedRank *ranks, uint32_t n_ranks);
 
 /* The suite's list, which lasts until the next call. */
-SchedList agenda_list(Agenda *agenda, uint32_t suite);
+SchedList agenda_list(Agenda *agenda, uint32_t index);
 
 /* A borrowed copy of the suite, with its limits filled in from the settings. */
-Tf__Suite agenda_suite(const Agenda *agenda, uint32_t suite);
+Tf__Suite agenda_suite(const Agenda *agenda, uint32_t index);

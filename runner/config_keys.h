@@ -33,11 +33,11 @@ typedef struct {
 struct Key {
     const char *name;
     unsigned sections; /* The SectionKinds that have it. */
+    Syntax syntax;
     bool (*set)(const Entry *entry, const Target *target, GError **error);
     const char *guesses; /* Other words that people try, between spaces. */
     size_t offset;       /* Of its field, where several keys share one `set`. */
-    Syntax syntax;
-    bool repeats; /* Each further entry adds to the first. */
+    bool repeats;        /* Each further entry adds to the first. */
     enum { LABEL_NEVER, LABEL_OPTIONAL, LABEL_REQUIRED } label;
 };
 

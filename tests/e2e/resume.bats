@@ -6,7 +6,7 @@ load gate
 # A run that has some results, and two tests under way.
 start_run() {
     gated_tree
-    launch testfan run t -o r -j 2 "$@"
+    launch testfan run t -o r -j 2
     wait_for 60 are_waiting 2
     wait_for 60 has_passed r 4
 }

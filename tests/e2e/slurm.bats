@@ -27,7 +27,7 @@ needs_survivors() {
 # submit: a batch job that resumes when it is requeued, as $id.
 submit() {
     gated_tree
-    id=$(sbatch --parsable --requeue -N 4 -o log --open-mode=append "$@" \
+    id=$(sbatch --parsable --requeue -N 4 -o log --open-mode=append \
         --wrap "srun --mpi=$SRUN_MPI testfan run t -o r -j 1 --resume; testfan status r")
     wait_for 60 are_waiting 4
 }
