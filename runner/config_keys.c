@@ -253,7 +253,7 @@ static bool set_property(const Entry *entry, const Target *target, GError **erro
 static bool set_poison(const Entry *entry, const Target *target, GError **error)
 {
     g_autoptr(GError) problem = NULL;
-    g_autoptr(GRegex) regex = g_regex_new(entry->value, 0, 0, &problem);
+    g_autoptr(GRegex) regex = g_regex_new(entry->value, G_REGEX_RAW, 0, &problem);
     if (!regex)
         return fail(error, "\"%s\" is not a regular expression: %s", entry->value,
                     problem->message);
