@@ -3,8 +3,9 @@
 #include "proto/text.h"
 #include "runner/member.h"
 #include "worker/adapters/adapter.h"
+#include "worker/origin.h"
+#include "worker/process.h"
 #include "worker/share.h"
-#include "worker/worker.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -42,14 +43,6 @@ struct Team {
     bool calling_roll;
 };
 
-static const char *signal_name(int number)
-{
-    return number == SIGINT    ? "SIGINT"
-           : number == SIGTERM ? "SIGTERM"
-           : number == SIGHUP  ? "SIGHUP"
-                               : "SIGUSR1";
-}
-
 void team_order(Team *team, uint32_t rank, const Tf__Order *order)
 {
     if (!team->ranks[rank].silent)
@@ -83,7 +76,7 @@ static void lose(Team *team, uint32_t rank, const char *why)
 
 static void on_signalled(Team *team, uint32_t rank, int number)
 {
-    g_autofree char *reason = g_strconcat("it got ", signal_name(number), NULL);
+    g_autofree char *reason = g_strconcat("it got ", process_signal_name(number), NULL);
     if (rank == 0 && number == SIGINT) /* Someone is waiting at a terminal. */
         adapter_cancel_discovery();
     if (rank == 0 || number == SIGUSR1)
@@ -129,7 +122,7 @@ static void on_beat(uv_timer_t *heart)
         if (due)
             team_order(team, number, ORDER(HEARTBEAT, heartbeat, true));
         if (rank->signal && (rank->signalled_ms += HEARTBEAT_MS) == SIGNAL_SPREAD_MS) {
-            g_autofree char *why = g_strconcat("got ", signal_name(rank->signal), NULL);
+            g_autofree char *why = g_strconcat("got ", process_signal_name(rank->signal), NULL);
             lose(team, number, why);
         }
         if (!rank->silent && (rank->silent_ms += HEARTBEAT_MS) > team->patience_ms) {
@@ -165,7 +158,7 @@ static void serve(Team *team)
 
 Team *team_join(const Launcher *launcher, GError **error)
 {
-    worker_remember_launch();
+    origin_remember();
     /* Over TCP, a send to a dead rank raises the first; a full quota may raise the second. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

@@ -42,11 +42,6 @@ static uint64_t find_memory_mb(void)
     return tighter(tighter(node_mb, slurm_mb), cgroup_limit("memory.max") >> 20);
 }
 
-void worker_remember_launch(void)
-{
-    origin_remember();
-}
-
 Tf__Hello *worker_hello(const char *gpus)
 {
     Tf__Hello *hello = message_new(&tf__hello__descriptor);

@@ -365,7 +365,7 @@ void process_kill(Process *process)
         shutdown(process->channels[KEEPER].fd, unborn ? SHUT_RDWR : SHUT_WR);
 }
 
-static const char *signal_name(int signal)
+const char *process_signal_name(int signal)
 {
 #define NAME(name) [name] = #name
     static const char *const names[] = {
@@ -385,7 +385,7 @@ char *exit_describe(const Exit *exit)
         return g_strdup("did not end in time");
     if (!exit->signal)
         return g_strdup_printf("exited with status %d", exit->status);
-    const char *name = signal_name(exit->signal);
+    const char *name = process_signal_name(exit->signal);
     if (!name)
         return g_strdup_printf("was killed by signal %d", exit->signal);
     return g_strdup_printf("was killed by %s (%s)", name,

@@ -66,5 +66,8 @@ void process_stop(Process *process);
 /* Ends it and its descendants with SIGKILL, at once. */
 void process_kill(Process *process);
 
+/* "SIGTERM"; NULL for a signal that does not end a process, or has no name. */
+const char *process_signal_name(int signal);
+
 /* "was killed by SIGSEGV (Segmentation fault)", "exited with status 1". The caller frees it. */
 char *exit_describe(const Exit *exit);

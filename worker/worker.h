@@ -10,10 +10,6 @@ typedef struct Worker Worker;
 /* The reply is borrowed. The callback must not call the worker. */
 typedef void (*WorkerReplyFn)(const Tf__Reply *reply, void *data);
 
-/* Notes the environment and the CPU binding that the launcher gave. Call it first of all, before
- * MPI adds to them. */
-void worker_remember_launch(void);
-
 /* Looks at the node. `gpus` is the setting of that name. The caller frees the result. */
 Tf__Hello *worker_hello(const char *gpus);
 
