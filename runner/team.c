@@ -9,6 +9,7 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 enum {
     /* A signal to the job reaches the ranks at slightly different times. A rank has left by itself
@@ -16,7 +17,9 @@ enum {
     SIGNAL_SPREAD_MS = 2000,
     /* An interrupted run can only be resumed if it has its plan, so that is waited for. */
     PLANNING_GRACE_MS = 20 * 1000,
-    STATUS_ORPHANED = 3,
+    /* A wrapper may pass on a Ctrl-C that we got ourselves. A later one is the user's second. */
+    IMPATIENCE_MS = 2000,
+    STATUS_CUT_SHORT = 3,
 };
 
 typedef struct {
@@ -40,6 +43,7 @@ struct Team {
     void *listener_data;
     char *interruption;
     uint64_t interrupted_ms; /* How long ago. */
+    int64_t first_sigint_us;
     bool calling_roll;
 };
 
@@ -74,11 +78,25 @@ static void lose(Team *team, uint32_t rank, const char *why)
         team->listener(rank, NULL, team->listener_data);
 }
 
+/* Someone is waiting at a terminal. A step that blocks, on a huge tree or a dead file server,
+ * cannot be cancelled; but the journal and the keepers make it safe to leave at any moment. */
+static void heed_sigint(Team *team)
+{
+    adapter_cancel_discovery();
+    int64_t now_us = g_get_monotonic_time();
+    if (!team->first_sigint_us)
+        team->first_sigint_us = now_us;
+    if (team->size == 1 && now_us - team->first_sigint_us > IMPATIENCE_MS * 1000) {
+        fputs("testfan: stopped at once, because it got SIGINT again\n", stderr);
+        _exit(STATUS_CUT_SHORT);
+    }
+}
+
 static void on_signalled(Team *team, uint32_t rank, int number)
 {
     g_autofree char *reason = g_strconcat("it got ", process_signal_name(number), NULL);
-    if (rank == 0 && number == SIGINT) /* Someone is waiting at a terminal. */
-        adapter_cancel_discovery();
+    if (rank == 0 && number == SIGINT)
+        heed_sigint(team);
     if (rank == 0 || number == SIGUSR1)
         team_interrupt(team, reason);
     else if (!team->ranks[rank].signal)
@@ -153,7 +171,7 @@ static void serve(Team *team)
     if (orphaned)
         fprintf(stderr, "testfan: rank %u gives up, because rank 0 has fallen silent\n",
                 link_rank(team->link));
-    leave(team, !orphaned, orphaned ? STATUS_ORPHANED : 0);
+    leave(team, !orphaned, orphaned ? STATUS_CUT_SHORT : 0);
 }
 
 Team *team_join(const Launcher *launcher, GError **error)

@@ -123,3 +123,16 @@ PYTHON
     cmp before r/journal.damaged.*
     is_whole r
 }
+
+@test "a second Ctrl-C ends a step that blocks" {
+    gated_tree
+    mkdir r
+    mkfifo r/summary.txt.part # Nobody reads it, so writing the reports never ends.
+    launch testfan run t -o r
+    wait_for 60 are_waiting 1
+    is_stopped() { gone "$job" || ! kill -INT "$job"; }
+    wait_for 30 is_stopped
+    ends_with 3
+    contains "$(cat log)" "SIGINT again"
+    run -3 testfan status r
+}
