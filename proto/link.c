@@ -74,6 +74,8 @@ static void on_timer(uv_timer_t *timer)
     link->wait_ms = MIN(2 * link->wait_ms, POLL_MAX_MS);
     if (link->wire && wire_poll(link->wire, on_batch, link))
         link->wait_ms = POLL_MIN_MS;
+    if (link->wire) /* First, so that the others do not wait while rank 0 carries out its orders. */
+        send_batches(link);
     if (link->rank == 0)
         deliver_own(link);
     if (link->wire) {
