@@ -12,14 +12,39 @@ static void print_line(FILE *out, const char *first, const char *between, const 
     fprintf(out, "%s\n", line);
 }
 
+/* Printing blocks while a pager is open, and the ranks must not take that for rank 0's death. */
+static bool print_suites(void *data, GError **error G_GNUC_UNUSED)
+{
+    const Tf__Plan *plan = data;
+    for (size_t i = 0; i < plan->n_warnings; i++)
+        print_line(stderr, "testfan: warning", ": ", plan->warnings[i]);
+    for (size_t i = 0; i < plan->n_suites; i++)
+        print_line(stdout, plan->suites[i]->name, "", "");
+    return true;
+}
+
+/* Returns whether every suite has loaded. */
+static bool print_tests(void *data, GError **error G_GNUC_UNUSED)
+{
+    const Run *run = data;
+    bool loaded = true;
+    for (const RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++) {
+        for (uint32_t i = 0; i < suite->n_tests; i++)
+            print_line(stdout, suite->name, "::", suite->tests[i].name);
+        if (suite->state == SUITE_UNLOADED) {
+            g_autofree char *what = g_strconcat("testfan: ", suite->name, NULL);
+            print_line(stderr, what, " did not load: ", suite->reason);
+            loaded = false;
+        }
+    }
+    return loaded;
+}
+
 static Status list_suites(Session *session, GError **error)
 {
     if (!session_plan(session, NULL, error))
         return session_failure(session, error);
-    for (size_t i = 0; i < session->plan->n_warnings; i++)
-        print_line(stderr, "testfan: warning", ": ", session->plan->warnings[i]);
-    for (size_t i = 0; i < session->plan->n_suites; i++)
-        print_line(stdout, session->plan->suites[i]->name, "", "");
+    team_offload(session->team, print_suites, session->plan, NULL);
     return STATUS_PASSED;
 }
 
@@ -39,18 +64,8 @@ static Status list_tests(Session *session, GError **error)
     if (!session_work(session, error))
         return session_failure(session, error);
 
-    const Run *run = session->run;
-    Status status = run->complete ? STATUS_PASSED : STATUS_INCOMPLETE;
-    for (const RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++) {
-        for (uint32_t i = 0; i < suite->n_tests; i++)
-            print_line(stdout, suite->name, "::", suite->tests[i].name);
-        if (suite->state == SUITE_UNLOADED) {
-            g_autofree char *what = g_strconcat("testfan: ", suite->name, NULL);
-            print_line(stderr, what, " did not load: ", suite->reason);
-            status = MAX(status, STATUS_FAILED);
-        }
-    }
-    return status;
+    bool loaded = team_offload(session->team, print_tests, session->run, NULL);
+    return !session->run->complete ? STATUS_INCOMPLETE : loaded ? STATUS_PASSED : STATUS_FAILED;
 }
 
 static Status list_lead(const Command *command, char **argv, Team *team, GError **error)

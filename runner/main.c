@@ -8,9 +8,9 @@
 #include "runner/team.h"
 #include "worker/keeper.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <locale.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
@@ -55,11 +55,23 @@ static void print_version(void)
     printf("testfan %s\nMPI: %s\nJournal format: %d\n", PACKAGE_VERSION, mpi, JOURNAL_FORMAT);
 }
 
+/* As after "| head", which is no fault. */
+static bool reader_has_left(void)
+{
+    struct pollfd out = {.fd = STDOUT_FILENO};
+    return poll(&out, 1, 0) == 1;
+}
+
 /* Prints the error, if there is one, and frees it. */
 static Status report(Status status, GError *error)
 {
-    if ((fflush(stdout) != 0 || ferror(stdout)) && !error && errno != EPIPE)
-        fail_errno(&error, "cannot write to standard output");
+    bool flushed = fflush(stdout) == 0;
+    if (ferror(stdout) && !error && !reader_has_left()) {
+        if (flushed) /* The cause of an earlier failure is not kept. */
+            fail(&error, "cannot write to standard output");
+        else
+            fail_errno(&error, "cannot write to standard output");
+    }
     if (!error)
         return status;
     g_autofree char *message = text_printable(error->message, -1);

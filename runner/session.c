@@ -308,12 +308,20 @@ bool session_work(Session *session, GError **error)
     return true;
 }
 
+/* Printing may block too, on a pipe that nobody reads. */
 static bool reports_job(void *data, GError **error)
 {
     const Session *session = data;
-    return formats_write_folder(session->run, error) &&
-           (!session->settings->easybuild ||
-            easyblock_write_reports(session->run, session->settings->paths[0], error));
+    const Tf__Settings *settings = session->settings;
+    bool written =
+        formats_write_folder(session->run, error) &&
+        (!settings->easybuild || easyblock_write_reports(session->run, settings->paths[0], error));
+    Sink sink = command_sink();
+    if (!settings->easybuild)
+        table_write(session->run, &sink);
+    else if (written)
+        easyblock_write(session->run, &sink);
+    return written;
 }
 
 Status session_conclude(Session *session, GError **error)
@@ -325,11 +333,6 @@ Status session_conclude(Session *session, GError **error)
         return STATUS_ERROR;
     }
     bool written = team_offload(session->team, reports_job, session, error);
-    Sink sink = command_sink();
-    if (!session->settings->easybuild)
-        table_write(run, &sink);
-    else if (written)
-        easyblock_write(run, &sink);
     return written ? command_status(run->verdict) : STATUS_ERROR;
 }
 

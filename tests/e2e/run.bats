@@ -100,3 +100,10 @@ EOF
     contains "$output" "test_a needs 2 GPUs"
     contains "$output" '"test_c" matches no suite'
 }
+
+@test "a reader that leaves changes no status, and output that is lost does" {
+    small_tree
+    run -0 bash -o pipefail -c 'testfan run t -o a -x test_a | true'
+    run -2 sh -c 'testfan run t -o b >/dev/full'
+    contains "$output" "cannot write to standard output: No space"
+}
