@@ -91,7 +91,11 @@ static int64_t find_step_end(const Deadline *deadline)
     const char *step = origin_getenv("SLURM_STEP_ID");
     if (!step)
         return NEVER;
-    g_autofree char *selection = g_strconcat("--steps=", deadline->job, ".", step, NULL);
+    const char *array = origin_getenv("SLURM_ARRAY_JOB_ID");
+    const char *task = origin_getenv("SLURM_ARRAY_TASK_ID");
+    g_autofree char *selection = array && task
+                                     ? g_strdup_printf("--steps=%s_%s.%s", array, task, step)
+                                     : g_strdup_printf("--steps=%s.%s", deadline->job, step);
     g_auto(GStrv) lines = squeue(deadline, "%l %M", selection);
     g_auto(GStrv) times = g_strsplit(g_strv_length(lines) == 1 ? lines[0] : "", " ", 2);
     if (g_strv_length(times) != 2)
