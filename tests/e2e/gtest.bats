@@ -103,6 +103,11 @@ Slow.Hangs timed_out" "$(tests)"
     contains "$(message '(exit)')" "status 23"
 }
 
+@test "a set-up that skips is no fault, whether or not this version heeds it" {
+    TROUBLE="setup skips" run testfan run "$SAMPLE" -o run -- '--gtest_filter=Staged.*'
+    same "Staged.One Staged.Two" "$(outcomes run | cut -f2 | xargs)"
+}
+
 @test "a global environment may skip all tests" {
     TROUBLE="world skips" sample 0 'Staged.*'
     same $'Staged.One skipped\nStaged.Two skipped' "$(tests)"

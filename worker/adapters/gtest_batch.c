@@ -10,7 +10,7 @@
 typedef struct {
     char *first;   /* The first one's message, on one line; NULL if there is none. */
     GString *text; /* All, with their places. */
-    bool blamed;   /* Some test has it for its error. */
+    bool blamed;   /* Some test has it for its error, or failed after it. */
     bool harmless; /* It belongs to a test suite that passed. */
 } Remarks;
 
@@ -114,6 +114,9 @@ static void report(GtestBatch *batch, Item *item, Tf__Outcome outcome, const Rem
     if (remarks && outcome_fails(outcome, false))
         result.traceback = remarks->text->str;
     batch->any_failed |= outcome_fails(outcome, false);
+    /* Since the test ran, its set-up at most asked for a skip, which some versions ignore. */
+    if (outcome == TF__OUTCOME__FAILED && item->setup)
+        item->setup->blamed = true;
     item->state = ITEM_DONE;
     task_test_ended(batch->task, item->test, &result);
 }

@@ -10,6 +10,19 @@ static const char *name_of(json_t *object)
     return name ? name : "";
 }
 
+/* Where char is signed, GoogleTest writes each byte of UTF-8 as a character of its own. */
+static char *whole_name(json_t *group, json_t *test)
+{
+    g_autofree char *name = g_strconcat(name_of(group), ".", name_of(test), NULL);
+    g_autoptr(GString) bytes = g_string_new(NULL);
+    for (const char *at = name; *at; at = g_utf8_next_char(at)) {
+        if (g_utf8_get_char(at) > G_MAXUINT8)
+            return g_steal_pointer(&name);
+        g_string_append_c(bytes, (char)g_utf8_get_char(at));
+    }
+    return g_strdup(g_utf8_validate(bytes->str, -1, NULL) ? bytes->str : name);
+}
+
 static bool read_json(const char *path, GPtrArray *names)
 {
     g_autoptr(json_t) root = json_load_file(path, JSON_ALLOW_NUL, NULL);
@@ -18,7 +31,7 @@ static bool read_json(const char *path, GPtrArray *names)
     json_t *group, *test;
     json_array_foreach (groups, i, group)
         json_array_foreach (json_object_get(group, "testsuite"), j, test)
-            g_ptr_array_add(names, g_strconcat(name_of(group), ".", name_of(test), NULL));
+            g_ptr_array_add(names, whole_name(group, test));
     return json_is_array(groups);
 }
 
