@@ -154,6 +154,7 @@ adapters = \
 	worker/adapters/ctest.c \
 	worker/adapters/ctest_plan.c worker/adapters/ctest_plan.h \
 	worker/adapters/ctest_regex.c worker/adapters/ctest_regex.h \
+	worker/adapters/ctest_setup.c worker/adapters/ctest_setup.h \
 	worker/adapters/gtest.c \
 	worker/adapters/gtest_batch.c worker/adapters/gtest_batch.h \
 	worker/adapters/gtest_console.c worker/adapters/gtest_console.h \

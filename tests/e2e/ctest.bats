@@ -42,12 +42,33 @@ EOF
     same 7 "$(json run .totals.passed)"
 }
 
+@test "a fixture's server and temporary files last for its tests, and not beyond the run" {
+    project <<'EOF'
+add_test(start sh -c "setsid sleep 600 & echo $! >pid; touch $TMPDIR/file; echo up")
+set_tests_properties(start PROPERTIES FIXTURES_SETUP server PASS_REGULAR_EXPRESSION "^up\n$")
+foreach(n 1 2 3)
+  add_test(use${n} sh -c "kill -0 $(cat pid) && test -f $TMPDIR/file")
+  set_tests_properties(use${n} PROPERTIES FIXTURES_REQUIRED server)
+endforeach()
+add_test(hangs sh -c "echo $$ >hung; exec sleep 600")
+add_test(crashes sh -c "kill -SEGV $$")
+set_tests_properties(hangs crashes PROPERTIES FIXTURES_SETUP other TIMEOUT 0.5 WILL_FAIL ON)
+EOF
+    run -1 testfan run build -o run -j 3
+    same "crashed timed_out passed passed passed passed" "$(outcomes run | cut -f3 | xargs)"
+    gone "$(cat build/pid)"
+    gone "$(cat build/hung)"
+}
+
 @test "what cannot be honoured is reported" {
     project <<'EOF'
 add_test(a true)
 set_tests_properties(a PROPERTIES RESOURCE_GROUPS gpus:1 LABELS x FAIL_REGULAR_EXPRESSION "(")
 EOF
-    run -0 testfan run build -o run
+    echo 'set(CTEST_CUSTOM_POST_TEST "true")' >build/CTestCustom.cmake
+    run -0 testfan run build -o run -- --timeout 5
+    contains "$output" "CTEST_CUSTOM_POST_TEST runs before the tests"
+    contains "$output" "--timeout is ignored"
     contains "$output" "RESOURCE_GROUPS is not honoured; it is set on a"
     contains "$output" '"(" is malformed'
     [[ $output != *LABELS* ]]

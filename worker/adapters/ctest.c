@@ -3,6 +3,7 @@
 #include "worker/adapters/adapter.h"
 #include "worker/adapters/ctest_plan.h"
 #include "worker/adapters/ctest_regex.h"
+#include "worker/adapters/ctest_setup.h"
 #include "worker/adapters/single.h"
 #include "worker/capture.h"
 
@@ -16,12 +17,19 @@ typedef struct {
     CtestRegex *regex; /* NULL if it is malformed. */
 } Pattern;
 
+/* What the tests of one worker share. */
+typedef struct {
+    char *tmpdir; /* As a variable. Linked tests may hand files on in it, whatever their slots. */
+    GPtrArray *setups; /* Those that passed. */
+} Shared;
+
 typedef struct {
     Single single;
     const Tf__Suite *suite;
     GString *listing;   /* While CTest is asked again for the command. */
     GPtrArray *argv;    /* Empty if there is no program. */
     GPtrArray *changes; /* To the environment. */
+    CtestSetup *setup;  /* While the set-up of a fixture runs. */
     GArray *patterns;
     size_t returns; /* Carriage returns that the patterns have not seen yet. */
     bool line_open;
@@ -45,6 +53,22 @@ static bool ctest_discover(const char *path, Tf__Plan *plan, GError **error)
     else
         g_prefix_error(error, "cannot list the tests of the CMake build in %s: ", path);
     return tests != NULL;
+}
+
+static void *ctest_set_up(const Host *host)
+{
+    Shared *shared = g_new0(Shared, 1);
+    shared->tmpdir = g_strconcat("TMPDIR=", host->scratch, "/ctest", NULL);
+    shared->setups = g_ptr_array_new_with_free_func(ctest_setup_free);
+    return shared;
+}
+
+static void ctest_close(void *data)
+{
+    Shared *shared = data;
+    g_ptr_array_unref(shared->setups);
+    g_free(shared->tmpdir);
+    g_free(shared);
 }
 
 static const char *property(const Ctest *ctest, const char *key)
@@ -196,24 +220,6 @@ static bool prepare(Ctest *ctest, GError **error)
            fail(error, "CTest cannot find the test's executable; has it been built?");
 }
 
-static void ctest_feed(void *state)
-{
-    Ctest *ctest = state;
-    g_autoptr(GError) error = NULL;
-    if (!single_begin(&ctest->single))
-        return;
-    if (property(ctest, "DISABLED")) {
-        single_end(&ctest->single, TF__OUTCOME__SKIPPED, "disabled");
-    } else if (!prepare(ctest, &error)) {
-        single_end(&ctest->single, TF__OUTCOME__ERROR, error->message);
-    } else {
-        g_ptr_array_add(ctest->changes, NULL);
-        task_launch(ctest->single.task,
-                    &(Launch){.argv = (const char *const *)ctest->argv->pdata,
-                              .env = (const char *const *)ctest->changes->pdata});
-    }
-}
-
 /* CTest searches whole lines: a NUL ends one too, and carriage returns at the end are dropped. */
 static void search(Ctest *ctest, const char *bytes, size_t length)
 {
@@ -246,6 +252,42 @@ static void ctest_output(void *state, const char *bytes, size_t length)
     single_output(&ctest->single, bytes, length);
     if (ctest->patterns->len > 0)
         search(ctest, bytes, length);
+}
+
+static void launch(Ctest *ctest)
+{
+    Task *task = ctest->single.task;
+    const Shared *shared = task_shared(task);
+    bool shares_tmpdir = property(ctest, CTEST_LINKED) != NULL;
+    for (size_t i = 0; i < ctest->suite->n_env; i++)
+        shares_tmpdir &= !g_str_has_prefix(ctest->suite->env[i], "TMPDIR=");
+    g_autoptr(GPtrArray) env = g_ptr_array_new();
+    if (shares_tmpdir && g_mkdir_with_parents(strchr(shared->tmpdir, '=') + 1, 0700) == 0)
+        g_ptr_array_add(env, shared->tmpdir);
+    for (guint i = 0; i < ctest->changes->len; i++)
+        g_ptr_array_add(env, ctest->changes->pdata[i]);
+    g_ptr_array_add(env, NULL);
+
+    const Launch test = {.argv = (const char *const *)ctest->argv->pdata,
+                         .env = (const char *const *)env->pdata};
+    if (property(ctest, "FIXTURES_SETUP"))
+        ctest->setup = ctest_setup_launch(task, &test, ctest_output, ctest);
+    if (!ctest->setup)
+        task_launch(task, &test);
+}
+
+static void ctest_feed(void *state)
+{
+    Ctest *ctest = state;
+    g_autoptr(GError) error = NULL;
+    if (!single_begin(&ctest->single))
+        return;
+    if (property(ctest, "DISABLED"))
+        single_end(&ctest->single, TF__OUTCOME__SKIPPED, "disabled");
+    else if (!prepare(ctest, &error))
+        single_end(&ctest->single, TF__OUTCOME__ERROR, error->message);
+    else
+        launch(ctest);
 }
 
 /* A sentence on the first pattern of this property that the output has, or NULL. */
@@ -284,9 +326,14 @@ static void judge(Ctest *ctest, const Exit *exit)
                                 ? single_describe(&ctest->single, exit)
                                 : describe_match(ctest, "SKIP_REGULAR_EXPRESSION");
     g_autofree char *failure = describe_failure(ctest, exit);
+    bool will_fail = property(ctest, "WILL_FAIL") != NULL;
+    if (ctest->setup && (skip || will_fail == (failure != NULL))) {
+        const Shared *shared = task_shared(ctest->single.task);
+        g_ptr_array_add(shared->setups, g_steal_pointer(&ctest->setup));
+    }
     if (skip)
         single_end(&ctest->single, TF__OUTCOME__SKIPPED, skip);
-    else if (property(ctest, "WILL_FAIL"))
+    else if (will_fail)
         single_end(&ctest->single, failure ? TF__OUTCOME__PASSED : TF__OUTCOME__FAILED,
                    "it succeeded, and has WILL_FAIL");
     else
@@ -296,6 +343,8 @@ static void judge(Ctest *ctest, const Exit *exit)
 static void ctest_exited(void *state, const Exit *exit)
 {
     Ctest *ctest = state;
+    if (ctest->setup)
+        ctest_setup_detach(ctest->setup);
     if (ctest->listing)
         take_listing(ctest);
     else if (!single_died(&ctest->single, exit))
@@ -311,7 +360,7 @@ static char *ctest_command(void *state, const char *test)
                                               "-R", property(ctest, CTEST_NAME), NULL});
     g_autoptr(GPtrArray) words = g_ptr_array_new();
     guint n_unset = 0; /* Options come first. */
-    for (guint i = 0; i < ctest->changes->len && ctest->changes->pdata[i]; i++) {
+    for (guint i = 0; i < ctest->changes->len; i++) {
         bool unset = !strchr(ctest->changes->pdata[i], '=');
         if (unset)
             g_ptr_array_insert(words, n_unset++, "-u");
@@ -329,6 +378,7 @@ static void ctest_free(void *state)
     Ctest *ctest = state;
     if (ctest->listing)
         g_string_free(ctest->listing, true);
+    g_clear_pointer(&ctest->setup, ctest_setup_free);
     g_ptr_array_unref(ctest->argv);
     g_ptr_array_unref(ctest->changes);
     g_array_unref(ctest->patterns);
@@ -339,6 +389,8 @@ const Adapter ctest_adapter = {
     .name = "ctest",
     .claims = ctest_claims,
     .discover = ctest_discover,
+    .set_up = ctest_set_up,
+    .close = ctest_close,
     .open = ctest_open,
     .feed = ctest_feed,
     .output = ctest_output,

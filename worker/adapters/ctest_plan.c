@@ -12,6 +12,7 @@
 static const char *const for_running[] = {"DISABLED",
                                           "ENVIRONMENT_MODIFICATION",
                                           "FAIL_REGULAR_EXPRESSION",
+                                          "FIXTURES_SETUP",
                                           "PASS_REGULAR_EXPRESSION",
                                           "REQUIRED_FILES",
                                           "SKIP_REGULAR_EXPRESSION",
@@ -20,13 +21,8 @@ static const char *const for_running[] = {"DISABLED",
                                           NULL};
 
 /* What links tests, which takes them all; and what only describes one. */
-static const char *const for_later[] = {"DEPENDS",
-                                        "FIXTURES_CLEANUP",
-                                        "FIXTURES_REQUIRED",
-                                        "FIXTURES_SETUP",
-                                        "LABELS",
-                                        "DEF_SOURCE_LINE",
-                                        NULL};
+static const char *const for_later[] = {"DEPENDS", "FIXTURES_CLEANUP", "FIXTURES_REQUIRED",
+                                        "LABELS",  "DEF_SOURCE_LINE",  NULL};
 
 /* Tables from a name to a GPtrArray of suites. */
 typedef struct {
@@ -170,15 +166,22 @@ static Tf__Suite *suite_of(json_t *test, const char *folder, const Index *index)
     return suite;
 }
 
-static void link_to(const Tf__Suite *suite, char ***list, size_t *count, GHashTable *table,
-                    json_t *names)
+static void mark_linked(Tf__Suite *suite)
+{
+    if (!fact_find(suite->properties, suite->n_properties, CTEST_LINKED))
+        MESSAGE_APPEND(suite, properties, fact_new(CTEST_LINKED, "yes"));
+}
+
+static void link_to(Tf__Suite *suite, char ***list, size_t *count, GHashTable *table, json_t *names)
 {
     for (size_t i = 0; i < json_array_size(names); i++) {
         const GPtrArray *row = table_row(table, text_of(json_array_get(names, i)));
         for (guint j = 0; j < row->len; j++) {
-            const Tf__Suite *other = row->pdata[j];
+            Tf__Suite *other = row->pdata[j];
             if (other == suite)
                 continue;
+            mark_linked(suite);
+            mark_linked(other);
             *list = message_grow(*list, *count, sizeof(char *));
             (*list)[(*count)++] = g_strdup(other->name);
         }
@@ -225,6 +228,29 @@ static void warn_of_properties(GHashTable *unhonoured, Tf__Plan *plan)
     }
 }
 
+/* What works only when CTest runs the tests itself. It takes listing them for that. */
+static void warn_of_settings(const char *folder, Tf__Plan *plan)
+{
+    static const char commands[] =
+        "(?im)^\\s*set\\s*\\(\\s*CTEST_CUSTOM_POST_TEST\\s++(?!(\"\")?\\s*\\))";
+    static const char options[] = "^--(timeout|repeat|resource-spec-file|stop-|output-junit)";
+    g_autofree char *path = g_build_filename(folder, "CTestCustom.cmake", NULL);
+    g_autofree char *text = NULL;
+    if (g_file_get_contents(path, &text, NULL, NULL) &&
+        g_regex_match_simple(commands, text, G_REGEX_RAW, 0))
+        MESSAGE_APPEND(
+            plan, warnings,
+            g_strdup_printf("%s: CTEST_CUSTOM_POST_TEST runs before the tests, as they are listed",
+                            path));
+    for (size_t i = 0; i < plan->settings->n_framework_args; i++) {
+        const char *word = plan->settings->framework_args[i];
+        if (g_regex_match_simple(options, word, G_REGEX_RAW, 0))
+            MESSAGE_APPEND(
+                plan, warnings,
+                g_strdup_printf("ctest's %s is ignored: its options only select tests", word));
+    }
+}
+
 void ctest_plan(const char *folder, json_t *tests, Tf__Plan *plan)
 {
     const Index index = {table_new(), table_new(), table_new(), table_new()};
@@ -238,6 +264,7 @@ void ctest_plan(const char *folder, json_t *tests, Tf__Plan *plan)
         warn_of_patterns(plan->suites[first + i], plan);
     }
     warn_of_properties(index.unhonoured, plan);
+    warn_of_settings(folder, plan);
     g_hash_table_unref(index.tests);
     g_hash_table_unref(index.setups);
     g_hash_table_unref(index.cleanups);
