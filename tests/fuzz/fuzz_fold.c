@@ -1,6 +1,7 @@
 /* The fold, the merge and every format, on records that need not make sense together. The input
  * is a program of small numbers, because random bytes seldom unpack as records that refer to each
- * other. A journal's own bytes have a target of their own. */
+ * other. A journal's own bytes have a target of their own. The seeds are random programs,
+ * one for each report. */
 #include "reports/write/easyblock.h"
 
 #include <glib/gstdio.h>
@@ -107,7 +108,8 @@ static void write_journal(Input *input, const char *folder, const char *parent)
     journal_writer_flush(writer, NULL);
 }
 
-static void check_and_write(const Run *run, const Sink *sink)
+/* One report for each input, since writing them all takes several times as long as the fold. */
+static void check_and_write(const Run *run, uint8_t choice, const Sink *sink)
 {
     uint64_t sum = 0;
     for (int i = 0; i < OUTCOME_COUNT; i++)
@@ -117,8 +119,11 @@ static void check_and_write(const Run *run, const Sink *sink)
 
     static const char *const names[] = {"table", "easybuild4", "easybuild5", "json",
                                         "junit", "markdown",   "html",       "trace"};
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-        format_find(names[i], NULL)->write(run, sink);
+    size_t index = choice % (G_N_ELEMENTS(names) + 1);
+    if (index < G_N_ELEMENTS(names)) {
+        format_find(names[index], NULL)->write(run, sink);
+        return;
+    }
     status_write(run, sink);
     easyblock_write(run, sink);
     for (uint32_t i = 0; i < run->n_suites; i++)
@@ -136,6 +141,7 @@ static void remove_run(const char *folder)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 {
     Input input = {data, data + bytes};
+    uint8_t choice = next_byte(&input);
     g_autofree char *first = g_dir_make_tmp("testfan-fuzz-XXXXXX", NULL);
     g_autofree char *rerun = g_build_filename(first, "rerun", NULL);
     write_journal(&input, first, "");
@@ -146,7 +152,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     g_autoptr(Run) run = run_load_merged(has_rerun ? rerun : first, NULL);
     Sink sink = {.out = fopen("/dev/null", "we")};
     if (run)
-        check_and_write(run, &sink);
+        check_and_write(run, choice, &sink);
     fclose(sink.out);
     remove_run(rerun);
     remove_run(first);
