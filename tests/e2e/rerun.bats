@@ -65,6 +65,7 @@ LOG
 
 @test "a log's suites may have other leading folders than the tree's" {
     write pytest.log <<'LOG'
+platform linux -- Python 3.11.2, pytest-7.2.1, pluggy-1.0.0
 collected 3 items
 src/t/test_bad.py::T::test_a PASSED  [ 33%]
 src/t/test_bad.py::T::test_b FAILED  [ 66%]
@@ -78,4 +79,5 @@ LOG
         jq -r '[.verdict, .suites[].name] | join(" ")')"
     run -0 testfan diff again/imported again --format json
     same "1 0" "$(jq -r '"\(.fixed | length) \(.added | length)"' <<<"$output")"
+    same "[]" "$(jq -c '[.environment[] | select(.old == null)]' <<<"$output")"
 }
