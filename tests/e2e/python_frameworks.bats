@@ -160,6 +160,15 @@ PY
     done
 }
 
+@test "a test that its name cannot select is reproduced by its whole suite" {
+    cp "$FIXTURES/python/unittest/test_outcomes.py" outcomes.py
+    printf 'import outcomes\ndef load_tests(loader, *_):\n    return loader.loadTestsFromModule(outcomes)\n' \
+        >test_lender.py
+    fan
+    run -1 sh -c "$(detail '*::test_fails' | grep -A1 'reproduce it alone' | tail -1)"
+    contains "$output" "FAIL: test_fails"
+}
+
 @test "in a PyTorch tree, a script that bows out has no tests, and one without a main block runs" {
     echo 'CUSTOM_HANDLERS = {}' | write test/run_test.py
     raising_case

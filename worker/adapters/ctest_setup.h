@@ -17,4 +17,4 @@ CtestSetup *ctest_setup_launch(Task *task, const Launch *launch, CtestOutput out
 void ctest_setup_detach(CtestSetup *setup);
 
 /* Ends what the test has left running. It takes a CtestSetup. */
-void ctest_setup_free(void *setup);
+void ctest_setup_free(void *data);

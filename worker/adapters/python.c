@@ -284,10 +284,14 @@ static char *command(void *state, const char *test)
     if (!test || !*session->test_prefix || *test == '(' || !(is_pytest || strstr(test, "::")))
         return g_strdup(session->whole_command);
     g_auto(GStrv) parts = g_strsplit(test, "::", 2);
-    /* The runner knows a repeated name only without its number. */
+    /* pytest knows a repeated name only without its number. Under unittest, what is repeated was
+     * built by the file itself, and its name would give another test. */
     char *number = parts[0] ? strrchr(parts[g_strv_length(parts) - 1], '#') : NULL;
-    if (number && number[1 + strspn(number + 1, "0123456789")] == '\0')
+    if (number && number[1 + strspn(number + 1, "0123456789")] == '\0') {
+        if (!is_pytest)
+            return g_strdup(session->whole_command);
         *number = '\0';
+    }
     g_autofree char *name = g_strjoinv(session->test_separator, parts);
     g_autofree char *word = text_shell_word(name);
     return g_strconcat(session->test_prefix, word, NULL);

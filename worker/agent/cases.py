@@ -10,6 +10,8 @@ from .files import is_test_file
 from .modules import package_of
 
 _WRAPPERS = "_testfan_wrappers"
+# The modules whose classes say nothing of the tests that they carry.
+_NAMELESS = ("doctest", "unittest.case", "unittest.loader")
 
 
 def load(module: ModuleType) -> List[Any]:
@@ -87,11 +89,17 @@ def names(cases: List[Any], module: ModuleType, module_name: str) -> List[str]:
     def name(case: Any) -> str:
         kind = type(case)
         method = getattr(case, "_testMethodName", None)
-        if method and kind.__module__ not in ("doctest", "unittest.case", "unittest.loader"):
+        if method and kind.__module__ not in _NAMELESS:
             return f"{aliases.get(id(kind), kind.__name__)}::{method}"
         return full_id(case, module_name)
 
     return [name(case) for case in cases]
+
+
+def are_named_in(cases: List[Any], module: ModuleType) -> bool:
+    """Whether unittest's command line can find them, as it cannot those from other files."""
+    known = set(map(id, vars(module).values()))
+    return all(id(kind) in known or kind.__module__ in _NAMELESS for kind in set(map(type, cases)))
 
 
 def full_id(case: Any, module_name: str) -> str:

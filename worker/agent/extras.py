@@ -45,8 +45,8 @@ def _arguments(function: Callable[..., object]) -> List[str]:
     ]
 
 
-def is_helper(test: Any) -> bool:
-    """In a file that is written for unittest, test_x(argument) is no test."""
+def needs_arguments(test: Any) -> bool:
+    """Other than those that pytest itself could give it."""
     return inspect.isfunction(test) and not all(map(_BUILT_IN_FIXTURE.match, _arguments(test)))
 
 

@@ -77,6 +77,7 @@ class Session:
         self.channel = channel
         self.served = False
         self.has_failed = False
+        self.command = Command("")
         self._forked = forked
         # In an attribute, it is out of the reach of libraries that freeze time in every module.
         self._clock = perf_counter
@@ -84,6 +85,7 @@ class Session:
         gc.set_threshold(_LOADING_GC_THRESHOLD)
 
     def set_command(self, command: Command) -> None:
+        self.command = command
         self.channel.say("command", *command)
         self.channel.flush()
 

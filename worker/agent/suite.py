@@ -201,7 +201,7 @@ class Suite:
     def _found(self, module: ModuleType, taken: Optional[List[Any]]) -> None:
         """The module is loaded, and shows whether unittest alone does it justice."""
         plain = [] if self._forced else extras.plain_tests(module)
-        plain = [name for name in plain if not self._is_helper(name, getattr(module, name))]
+        plain = [name for name in plain if not self._is_helper(module, name)]
         if not self._forced and (plain or self._differs_under_pytest(module)) and _has_pytest():
             self._run_pytest(lambda found, _: found(module, taken))
             return
@@ -219,10 +219,18 @@ class Suite:
             self._is_pytest_project and not self._is_script and extras.has_collected_mixin(module)
         )
 
-    def _is_helper(self, name: str, test: Any) -> bool:
-        if self._is_for_unittest() or (self._source.uses_unittest and self._may_be_helper(name)):
-            return extras.is_helper(test) or extras.is_gatherer(test)
-        return False
+    def _is_helper(self, module: ModuleType, name: str) -> bool:
+        """Whether a plain test is none, in a file that is written for unittest."""
+        test = getattr(module, name)
+        is_imported = getattr(test, "__module__", module.__name__) != module.__name__
+        if not self._is_for_unittest():
+            if self._is_pytest_project or not self._source.uses_unittest:
+                return False
+            if not (is_imported or self._may_be_helper(name)):
+                return False
+        if is_imported and name.startswith("test") and not name.startswith("test_"):
+            return True  # Such as doctest's testmod.
+        return extras.needs_arguments(test) or extras.is_gatherer(test)
 
     def _is_for_unittest(self) -> bool:
         is_for_pytest = self._forced or self._pytest_is_configured or self._source.imports_pytest
@@ -232,6 +240,8 @@ class Suite:
         cases.check_loaded(taken)
         if self._options.patterns:
             taken[:] = [c for c in taken if self._options.selects(cases.full_id(c, self._name))]
+        if not cases.are_named_in(taken, module):
+            self._session.set_command(Command(self._session.command.whole))
         tests = NativeTests(self._session.channel, taken, cases.names(taken, module, self._name))
         tests.configure(self._buffers, shows_locals="--locals" in self._options.others)
         self._session.serve(tests)
@@ -253,6 +263,8 @@ class Suite:
         self._session.set_command(Command(whole, whole + "::"))
 
         if script_args is not None:
+            if not self._is_pytorch:  # Only the script knows what it sets up, and tells pytest.
+                self._session.set_command(Command(self._native_command(as_script=True).whole))
             is_named = any(os.path.basename(self._path) in word for word in script_args)
             args = [*script_args, *options, *([] if is_named else target)]
         else:
