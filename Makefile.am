@@ -229,6 +229,7 @@ agent_files = \
 	worker/agent/__init__.py \
 	worker/agent/cases.py \
 	worker/agent/channel.py \
+	worker/agent/choice.py \
 	worker/agent/collector.py \
 	worker/agent/commands.py \
 	worker/agent/discover.py \
