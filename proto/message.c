@@ -2,6 +2,7 @@
 #include "proto/message.h"
 
 #include "proto/error.h"
+#include "proto/text.h"
 
 #include <string.h>
 
@@ -167,4 +168,20 @@ const char *suite_own_name(const Tf__Suite *suite)
     size_t length = strlen(suite->variant);
     bool prefixed = length && g_str_has_prefix(suite->name, suite->variant);
     return prefixed && suite->name[length] == '/' ? suite->name + length + 1 : suite->name;
+}
+
+bool suite_name_matches(const char *pattern, const char *name, bool by_prefix)
+{
+    /* A shell completes a suite's name to that of its file. */
+    g_autofree char *stem =
+        g_str_has_suffix(pattern, ".py") ? g_strndup(pattern, strlen(pattern) - 3) : NULL;
+    bool folder = g_str_has_suffix(pattern, "/");
+    return text_matches(pattern, name) || (stem && text_matches(stem, name)) ||
+           ((by_prefix || folder) && *pattern && g_str_has_prefix(name, pattern));
+}
+
+bool suite_matches(const char *pattern, const Tf__Suite *suite, bool by_prefix)
+{
+    return suite_name_matches(pattern, suite->name, by_prefix) ||
+           suite_name_matches(pattern, suite_own_name(suite), by_prefix);
 }

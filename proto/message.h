@@ -77,3 +77,9 @@ Tf__Suite *suite_new(const char *name, const char *adapter);
 
 /* Its name without the variant. */
 const char *suite_own_name(const Tf__Suite *suite);
+
+/* As -i and -x are read: a name or glob, perhaps with the ".py" of a file, or a folder. */
+bool suite_name_matches(const char *pattern, const char *name, bool by_prefix);
+
+/* Likewise, with or without the variant. */
+bool suite_matches(const char *pattern, const Tf__Suite *suite, bool by_prefix);

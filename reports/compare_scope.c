@@ -1,8 +1,6 @@
 /* compare_scope.c - what the user left out of a run, which is therefore not missing. */
 #include "reports/compare_parts.h"
 
-#include "proto/text.h"
-
 #include <string.h>
 
 static bool same_words(char *const *a, size_t n_a, char *const *b, size_t n_b)
@@ -13,20 +11,10 @@ static bool same_words(char *const *a, size_t n_a, char *const *b, size_t n_b)
     return n_a == n_b;
 }
 
-/* As -i and -x are read: a glob, perhaps with the ".py" of a file, or a folder. */
-static bool matches(const char *pattern, const char *name, bool by_prefix)
-{
-    g_autofree char *file = g_strconcat(name, ".py", NULL);
-    return text_matches(pattern, name) ||
-           (g_str_has_suffix(pattern, ".py") && text_matches(pattern, file)) ||
-           ((by_prefix || g_str_has_suffix(pattern, "/")) && g_str_has_prefix(name, pattern));
-}
-
 static bool any_matches(char *const *patterns, size_t count, const Tf__Suite *suite, bool by_prefix)
 {
     for (size_t i = 0; i < count; i++)
-        if (matches(patterns[i], suite->name, by_prefix) ||
-            matches(patterns[i], suite_own_name(suite), by_prefix))
+        if (suite_matches(patterns[i], suite, by_prefix))
             return true;
     return false;
 }

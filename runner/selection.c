@@ -21,26 +21,10 @@ typedef struct {
     GHashTable *by_name; /* To Choice. */
 } Selection;
 
-static bool name_matches(const char *pattern, const char *name, bool by_prefix)
-{
-    /* A shell completes a suite's name to that of its file. */
-    g_autofree char *stem =
-        g_str_has_suffix(pattern, ".py") ? g_strndup(pattern, strlen(pattern) - 3) : NULL;
-    bool folder = g_str_has_suffix(pattern, "/");
-    return text_matches(pattern, name) || (stem && text_matches(stem, name)) ||
-           ((by_prefix || folder) && *pattern && g_str_has_prefix(name, pattern));
-}
-
-static bool matches(const char *pattern, const Tf__Suite *suite, bool by_prefix)
-{
-    return name_matches(pattern, suite->name, by_prefix) ||
-           name_matches(pattern, suite_own_name(suite), by_prefix);
-}
-
 static const Tf__Exclusion *find_excluded(const Tf__Plan *plan, const char *pattern, bool by_prefix)
 {
     for (size_t i = 0; i < plan->n_excluded; i++)
-        if (name_matches(pattern, plan->excluded[i]->suite, by_prefix))
+        if (suite_name_matches(pattern, plan->excluded[i]->suite, by_prefix))
             return plan->excluded[i];
     return NULL;
 }
@@ -84,7 +68,7 @@ static bool apply_include(Selection *selection, GError **error)
         const char *pattern = plan->settings->include[p];
         bool used = false;
         for (size_t i = 0; i < plan->n_suites; i++)
-            if (matches(pattern, plan->suites[i], false))
+            if (suite_matches(pattern, plan->suites[i], false))
                 used = selection->choices[i].selected = true;
         if (!used)
             return fail_unmatched(plan, "--include", pattern, error);
@@ -97,7 +81,7 @@ static bool names_wanted(GHashTable *wanted, const char *pattern, bool by_prefix
     GHashTableIter iter;
     g_hash_table_iter_init(&iter, wanted);
     for (void *name; g_hash_table_iter_next(&iter, &name, NULL);)
-        if (name_matches(pattern, name, by_prefix))
+        if (suite_name_matches(pattern, name, by_prefix))
             return true;
     return false;
 }
@@ -110,7 +94,7 @@ static bool apply_exclude(Selection *selection, GHashTable *wanted, GError **err
         bool used = find_excluded(plan, pattern, plan->pytorch) ||
                     (wanted && names_wanted(wanted, pattern, plan->pytorch));
         for (size_t i = 0; i < plan->n_suites; i++) {
-            if (matches(pattern, plan->suites[i], plan->pytorch)) {
+            if (suite_matches(pattern, plan->suites[i], plan->pytorch)) {
                 selection->choices[i].excluded_by = pattern;
                 used = true;
             }
@@ -131,9 +115,9 @@ static bool is_let_through(const Tf__Plan *plan, const char *name)
 {
     bool included = plan->settings->n_include == 0;
     for (size_t p = 0; p < plan->settings->n_include; p++)
-        included |= name_matches(plan->settings->include[p], name, false);
+        included |= suite_name_matches(plan->settings->include[p], name, false);
     for (size_t p = 0; p < plan->settings->n_exclude; p++)
-        included &= !name_matches(plan->settings->exclude[p], name, plan->pytorch);
+        included &= !suite_name_matches(plan->settings->exclude[p], name, plan->pytorch);
     return included;
 }
 
