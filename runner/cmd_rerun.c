@@ -177,7 +177,7 @@ static Status rerun_lead(const Command *command, char **argv, Team *team, GError
     if (g_hash_table_size(failed) == 0) {
         g_autofree char *name = text_one_line(parent.path);
         printf("Nothing to rerun: %s has no failed or unfinished suite.\n", name);
-        return command_status(parent.run->verdict);
+        return command_status(parent.run);
     }
     g_auto(Session) session = {.team = team, .options = &options};
     return rerun(&session, &parent, by_test, error);

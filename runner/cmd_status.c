@@ -15,7 +15,7 @@ static Status status(const Command *command, char **argv, GError **error)
         return STATUS_ERROR;
     Sink sink = command_sink();
     status_write(run, &sink);
-    return command_status(run->verdict);
+    return command_status(run);
 }
 
 const Command status_command = {

@@ -104,9 +104,11 @@ Sink command_sink(void)
     return (Sink){.out = stdout, .colour = command_has_colour(stdout)};
 }
 
-Status command_status(Verdict verdict)
+Status command_status(const Run *run)
 {
-    switch (verdict) {
+    if (run->verdict == VERDICT_FAILED && run->totals.tests == 0 && !run->plan->n_imported_from)
+        return STATUS_ERROR;
+    switch (run->verdict) {
     case VERDICT_PASSED:
         return STATUS_PASSED;
     case VERDICT_FAILED:

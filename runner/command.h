@@ -42,4 +42,5 @@ bool command_has_colour(FILE *stream);
 /* Standard output. */
 Sink command_sink(void);
 
-Status command_status(Verdict verdict);
+/* How the run exits. To find no test is an error, not a verdict. */
+Status command_status(const Run *run);

@@ -2,6 +2,7 @@
 
 #include "proto/error.h"
 #include "proto/text.h"
+#include "reports/align.h"
 #include "reports/compare.h"
 #include "reports/write/easyblock.h"
 #include "runner/dispatch.h"
@@ -226,6 +227,7 @@ static bool compare_job(void *data, GError **error)
     close.complete = true;
     run_apply(run, RECORD(CLOSE, close, &close), (JournalPlace){0}, NULL);
     run_settle(run);
+    align_suites(baseline, run->plan);
     comparing->comparison = compare_runs(baseline, run);
     return true;
 }
@@ -333,7 +335,7 @@ Status session_conclude(Session *session, GError **error)
         return STATUS_ERROR;
     }
     bool written = team_offload(session->team, reports_job, session, error);
-    return written ? command_status(run->verdict) : STATUS_ERROR;
+    return written ? command_status(run) : STATUS_ERROR;
 }
 
 Status session_failure(const Session *session, GError **error)

@@ -48,6 +48,16 @@ PY
     echo 'def test_read(): assert 0' | write tests/test_io.py
     testfan rerun "$FIXTURES/read_pytest/dots.log" . -o again
     same $'tests/test_mesh\ttest_join\tpassed' "$(outcomes again)"
+    need mpirun
+    mpi 2 testfan rerun "$FIXTURES/read_pytest/dots.log" . -o spread
+    same "$(outcomes again)" "$(outcomes spread)"
+}
+
+@test "a log is a baseline, wherever its runner was started" {
+    write_suite
+    run -1 "$TEST_PYTHON" -m pytest -v
+    testfan import - -o old <<<"$output"
+    run -0 testfan run tests --baseline old -o new
 }
 
 @test "a failed import leaves nothing behind, and no run is overwritten" {

@@ -51,6 +51,7 @@ refused() {
     write none/test_a.py <<<'x = 1'
     run -2 testfan run none -o r
     contains "$output" "no tests were found"
+    run -2 testfan status r
 }
 
 @test "run folders that are taken, or cannot be written" {
