@@ -1,5 +1,6 @@
 #include "reports/verdict.h"
 
+#include "proto/limits.h"
 #include "proto/text.h"
 #include "reports/compare.h"
 #include "reports/phrase.h"
@@ -47,7 +48,9 @@ static void explain_failures(const Run *run, GString *text)
                            text_count(totals->tests).text, text_plural(totals->tests));
     if (totals->known > 0)
         g_string_append_printf(text, ", %s of them known", text_count(totals->known).text);
-    if (tolerated > 0 && totals->failing > totals->known)
+    if (tolerated >= LIMIT_RUN_TESTS && totals->failing > totals->known)
+        g_string_append(text, ", and any number is tolerated");
+    else if (tolerated > 0 && totals->failing > totals->known)
         g_string_append_printf(text, ", %s the tolerance of %s",
                                totals->failing - totals->known > tolerated ? "above" : "within",
                                text_count(tolerated).text);

@@ -25,9 +25,7 @@ static void write_uncounted(const Run *run, const Sink *sink)
     sink_heading(sink, STYLE_BOLD, "Suites that could not be counted", suites->len);
     for (guint i = 0; i < MIN(suites->len, SUITES_SHOWN); i++) {
         const RunSuite *suite = suites->pdata[i];
-        /* Why it did not is told with the failures, under "(load)". */
-        g_autofree char *reason =
-            phrase_brief(suite->state == SUITE_UNLOADED ? "it did not load" : suite->reason);
+        g_autofree char *reason = phrase_brief(suite->reason);
         sink_span(sink, STYLE_BAD, "  %s", suite->name);
         sink_line(sink, STYLE_PLAIN, ": %s", reason);
     }

@@ -50,3 +50,9 @@ EOF
     run -2 testfan run tree --config missing.ini -o run
     contains "$output" "missing.ini: cannot read the configuration"
 }
+
+@test "the table says why a suite could not start" {
+    printf '[suite test_*]\ncwd = nowhere\n' >rules.ini
+    run -1 testfan run tree --config rules.ini -o run
+    contains "$output" "test_backend: cannot enter the folder"
+}

@@ -35,7 +35,7 @@ static void test_rows_and_verdict(void)
     assert_contains(table, "Flaky tests (1):\n  passed    test_c::T::a\n            by chance\n");
     assert_contains(table, "  1  AssertionError: 1 != 2\n     failed    test_b::T::a\n");
     assert_contains(table, "  1  ImportError: x\n     error     test_a::(load)\n");
-    assert_contains(table, "could not be counted (1):\n  test_a: it did not load\n");
+    assert_contains(table, "could not be counted (1):\n  test_a: ImportError: x\n");
     assert_contains(table, "testfan rerun ");
     g_assert_true(g_str_has_suffix(
         table, "\nVerdict: failed (3 of 5 tests failed; 1 suite could not be counted)\n"));

@@ -3,6 +3,8 @@
 #include "worker/adapters/python_agent.h"
 #include "worker/adapters/python_templates.h"
 
+#include <unistd.h>
+
 /* PyTorch's run_test.py starts every suite with these. */
 #define PYTORCH_FLAGS "-bb"
 
@@ -93,6 +95,8 @@ Process *python_host_template(PythonHost *python, const Task *task)
     const char *kind = python_property(suite, "preload");
     if (!python->templates || g_str_equal(kind, "no"))
         return NULL;
+    if (access(suite->cwd, X_OK) != 0)
+        return NULL; /* The keeper of a fresh process says why. */
     return python_templates_get(python->templates, *kind ? kind : "unittest",
                                 python_property(suite, "python_flags"), task_environment(task));
 }
