@@ -48,6 +48,21 @@ is_tidy() {
     done
 }
 
+@test "nothing is left of a run that gets SIGKILL while it looks for suites" {
+    mkdir tmp
+    suite test_a <<<pass
+    write python <<'SH'
+#!/bin/sh
+case $* in *" discover "*) touch asked && exec sleep 999 ;; esac
+exec python3 "$@"
+SH
+    chmod +x python
+    TMPDIR=$PWD/tmp testfan run t -o run --python ./python 3>&- &
+    wait_for 60 test -e asked
+    kill -KILL $!
+    wait_for 60 rmdir tmp
+}
+
 @test "a run goes on after its program was removed" {
     suite test_a <<<"subprocess.check_call(['rm', '-f', '$PWD/testfan'])"
     cp t/test_a.py t/test_b.py

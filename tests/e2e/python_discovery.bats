@@ -73,3 +73,9 @@ listed() {
     run -2 env PATH=/nonexistent "$TESTFAN" run -o run
     contains "$output" "name one with --python"
 }
+
+@test "a file whose path is not UTF-8 fails, and says why" {
+    echo 'def test_a(): pass' | write $'t/test_caf\xe9.py'
+    run -1 testfan run t -o run
+    contains "$output" "test_caf?.py cannot be loaded, because its path is not UTF-8"
+}

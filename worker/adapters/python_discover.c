@@ -145,10 +145,15 @@ bool python_discover(const char *path, Tf__Plan *plan, GError **error)
 {
     if (!python_agent_has_interpreter(plan->settings, error))
         return false;
-    g_autofree char *folder = g_dir_make_tmp("testfan-plan-XXXXXX", NULL);
-    if (!folder && !g_mkdtemp(folder = g_strdup("/tmp/testfan-plan-XXXXXX")))
-        return fail_errno(error, "cannot make a folder in %s or in /tmp", g_get_tmp_dir());
-    bool found = discover_in(folder, path, plan, error);
-    scratch_remove(folder);
+    uv_loop_t loop;
+    int problem = uv_loop_init(&loop);
+    if (problem)
+        return fail(error, "cannot make an event loop: %s", uv_strerror(problem));
+    Scratch *scratch = scratch_new(&loop, error);
+    bool found = scratch && discover_in(scratch_path(scratch), path, plan, error);
+    if (scratch)
+        scratch_close(scratch);
+    uv_run(&loop, UV_RUN_DEFAULT);
+    uv_loop_close(&loop);
     return found;
 }

@@ -44,7 +44,9 @@ def _path_plan(path: str, request: Request) -> Json:
             setting = setting or _setting(file)
             _describe(suite, request.get("cwd"), root=path if is_folder else "", **setting)
         suites.append(suite)
-    return {"suites": suites}
+    stray = [file for file in files if file.encode(errors="replace").decode() != file]
+    warnings = [f"{file} cannot be loaded, because its path is not UTF-8" for file in stray]
+    return {"suites": suites, "warnings": warnings}
 
 
 def _pytorch_plan(path: str, request: Request) -> Json:
