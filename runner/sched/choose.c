@@ -12,11 +12,14 @@ static const double URGENT_SHARE = 0.15;
  * slow first test does not set the whole cluster loading. */
 static const double MOST_STAKE = 4;
 
+/* Each line that cannot be placed costs a look at every rank, and there may be hundreds. */
+enum { MOST_BLOCKED = 16 };
+
 typedef struct {
     Sched *sched;
     GArray *outlooks; /* Of the batches that are worth joining. */
     double left_us;   /* Until the run ends, if all slots stay busy. */
-    GSList *blocked;  /* Lines that were set aside. */
+    GQueue blocked;   /* Lines that were set aside. */
 } Choice;
 
 static bool may_be_split(const Batch *batch)
@@ -92,7 +95,7 @@ static void start(Choice *choice, Batch *batch)
     if (!line->n_tasks)
         cluster_hold(choice->sched->cluster, &line->demand);
     line_set_aside(line);
-    choice->blocked = g_slist_prepend(choice->blocked, line);
+    g_queue_push_head(&choice->blocked, line);
 }
 
 static bool is_urgent(const Choice *choice, const Batch *waiting)
@@ -113,18 +116,18 @@ static bool choose_one(Choice *choice)
     return waiting || running;
 }
 
-void choose_tasks(Sched *sched)
+void choose_tasks(Sched *sched, bool thorough)
 {
     if (!cluster_free_slots(sched->cluster))
         return;
     g_autoptr(GArray) outlooks = g_array_new(false, false, sizeof(Outlook));
     Choice choice = {.sched = sched, .outlooks = outlooks};
     survey(&choice);
-    while (cluster_free_slots(sched->cluster) && choose_one(&choice))
+    while (cluster_free_slots(sched->cluster) &&
+           (thorough || choice.blocked.length < MOST_BLOCKED) && choose_one(&choice))
         continue;
 
     cluster_drop_holds(sched->cluster);
-    for (GSList *link = choice.blocked; link; link = link->next)
-        line_put_back(sched, link->data);
-    g_slist_free(choice.blocked);
+    for (Line *line; (line = g_queue_pop_head(&choice.blocked));)
+        line_put_back(sched, line);
 }

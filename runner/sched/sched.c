@@ -141,10 +141,10 @@ void sched_step(Sched *sched, const Event *event, GArray *actions)
     take_event(sched, event);
     suites_open_unblocked(sched);
     if (sched->changed)
-        choose_tasks(sched);
+        choose_tasks(sched, event->kind == EVENT_TICK || !sched->tasks.length);
     /* A suspect site is better than none. */
     if (!sched->tasks.length && health_wake(sched, true))
-        choose_tasks(sched);
+        choose_tasks(sched, true);
     sched->changed = false;
 }
 

@@ -221,7 +221,8 @@ void feed_returned(Sched *sched, Task *task, const Range *ranges, uint32_t n_ran
 
 /* choose.c: what free slots do. */
 
-void choose_tasks(Sched *sched);
+/* Unless it is `thorough`, it gives up after a few lines that cannot be placed. */
+void choose_tasks(Sched *sched, bool thorough);
 
 /* result.c: which attempts are final, and when a suite is hopeless. */
 
