@@ -17,8 +17,10 @@ MPI_ENV = {
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
-    "OMPI_MCA_btl": "^tcp",
+    "OMPI_MCA_btl": "self,vader",
     "OMPI_MCA_oob_tcp_if_include": "lo",
+    # Otherwise Open MPI 4's mpirun sleeps for 2 s after a failed run has given its verdict.
+    "OMPI_MCA_odls_base_sigkill_timeout": "0",
 }
 
 Outcomes = Dict[Tuple[str, str], str]

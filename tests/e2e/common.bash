@@ -68,7 +68,7 @@ gone() {
 mpi() {
     OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
         OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe \
-        OMPI_MCA_btl=^tcp OMPI_MCA_oob_tcp_if_include=lo \
+        OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo \
         timeout 120 mpirun -np "$@" </dev/null
 }
 
