@@ -134,12 +134,15 @@ PYTHON
 
 @test "Slurm: a node that cannot run Python is named and gets no work" {
     slurm
-    party 1
+    suite test_0 <<'PYTHON'
+witness.note()
+witness.wait_until(lambda: b"no libpython" in open("log", "rb").read())
+PYTHON
     # shellcheck disable=SC2016
     printf '#!/bin/sh\n[ "$SLURMD_NODENAME" = n1 ] || { echo no libpython; exit 127; }\nexec %s "$@"\n' \
         "$TEST_PYTHON" | write python
     chmod +x python
-    slurm_run -N 2 --gpus-per-node=1 testfan run t -o run --python ./python
+    slurm_run -N 2 --gpus-per-node=1 testfan run t -o run --python ./python 2>log
     same n1 "$(seen .node)"
     grep 'n2.*no libpython' run/summary.txt
 }
