@@ -28,6 +28,14 @@ project() {
     same 2 "$(json again .totals.passed)"
 }
 
+@test "adding to a variable that was unset starts from nothing" {
+    project <<'EOF'
+add_test(add sh -c "test $A = z")
+set_tests_properties(add PROPERTIES ENVIRONMENT_MODIFICATION "A=unset:;A=path_list_append:z")
+EOF
+    A=old testfan run build -o run
+}
+
 @test "locked and serial tests meet nobody" {
     project <<'EOF'
 foreach(n 1 2 3)

@@ -148,8 +148,7 @@ static bool operate(const char *operation, const char *operand, const char *orig
 {
     static const char *const lists[][2] = {
         {"string_", ""}, {"path_list_", ":"}, {"cmake_list_", ";"}};
-    g_autofree char *changed = g_steal_pointer(value);
-    const char *old = changed ? changed : original; /* In CTest, adding undoes an unset. */
+    g_autofree char *old = g_steal_pointer(value);
     if (strcmp(operation, "set") == 0 || strcmp(operation, "reset") == 0) {
         *value = g_strdup(*operation == 's' ? operand : original);
         return true;
