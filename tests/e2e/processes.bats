@@ -104,7 +104,9 @@ PYTHON
     OMPI_MCA_pml=ob1 mpi 2 testfan run t -o run
     same "$(env -u OMP_THREAD_LIMIT nproc)" "$(seen '.cpus | length')"
     same '0 ob1' "$(seen '"\(.sockets) \(.env.OMPI_MCA_pml)"')"
-    same '' "$(seen '.env | keys[] | select(test("^(PMIX?_|OMPI_COMM|OMPI_MCA_(ess|orte))"))')"
+    # Open MPI 5 copies our choice of interface into a setting for PMIx.
+    same '' "$(seen '.env | del(.PMIX_MCA_ptl_tcp_if_include) | keys[] |
+        select(test("^(PMIX?_|OMPI_COMM|OMPI_MCA_(ess|orte))"))')"
 }
 
 @test "a binding that the user asked for stays" {
