@@ -82,12 +82,13 @@ fake_nvml() {
     slurm
     need mpirun
     party 2
-    export PARTY=1
+    local expected='0:0 1:1' # MPICH's mpirun does not hide the second GPU.
+    [[ $(testfan --version) != *"Open MPI"* ]] || export PARTY=1 expected='0:0 0:0'
     sbatch -o log -N 1 -n 2 --gpus-per-task=1 --wrap 'mpirun testfan run t -o run; echo $? >status'
     wait_for 120 test -s status
     same 0 "$(<status)"
-    same '0:0 0:0' "$(seen '"\(.env.TESTFAN_LOCAL_RANK):\(.gpus)"')"
-    contains "$(<run/summary.txt)" 'testfan sees only 1'
+    same "$expected" "$(seen '"\(.env.TESTFAN_LOCAL_RANK):\(.gpus)"')"
+    ((PARTY == 2)) || contains "$(<run/summary.txt)" 'testfan sees only 1'
 }
 
 @test "Slurm: a suite gets two GPUs among others that get one, and none is booked twice" {
