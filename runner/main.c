@@ -8,6 +8,7 @@
 #include "runner/team.h"
 #include "worker/keeper.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <locale.h>
 #include <poll.h>
@@ -65,13 +66,10 @@ static bool reader_has_left(void)
 /* Prints the error, if there is one, and frees it. */
 static Status report(Status status, GError *error)
 {
-    bool flushed = fflush(stdout) == 0;
-    if (ferror(stdout) && !error && !reader_has_left()) {
-        if (flushed) /* The cause of an earlier failure is not kept. */
-            fail(&error, "cannot write to standard output");
-        else
-            fail_errno(&error, "cannot write to standard output");
-    }
+    /* The cause of an earlier failure is not kept. */
+    const char *cause = fflush(stdout) == 0 ? NULL : g_strerror(errno);
+    if (ferror(stdout) && !error && !reader_has_left())
+        fail(&error, "cannot write to standard output%s%s", cause ? ": " : "", cause ? cause : "");
     if (!error)
         return status;
     g_autofree char *message = text_printable(error->message, -1);
