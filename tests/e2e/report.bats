@@ -67,10 +67,9 @@ setup() {
     run -2 testfan report moved/second --merged
 }
 
-@test "a damaged journal is named, and never passes" {
-    printf '\xff\x00\xff' | dd of=first/journal bs=1 conv=notrunc status=none \
-        seek=$(($(stat -c %s first/journal) - 10))
-    run -3 testfan status first
+@test "a journal whose plan is damaged is an error that says so" {
+    printf '\xff\x00\xff' | dd of=first/journal bs=1 conv=notrunc status=none seek=40
+    run -2 testfan status first
     contains "$output" "damaged"
 }
 

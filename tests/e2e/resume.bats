@@ -113,9 +113,13 @@ PYTHON
 
 @test "a damaged journal never passes, and resume keeps a copy of it" {
     gated_tree
+    launch testfan run t -o r
+    # So that the last frame is not the one with the plan.
+    has_plan() { testfan report r >/dev/null 2>&1; }
+    wait_for 60 has_plan
     touch open
-    testfan run t -o r
-    printf X | dd of=r/journal bs=1 seek=$(($(stat -c %s r/journal) - 7)) conv=notrunc status=none
+    ends_with 0
+    printf XXXX | dd of=r/journal bs=1 seek=$(($(stat -c %s r/journal) - 9)) conv=notrunc status=none
     run -3 testfan status r
     contains "$output" damaged
     cp r/journal before
