@@ -1,8 +1,8 @@
 /* GLib allocates with malloc, so protobuf-c's default allocator frees what GLib made. */
 #include "proto/message.h"
 
-#include "proto/error.h"
-#include "proto/text.h"
+#include "proto/util/error.h"
+#include "proto/util/text.h"
 
 #include <string.h>
 

@@ -1,10 +1,10 @@
 #include "worker/check.h"
 
-#include "proto/error.h"
-#include "proto/limits.h"
-#include "proto/text.h"
-#include "worker/facts.h"
-#include "worker/scratch.h"
+#include "proto/util/error.h"
+#include "proto/util/limits.h"
+#include "proto/util/text.h"
+#include "worker/node/facts.h"
+#include "worker/process/scratch.h"
 
 #include <string.h>
 #include <unistd.h>

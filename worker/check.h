@@ -1,8 +1,8 @@
 /* check.h - whether a rank is fit for work: what it can see, and what the adapters' probes say. */
 #pragma once
 
-#include "worker/adapters/adapter.h"
-#include "worker/slots.h"
+#include "worker/adapters/adapters.h"
+#include "worker/node/slots.h"
 
 typedef struct Check Check;
 

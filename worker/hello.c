@@ -1,9 +1,9 @@
 /* hello.c - what a rank can see of its node. */
 #include "worker/worker.h"
 
-#include "worker/gpus.h"
-#include "worker/origin.h"
-#include "worker/procfs.h"
+#include "worker/node/gpus.h"
+#include "worker/process/origin.h"
+#include "worker/process/procfs.h"
 
 #include <string.h>
 

@@ -1,11 +1,11 @@
 #include "worker/worker.h"
 
 #include "worker/check.h"
-#include "worker/gpus.h"
-#include "worker/origin.h"
-#include "worker/poison.h"
-#include "worker/scratch.h"
-#include "worker/task_orders.h"
+#include "worker/node/gpus.h"
+#include "worker/process/origin.h"
+#include "worker/process/scratch.h"
+#include "worker/task/orders.h"
+#include "worker/task/poison.h"
 
 #include <sys/resource.h>
 

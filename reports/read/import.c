@@ -1,13 +1,13 @@
 #include "reports/read/import.h"
 
-#include "proto/error.h"
-#include "proto/limits.h"
-#include "proto/text.h"
-#include "reports/read/junit.h"
-#include "reports/read/log.h"
-#include "reports/read/names.h"
-#include "reports/read/pattern.h"
-#include "reports/read/records.h"
+#include "proto/util/error.h"
+#include "proto/util/limits.h"
+#include "proto/util/text.h"
+#include "reports/read/junit/junit.h"
+#include "reports/read/log/log.h"
+#include "reports/read/results/names.h"
+#include "reports/read/results/records.h"
+#include "reports/read/text/pattern.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "reports/write/formats.h"
 
-#include "proto/error.h"
-#include "reports/digest.h"
+#include "proto/util/error.h"
+#include "reports/history/summary.h"
 
 #include <glib/gstdio.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* formats.h - the ways to write a run. The caller checks `out` for errors. */
 #pragma once
 
-#include "reports/run.h"
-#include "reports/write/sink.h"
+#include "reports/model/run.h"
+#include "reports/write/output/sink.h"
 
 typedef struct {
     const char *name;

@@ -1,6 +1,6 @@
 /* result.c - which attempts are final, and when a suite is hopeless. */
-#include "proto/limits.h"
 #include "proto/outcome.h"
+#include "proto/util/limits.h"
 #include "runner/sched/state.h"
 
 static void record(Sched *sched, const Task *task, Range range, bool final)

@@ -1,5 +1,5 @@
 /* sched.c - takes events, and hands each to the part that it concerns (see state.h). */
-#include "proto/limits.h"
+#include "proto/util/limits.h"
 #include "runner/sched/state.h"
 
 Sched *sched_new(const SchedSuite *suites, uint32_t n_suites, const SchedRank *ranks,

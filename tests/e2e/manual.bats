@@ -31,7 +31,7 @@ options_in_man() {
 }
 
 @test "the configuration's man page has the keys that the program knows" {
-    same "$(sed -n 's/^    {"\([a-z_]*\)", \(RULE\|SECTION\).*/\1/p' "$ROOT/runner/config_keys.c" | sort)" \
+    same "$(sed -n 's/^    {"\([a-z_]*\)", \(RULE\|SECTION\).*/\1/p' "$ROOT/runner/config/keys.c" | sort)" \
         "$(sed -n '/^\.TP/{n; s/^\\fB\([a-z_]*\).*/\1/p}' "$ROOT/man/testfan.conf.5" | sort)"
 }
 

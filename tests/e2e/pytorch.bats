@@ -150,7 +150,7 @@ PYTHON
 
 @test "a build's identity follows its files' contents, and not their place" {
     identity() {
-        PYTHONPATH=$1:$ROOT/worker python3 -c 'from agent.pytorch_hooks import probe
+        PYTHONPATH=$1:$ROOT/worker python3 -c 'from agent.pytorch.hooks import probe
 print([fact for fact in probe()[0] if fact["identity"]])'
     }
     write site/torch/lib/libtorch_cpu.so <<<one
@@ -162,7 +162,7 @@ print([fact for fact in probe()[0] if fact["identity"]])'
 
 @test "PyTorch's skip messages are read for the GPUs that they want" {
     PYTHONPATH=$ROOT/worker python3 - <<'PYTHON'
-from agent.pytorch_hooks import gpus_wanted
+from agent.pytorch.hooks import gpus_wanted
 
 for reason, wanted in {
     "multi-GPU not supported": 2,

@@ -1,6 +1,6 @@
 /* The agent's protocol. The input is cut at each 0xff: pieces go to the events and the output in
  * turn. Whatever they hold, what is delivered keeps the promises of the header. */
-#include "worker/adapters/python_protocol.h"
+#include "worker/adapters/python/protocol.h"
 
 #include <string.h>
 

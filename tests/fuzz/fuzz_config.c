@@ -1,6 +1,6 @@
 /* Any file is either refused, or applies to a plan. */
-#include "runner/config.h"
-#include "runner/config_file.h"
+#include "runner/config/config.h"
+#include "runner/config/file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,9 +1,9 @@
 /* What a GoogleTest binary says. The input is cut at each 0xff: the first piece is its list of
  * tests, and the others go to the stream of events and to the console in turn. This file stands in
  * for the task. Whatever they hold, no test ends twice, and none is left out of a whole batch. */
-#include "worker/adapters/gtest_batch.h"
-#include "worker/adapters/gtest_list.h"
-#include "worker/adapters/gtest_stream.h"
+#include "worker/adapters/gtest/batch.h"
+#include "worker/adapters/gtest/list.h"
+#include "worker/adapters/gtest/stream.h"
 
 #include <arpa/inet.h>
 #include <netinet/tcp.h>

@@ -1,7 +1,7 @@
 /* Reads the input as a known-failures file, and as the message and traceback of a failure. */
-#include "reports/known.h"
-#include "reports/mismatch.h"
-#include "reports/signature.h"
+#include "reports/analysis/mismatch.h"
+#include "reports/analysis/signature.h"
+#include "reports/known/known.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,8 +1,8 @@
 /* import_target.h - what the targets of the readers share. */
 #pragma once
 
+#include "reports/model/run.h"
 #include "reports/read/import.h"
-#include "reports/run.h"
 
 #include <stdio.h>
 #include <sys/mman.h>

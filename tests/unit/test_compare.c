@@ -1,5 +1,5 @@
-#include "reports/compare.h"
-#include "reports/known.h"
+#include "reports/compare/compare.h"
+#include "reports/known/known.h"
 #include "tests/unit/sample_run.h"
 
 enum { SECOND_US = 1000 * 1000 };

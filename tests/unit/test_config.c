@@ -1,5 +1,5 @@
-#include "runner/config.h"
-#include "runner/config_keys.h"
+#include "runner/config/config.h"
+#include "runner/config/keys.h"
 
 #include <glib/gstdio.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "worker/adapters/ctest_regex.h"
+#include "worker/adapters/ctest/regex.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* EasyBuild's summaries, and the rules by which its easyblock reads a run. */
 #include "tests/unit/sample_run.h"
 
-#include "reports/write/easyblock.h"
+#include "reports/write/easybuild/easyblock.h"
 
 static Sample *counted(void)
 {

@@ -1,7 +1,7 @@
 /* Finding, sharing and binding GPUs. The drivers are fakes: a library, and a tree of files. */
-#include "worker/gpus.h"
-#include "worker/scratch.h"
-#include "worker/share.h"
+#include "worker/node/gpus.h"
+#include "worker/node/share.h"
+#include "worker/process/scratch.h"
 
 #include <string.h>
 

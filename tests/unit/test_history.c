@@ -1,5 +1,5 @@
-#include "reports/digest.h"
-#include "reports/history.h"
+#include "reports/history/history.h"
+#include "reports/history/summary.h"
 #include "tests/unit/sample_run.h"
 
 #include <glib/gstdio.h>

@@ -1,6 +1,6 @@
 /* Each fixture NAME has its right reading in NAME.expected. */
+#include "reports/model/run.h"
 #include "reports/read/import.h"
-#include "reports/run.h"
 
 #include <glib/gstdio.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "reports/run.h"
+#include "reports/model/run.h"
 
 #include <glib/gstdio.h>
 #include <stdio.h>

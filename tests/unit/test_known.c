@@ -1,5 +1,5 @@
-#include "proto/text.h"
-#include "reports/known.h"
+#include "proto/util/text.h"
+#include "reports/known/known.h"
 #include "tests/unit/sample_run.h"
 
 /* A run with these entries, on an A100 named n1 and an MI250 named n2. */

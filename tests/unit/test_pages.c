@@ -1,5 +1,5 @@
 /* Markdown and HTML, as far as they can be judged without a browser. */
-#include "reports/compare.h"
+#include "reports/compare/compare.h"
 #include "tests/unit/sample_run.h"
 
 static void test_markdown_keeps_text_as_text(void)

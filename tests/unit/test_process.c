@@ -1,7 +1,7 @@
 /* Processes under keepers, through capture.h. This program is its own keeper. */
-#include "worker/capture.h"
-#include "worker/keeper.h"
-#include "worker/scratch.h"
+#include "worker/process/capture.h"
+#include "worker/process/keeper.h"
+#include "worker/process/scratch.h"
 
 #include <errno.h>
 #include <fcntl.h>

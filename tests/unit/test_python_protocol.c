@@ -1,4 +1,4 @@
-#include "worker/adapters/python_protocol.h"
+#include "worker/adapters/python/protocol.h"
 
 #include "proto/outcome.h"
 

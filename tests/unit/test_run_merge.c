@@ -1,7 +1,7 @@
 /* Reruns laid over the runs that they repeat. */
 #include "tests/unit/sample_run.h"
 
-#include "reports/align.h"
+#include "reports/model/align.h"
 
 /* A first run with one of each kind of trouble. */
 static Sample *troubled(void)

@@ -1,4 +1,4 @@
-#include "runner/selection.h"
+#include "runner/plan/selection.h"
 
 #define SUITES                                                                                     \
     "'suites': [{'name': 'test_nn'}, {'name': 'test_nn_more'}, {'name': 'dist/test_a'},"           \

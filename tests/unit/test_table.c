@@ -1,8 +1,8 @@
 /* The reports for people: the table, its findings, and one test at length. */
 #include "tests/unit/sample_run.h"
 
-#include "reports/compare.h"
-#include "reports/usage.h"
+#include "reports/analysis/usage.h"
+#include "reports/compare/compare.h"
 
 static char *table_of(Sample *sample)
 {

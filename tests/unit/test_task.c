@@ -1,8 +1,8 @@
 /* A task, between a test that plays both coordinator and adapter, and real shell processes. */
 #include "proto/outcome.h"
-#include "worker/keeper.h"
-#include "worker/poison.h"
-#include "worker/task_orders.h"
+#include "worker/process/keeper.h"
+#include "worker/task/orders.h"
+#include "worker/task/poison.h"
 
 #include <string.h>
 

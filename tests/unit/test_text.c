@@ -1,5 +1,5 @@
-#include "proto/text.h"
-#include "runner/deadline.h"
+#include "proto/util/text.h"
+#include "runner/coordinator/deadline.h"
 
 #include <string.h>
 

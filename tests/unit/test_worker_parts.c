@@ -1,10 +1,10 @@
 /* The worker's parts that need no process: names, output, variables and ports. */
-#include "proto/limits.h"
-#include "worker/environment.h"
-#include "worker/facts.h"
-#include "worker/names.h"
-#include "worker/port.h"
-#include "worker/transcript.h"
+#include "proto/util/limits.h"
+#include "worker/node/facts.h"
+#include "worker/node/port.h"
+#include "worker/process/environment.h"
+#include "worker/task/names.h"
+#include "worker/task/transcript.h"
 
 #include <netinet/in.h>
 #include <string.h>

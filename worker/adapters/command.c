@@ -3,13 +3,13 @@
  * One that writes a JUnit file has no list of tests until it has run. So running it is its load,
  * and its tests are then answered from the file.
  */
-#include "proto/error.h"
 #include "proto/outcome.h"
-#include "reports/read/junit.h"
-#include "reports/read/names.h"
-#include "worker/adapters/adapter.h"
+#include "proto/util/error.h"
+#include "reports/read/junit/junit.h"
+#include "reports/read/results/names.h"
+#include "worker/adapters/adapters.h"
 #include "worker/adapters/single.h"
-#include "worker/transcript.h"
+#include "worker/task/transcript.h"
 
 #include <fcntl.h>
 #include <string.h>

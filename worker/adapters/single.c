@@ -1,6 +1,6 @@
 #include "worker/adapters/single.h"
 
-#include "proto/text.h"
+#include "proto/util/text.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* single.h - a suite of one test, which is one process and has the suite's name. */
 #pragma once
 
-#include "worker/task.h"
+#include "worker/task/task.h"
 
 enum { SINGLE_TAIL_BYTES = 512 };
 

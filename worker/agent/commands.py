@@ -4,7 +4,7 @@ import os
 import sys
 from typing import Callable, List
 
-from .request import Request
+from .serving.request import Request
 
 ANSWER_FD = 3
 # Before the imports of a template add to it, as those of setuptools do.
@@ -18,11 +18,11 @@ def dispatch(words: List[str], forked: bool = False) -> None:
 
         dispatch(template.serve(request), forked=True)
     elif command == "run":
-        from . import suite
+        from .loading import suite
 
         suite.run(request, forked)
     elif command == "discover":
-        from . import discover
+        from .discovery import discover
 
         stdout = os.dup(1)
         os.dup2(2, 1)  # A conftest.py may print.

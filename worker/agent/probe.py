@@ -8,7 +8,7 @@ import re
 import sys
 from typing import Any, Dict, Iterator, List, Tuple
 
-from .request import Request
+from .serving.request import Request
 
 # The names of metadata folders hold all that is needed, and opening hundreds of them on a shared
 # file system takes seconds.
@@ -25,10 +25,10 @@ def probe(request: Request, path: List[str]) -> Dict[str, Any]:
         facts.append({"key": "package." + name, "value": version, "identity": True})
     problem = None
     if request.get("torch") and importlib.util.find_spec("torch"):
-        from . import pytorch_hooks
+        from .pytorch import hooks
 
         gc.disable()  # Collecting is a third of the time that importing PyTorch takes.
-        torch_facts, problem = pytorch_hooks.probe()
+        torch_facts, problem = hooks.probe()
         facts += torch_facts
     return {"environment": {"facts": facts}, "problem": problem or ""}
 

@@ -1,6 +1,6 @@
 """A process that has the slow imports behind it, and forks one for each suite.
 
-worker/keeper.h describes the requests. A child that could differ from a fresh process becomes one:
+worker/process/keeper.h describes the requests. A child that could differ from a fresh process becomes one:
 it executes the command that it was given.
 """
 
@@ -16,8 +16,8 @@ import sys
 import time
 from typing import Dict, List, NoReturn
 
-from . import pytorch_hooks
-from .request import Request
+from .pytorch import hooks
+from .serving.request import Request
 
 _REQUESTS_FD = 3
 _FIRST_FD = 3
@@ -65,13 +65,13 @@ def _preload(request: Request) -> bool:
     gc.disable()  # Collecting is a third of the time that importing PyTorch takes.
     kind = request.get("preload")
     try:
-        importlib.import_module(".suite", __package__)
+        importlib.import_module(".loading.suite", __package__)
         argparse.ArgumentParser().format_help()  # For the modules that it imports on first use.
         if kind == "torch":
-            pytorch_hooks.preload()
+            hooks.preload()
         elif kind == "pytest":
-            importlib.import_module(".plugin", __package__)
-        problem = pytorch_hooks.template_problem() if kind == "torch" else None
+            importlib.import_module(".on_pytest.plugin", __package__)
+        problem = hooks.template_problem() if kind == "torch" else None
     except Exception:  # A suite that needs the module will meet the same error, and report it.
         return False
     finally:

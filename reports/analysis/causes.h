@@ -1,0 +1,32 @@
+/* causes.h - tests grouped by what went wrong. */
+#pragma once
+
+#include "reports/model/run.h"
+
+typedef struct {
+    const RunSuite *suite;
+    const RunTest *test;
+} CauseMember;
+
+typedef struct {
+    char *message;   /* Of its first member, on one line. */
+    GArray *members; /* Of CauseMember. */
+
+    /* For a numerical mismatch: the greatest differences among its members, which may be infinite,
+     * and what those members allowed. NAN for what is not given. */
+    double absolute, relative, absolute_tolerance, relative_tolerance;
+    bool has_nan; /* A member's difference was itself NaN. */
+} Cause;
+
+typedef bool (*CauseFilter)(const RunTest *test, void *data);
+
+/* Each returns an array of Cause, the largest first. It frees its items, and borrows from `run`. */
+GPtrArray *causes_of_failures(const Run *run);
+GPtrArray *causes_of_some_failures(const Run *run, CauseFilter includes, void *data);
+GPtrArray *causes_of_skips(const Run *run);
+
+/* "greatest difference 0.3 absolute (0.05 allowed), 12 relative", to be freed; or NULL. */
+char *cause_differences(const Cause *cause);
+
+/* The message of the test's last attempt that failed, as of a flaky test; or "". */
+const char *causes_last_failure(const RunTest *test);

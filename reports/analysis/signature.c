@@ -1,0 +1,191 @@
+#include "reports/analysis/signature.h"
+
+#include <glib.h>
+#include <string.h>
+
+#define EXCEPTION "[A-Za-z_][\\w.]*(?:Error|Exception|Failed|Failure|Exit|Unsupported)\\b"
+
+#define PLACES                                                                                     \
+    "\\b0x[[:xdigit:]]++"                                       /* An address. */                  \
+    "|\\b[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){4}[[:xdigit:]]{8}" /* A UUID. */                      \
+    "|\\b(?=[a-f]*+\\d)[0-9a-f]{8,}+\\b"                        /* A hash. */                      \
+    "|\\btmp[a-z0-9_]{8}\\b"      /* A name from Python's tempfile. */                             \
+    "|\\b[a-z]++://[^\\s'\"]++"   /* A URL. */                                                     \
+    "|'~?/[^']*+'|\"~?/[^\"]*+\"" /* A path, which may hold spaces. */                             \
+    "|(?<![\\w.~+@-])[\\w.~+@-]*+/[\\w.][^\\s'\",:;()\\[\\]<>]*+"
+
+#define VALUES                                                                                     \
+    "|(?i:signal|errno|error code):? \\d++(*SKIP)(*FAIL)" /* These numbers name the error. */      \
+    "|\\b(?:torch\\.|np\\.)?(?:b?float|u?int|complex)\\d++\\w*+|\\btorch\\.bool\\b"                \
+    "|(?:(?<!\\w)[-+])?\\b\\d[\\d.]*+(?:[eE][-+]\\d++)?\\w*+(?: (?:[KMGT]i?B|bytes)\\b)?"          \
+    "|(?<=[A-Za-z_])\\d++(?![A-Za-z])" /* buf12 is a number, and conv2d is not. */                 \
+    "|-?\\b(?:nan|inf)\\b|\\[\\]|\\(\\)"                                                           \
+    "|(?<=\\w)\\[[^\\[\\]]*+\\]" /* The parameters in a test's name. */                            \
+    "|(?<=\\w=)(?<!error=|reason=|code=|status=|msg=|message=)"                                    \
+    "(?:True|False|None|'[a-z][\\w:.]*+'|\"[a-z][\\w:.]*+\"|[a-z][a-z0-9_.]*+\\b)"
+
+typedef enum { RE_PLACES, RE_VALUES, RE_EXCEPTION, RE_LOCATION, RE_VAGUE, RE_COUNT } Pattern;
+
+static const GRegex *regex(Pattern pattern)
+{
+    static const char *const sources[RE_COUNT] = {
+        [RE_PLACES] = PLACES,
+        [RE_VALUES] = PLACES VALUES,
+        [RE_EXCEPTION] = "^" EXCEPTION "(?::|$)",
+        [RE_LOCATION] = "^\\S+:\\d+:?(?: Failure)?$",
+        [RE_VAGUE] = "^(?:" EXCEPTION ":?)? ?"
+                     "(?:False is not true|True is not false|assert False|None)?$",
+    };
+    static GRegex *compiled[RE_COUNT];
+    if (!compiled[pattern])
+        compiled[pattern] = g_regex_new(sources[pattern], G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
+    return compiled[pattern];
+}
+
+static bool is(Pattern pattern, const char *text)
+{
+    return g_regex_match(regex(pattern), text, 0, NULL);
+}
+
+static void append_line(GString *headline, const char *line)
+{
+    if (headline->len)
+        g_string_append_c(headline, ' ');
+    g_string_append(headline, line);
+}
+
+/* The last exception that these lines quote, as from another process or a compiler; or NULL. */
+static char **find_inner_exception(char **lines)
+{
+    char **inner = NULL;
+    for (; *lines; lines++)
+        if (g_ascii_isalpha(**lines) && is(RE_EXCEPTION, *lines))
+            inner = lines;
+    return inner;
+}
+
+/* Appends the first line that says something, and returns the lines after it. */
+static char **append_statement(GString *headline, char **lines)
+{
+    enum { MAX_LINES = 3 };
+    for (int taken = 0; *lines && taken < MAX_LINES;) {
+        const char *line = g_strstrip(*lines++);
+        if (g_str_has_prefix(line, "Traceback ") && find_inner_exception(lines))
+            break;
+        if (!*line || (*lines && is(RE_LOCATION, line)))
+            continue;
+        append_line(headline, line);
+        taken++;
+        if (!g_str_has_suffix(line, ":"))
+            break;
+    }
+    return lines;
+}
+
+char *signature_headline(const char *message)
+{
+    g_auto(GStrv) lines = g_strsplit(message, "\n", -1);
+    GString *headline = g_string_new(NULL);
+    char **inner = find_inner_exception(append_statement(headline, lines));
+    if (inner && !strstr(headline->str, g_strchomp(*inner)))
+        append_statement(headline, inner);
+    return g_string_free(headline, false);
+}
+
+/* Replaces the test's function name where it stands as a word. */
+static char *without_test_name(const char *headline, const char *test)
+{
+    g_autofree char *path = g_strndup(test, strcspn(test, "["));
+    const char *colon = strrchr(path, ':');
+    const char *name = colon ? colon + 1 : path;
+    GString *out = g_string_new(NULL);
+    /* Another kind of name, such as CTest's "memory", may be there by chance. */
+    const char *found = g_str_has_prefix(name, "test_") ? strstr(headline, name) : NULL;
+    for (; found; found = strstr(headline, name)) {
+        const char *end = found + strlen(name);
+        bool whole = !g_ascii_isalnum(*end) && *end != '_';
+        g_string_append_len(out, headline, (whole ? found : end) - headline);
+        g_string_append(out, whole ? "test" : "");
+        headline = end;
+    }
+    return g_string_free(g_string_append(out, headline), false);
+}
+
+char *signature_of(const char *headline, const char *test, bool values)
+{
+    g_autofree char *nameless = without_test_name(headline, test);
+    char *masked = g_regex_replace_literal(regex(values ? RE_VALUES : RE_PLACES), nameless, -1, 0,
+                                           "#", 0, NULL);
+    if (!masked)
+        return g_steal_pointer(&nameless);
+    if (!values)
+        return masked;
+
+    /* Without punctuation, lists and shapes of any length come to one mark. */
+    char *to = masked;
+    for (const char *from = masked; *from; from++)
+        if (!strchr(" ,.()[]", *from) && !(*from == '#' && to > masked && to[-1] == '#'))
+            *to++ = *from;
+    *to = '\0';
+    return masked;
+}
+
+bool signature_is_vague(const char *headline)
+{
+    return is(RE_VAGUE, headline);
+}
+
+/* pytest marks the lines of an exception with "E", and shows whole functions around them. */
+static bool is_marked(const char *line)
+{
+    return line[0] == 'E' && (!line[1] || g_str_has_prefix(line + 1, "   "));
+}
+
+static bool starts_exception(char **lines, guint i)
+{
+    if (is_marked(lines[i]))
+        return i == 0 || !is_marked(lines[i - 1]);
+    return i > 0 && lines[i - 1][0] == ' ' && g_ascii_isalpha(lines[i][0]) &&
+           is(RE_EXCEPTION, lines[i]);
+}
+
+static int find_exception(char **lines, bool first)
+{
+    int found = -1;
+    for (guint i = 0; lines[i] && !(first && found >= 0); i++)
+        if (starts_exception(lines, i))
+            found = (int)i;
+    return found;
+}
+
+char *signature_exception(const char *traceback, bool first)
+{
+    g_auto(GStrv) lines = g_strsplit(traceback, "\n", -1);
+    int start = find_exception(lines, first);
+    if (start < 0)
+        return NULL;
+    bool marked = is_marked(lines[start]);
+    GString *message = g_string_new(NULL);
+    for (char **line = lines + start; *line; line++) {
+        if (marked ? !is_marked(*line)
+                   : g_str_has_prefix(*line, "The above exception ") ||
+                         g_str_has_prefix(*line, "During handling of "))
+            break;
+        g_string_append_printf(message, "%s\n", marked ? g_strchug(*line + 1) : *line);
+    }
+    return g_string_free(message, false);
+}
+
+char *signature_statement(const char *traceback)
+{
+    g_auto(GStrv) lines = g_strsplit(traceback, "\n", -1);
+    int start = find_exception(lines, false);
+    for (int i = start - 1; i >= 0; i--) {
+        const char *line = g_strstrip(lines[i] + (lines[i][0] == '>'));
+        bool underline = !line[strspn(line, "^~")];
+        /* These are the insides of unittest's assertions, which pytest may show. */
+        if (!underline && !g_str_has_prefix(line, "raise self.failureException"))
+            return g_str_has_prefix(line, "File \"") ? NULL : g_strdup(line);
+    }
+    return NULL;
+}

@@ -1,0 +1,240 @@
+/* file.c - the lines of a known-failures file:
+ *
+ *     SUITE::TEST  [if]  [gpu=MODEL]  [arch=ARCH]  [# REASON]
+ */
+#include "reports/known/known.h"
+
+#include "proto/util/error.h"
+#include "proto/util/text.h"
+
+#include <string.h>
+
+#define BOM "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
+
+static const char *skip_blanks(const char *text)
+{
+    return text + strspn(text, " \t");
+}
+
+static const char *skip_word(const char *text, const char *word)
+{
+    size_t length = strlen(word);
+    bool found = g_ascii_strncasecmp(text, word, length) == 0 && g_ascii_isspace(text[length]);
+    return found ? skip_blanks(text + length) : text;
+}
+
+/* If `text` starts a condition, returns its value's start, and gives its key. Else NULL. */
+static const char *find_value(const char *text, const char **key, size_t *key_bytes)
+{
+    *key = skip_word(skip_word(text, "if"), "and");
+    *key_bytes = strspn(*key, G_CSET_a_2_z G_CSET_A_2_Z "_.!");
+    const char *sign = skip_blanks(*key + *key_bytes);
+    return *key_bytes && *sign == '=' ? skip_blanks(sign + strspn(sign, "=")) : NULL;
+}
+
+/* Bare text goes on until a blank that a reason or a condition follows, outside brackets. */
+static char *take_bare(const char **cursor)
+{
+    const char *at = *cursor, *key;
+    size_t key_bytes;
+    const char *last_bracket = strrchr(at, ']');
+    for (int depth = 0; *at; at++) {
+        depth += (*at == '[') - (*at == ']' && depth > 0);
+        if ((*at != ' ' && *at != '\t') || (depth > 0 && last_bracket && at < last_bracket))
+            continue;
+        const char *next = skip_blanks(at);
+        if (*next == '#' || find_value(next, &key, &key_bytes))
+            break;
+        at = next - 1;
+    }
+    char *text = g_strndup(*cursor, (size_t)(at - *cursor));
+    *cursor = skip_blanks(at);
+    return text;
+}
+
+static char *take_quoted(const char **cursor, GError **error)
+{
+    const char *start = *cursor + 1, *at = start;
+    for (; *at != '"'; at += *at == '\\' && at[1] ? 2 : 1) {
+        if (!*at) {
+            fail(error, "the closing quote is missing");
+            return NULL;
+        }
+    }
+    g_autofree char *escaped = g_strndup(start, (size_t)(at - start));
+    g_autofree char *text = g_strcompress(escaped);
+    *cursor = skip_blanks(at + 1);
+    return g_utf8_make_valid(text, -1);
+}
+
+static char *take_text(const char **cursor, GError **error)
+{
+    return **cursor == '"' ? take_quoted(cursor, error) : take_bare(cursor);
+}
+
+static bool take_name(const char **cursor, Tf__KnownFailure *entry, GError **error)
+{
+    entry->exact = **cursor == '"';
+    g_autofree char *name = take_text(cursor, error);
+    if (!name)
+        return false;
+    char *separator = strstr(name, "::");
+    if (!separator && (entry->exact || !strpbrk(name, "*?")))
+        return fail(error, "\"%s\" is not SUITE::TEST; for a whole suite, write %s::*", name, name);
+    if (separator == name || (separator && !separator[2]))
+        return fail(error, "\"%s\" lacks its %s; * stands for any", name,
+                    separator == name ? "suite" : "test");
+    const char *bracket = strrchr(name, ']');
+    if (!entry->exact && strstr(bracket ? bracket : name, " if "))
+        return fail(error, "a condition is \"if gpu=MODEL\" or \"if arch=ARCH\"; if the name "
+                           "itself holds \" if \", put it in double quotes");
+    if (separator) {
+        message_set(&entry->test, separator + 2);
+        *separator = '\0';
+        /* So that a node id can be pasted from pytest. */
+        if (!entry->exact && g_str_has_suffix(name, ".py"))
+            separator[-3] = '\0';
+    }
+    message_set(&entry->suite, name);
+    return true;
+}
+
+static bool take_condition(const char **cursor, Tf__KnownFailure *entry, GError **error)
+{
+    const char *start;
+    size_t key_bytes;
+    const char *value_start = find_value(*cursor, &start, &key_bytes);
+    if (!value_start)
+        return fail(error, "unexpected \"%s\"; a reason follows a #", *cursor);
+    g_autofree char *key = g_ascii_strdown(start, (gssize)key_bytes);
+    char **field = strcmp(key, "gpu") == 0    ? &entry->gpu
+                   : strcmp(key, "arch") == 0 ? &entry->arch
+                                              : NULL;
+    if (!field)
+        return fail(error, "\"%s=\" is not a condition; there are gpu=MODEL and arch=ARCH", key);
+    if (**field)
+        return fail(error, "%s= is given twice; write a line for each", key);
+
+    *cursor = value_start;
+    g_autofree char *value = **cursor == '#' ? g_strdup("") : take_text(cursor, error);
+    if (!value)
+        return false;
+    if (!*value)
+        return fail(error, "%s= has no value", key);
+    message_set(field, value);
+    return true;
+}
+
+static Tf__KnownFailure *parse_entry(const char *line, GError **error)
+{
+    Tf__KnownFailure *entry = message_new(&tf__known_failure__descriptor);
+    bool ok = take_name(&line, entry, error);
+    while (ok && *line && *line != '#')
+        ok = take_condition(&line, entry, error);
+    if (!ok) {
+        message_free(entry);
+        return NULL;
+    }
+    message_set(&entry->reason, skip_blanks(line + (*line == '#')));
+    return entry;
+}
+
+/* Without the colour codes and no-break spaces that come with pasted text. */
+static char *tidy(const char *text, size_t bytes)
+{
+    g_autofree char *printable = text_printable(text, (gssize)bytes);
+    g_auto(GStrv) parts = g_strsplit(printable, NO_BREAK_SPACE, -1);
+    return g_strjoinv(" ", parts);
+}
+
+static bool parse_line(const char *start, size_t bytes, Tf__Settings *settings, GError **error)
+{
+    if (memchr(start, '\0', bytes))
+        return fail(error, "this is not UTF-8 text; was it saved as UTF-16?");
+    g_autofree char *copy = tidy(start, bytes);
+    /* Files that were joined with cat may have a mark on any line. */
+    const char *line = g_strstrip(copy + (g_str_has_prefix(copy, BOM) ? strlen(BOM) : 0));
+    if (!*line || *line == '#')
+        return true;
+    Tf__KnownFailure *entry = parse_entry(line, error);
+    if (entry)
+        MESSAGE_APPEND(settings, known_failures, entry);
+    return entry != NULL;
+}
+
+bool known_parse(const char *text, size_t bytes, const char *path, Tf__Settings *settings,
+                 GError **error)
+{
+    for (size_t start = 0, number = 1; start < bytes; number++) {
+        size_t end = start;
+        while (end < bytes && text[end] != '\n' && text[end] != '\r')
+            end++;
+        if (!parse_line(text + start, end - start, settings, error)) {
+            g_prefix_error(error, "%s:%zu: ", path, number);
+            return false;
+        }
+        start = end + (end + 1 < bytes && text[end] == '\r' && text[end + 1] == '\n' ? 2 : 1);
+    }
+    return true;
+}
+
+bool known_load(const char *path, Tf__Settings *settings, GError **error)
+{
+    g_autofree char *text = NULL;
+    size_t bytes;
+    if (g_file_get_contents(path, &text, &bytes, error))
+        return known_parse(text, bytes, path, settings, error);
+    g_prefix_error(error, "known failures: ");
+    return false;
+}
+
+static void append_quoted(GString *line, const char *text)
+{
+    g_autofree char *escaped = g_strescape(text, NULL);
+    g_string_append_printf(line, "\"%s\"", escaped);
+}
+
+/* Whether the name means itself without quotes, whatever follows it on the line. */
+static bool can_stand_bare(const char *name)
+{
+    g_autofree char *visible = tidy(name, strlen(name));
+    if (strcmp(visible, name) != 0 || strpbrk(name, "*?\n\t") || strchr("# ", *name) ||
+        g_str_has_prefix(name, BOM))
+        return false;
+    g_autofree char *line = g_strconcat(name, "  # ]", NULL);
+    Tf__KnownFailure *entry = parse_entry(line, NULL);
+    g_autofree char *read = entry ? g_strconcat(entry->suite, "::", entry->test, NULL) : NULL;
+    message_free(entry);
+    return g_strcmp0(read, name) == 0;
+}
+
+static void append_condition(GString *line, const char *key, const char *value)
+{
+    if (!*value)
+        return;
+    g_string_append_printf(line, " %s=", key);
+    if (value[strspn(value, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-*?")])
+        append_quoted(line, value);
+    else
+        g_string_append(line, value);
+}
+
+char *known_line(const Tf__KnownFailure *entry)
+{
+    g_autofree char *name = g_strconcat(entry->suite, *entry->test ? "::" : "", entry->test, NULL);
+    GString *line = g_string_new(NULL);
+    if ((!entry->exact && strpbrk(name, "*?")) || can_stand_bare(name))
+        g_string_append(line, name);
+    else
+        append_quoted(line, name);
+    if (*entry->gpu || *entry->arch)
+        g_string_append(line, "  if");
+    append_condition(line, "gpu", entry->gpu);
+    append_condition(line, "arch", entry->arch);
+    if (*entry->reason) {
+        g_autofree char *reason = text_one_line(entry->reason);
+        g_string_append_printf(line, "  # %s", reason);
+    }
+    return g_string_free(line, false);
+}

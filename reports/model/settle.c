@@ -1,0 +1,212 @@
+/* From attempts to totals, the state of each suite, and the verdict. */
+#include "reports/model/fold.h"
+
+#include "reports/compare/compare.h"
+#include "reports/known/known.h"
+
+static void totals_add(Totals *sum, const Totals *part)
+{
+    sum->tests += part->tests;
+    for (int i = 0; i < OUTCOME_COUNT; i++)
+        sum->of[i] += part->of[i];
+    sum->flaky += part->flaky;
+    sum->failing += part->failing;
+    sum->known += part->known;
+}
+
+void totals_add_test(Totals *totals, const RunTest *test)
+{
+    totals->tests++;
+    totals->of[test->outcome]++;
+    totals->flaky += test->flaky;
+    totals->failing += test->fails;
+    totals->known += test->fails && test->known;
+}
+
+/* Of each outcome there are as many tests as are named or tallied, whichever is more. UNKNOWN
+ * makes up the sum, so a tally of the whole run can tell more than those of its suites. */
+static void find_unnamed(Unnamed *unnamed, const Totals *named)
+{
+    const Tf__Tally *tally = unnamed->tally;
+    int64_t with_outcome = 0;
+    for (size_t i = 0; i < TF__OUTCOME__UNKNOWN; i++) {
+        int64_t count = MAX(named->of[i], i < tally->n_counts ? tally->counts[i] : 0);
+        unnamed->of[i] = count - named->of[i];
+        with_outcome += count;
+    }
+    int64_t unknown = MAX((int64_t)MAX(tally->tests, named->tests) - with_outcome, 0);
+    unnamed->of[TF__OUTCOME__UNKNOWN] = unknown - named->of[TF__OUTCOME__UNKNOWN];
+}
+
+static void totals_add_unnamed(Totals *totals, const Run *run, Unnamed *unnamed)
+{
+    if (!unnamed->tally)
+        return;
+    if (run->n_reruns == 0)
+        find_unnamed(unnamed, totals);
+    for (int i = 0; i < OUTCOME_COUNT; i++) {
+        int64_t more = MAX(unnamed->of[i], -(int64_t)totals->of[i]);
+        totals->of[i] = (uint32_t)(totals->of[i] + more);
+        totals->tests = (uint32_t)(totals->tests + more);
+        if (outcome_fails((Tf__Outcome)i, unnamed->tally->strict))
+            totals->failing += (uint32_t)more;
+    }
+}
+
+static SuiteFold *fold_of(const Run *run, const RunSuite *suite)
+{
+    return &run->fold->suites[suite - run->suites];
+}
+
+/* The last fault between or after tests that no test was blamed for. The failed teardown of a
+ * class is seen by each process that ran a part of it, but is one failure. */
+static const RunAttempt *unblamed_fault(const RunSuite *suite, const RunAttempt *last)
+{
+    if (!last)
+        return NULL;
+    g_autoptr(GHashTable) blamed = g_hash_table_new(g_str_hash, g_str_equal);
+    for (uint32_t i = 0; i < suite->n_listed; i++)
+        if (suite->tests[i].fails && *suite->tests[i].decisive->message)
+            g_hash_table_add(blamed, (void *)suite->tests[i].decisive->message);
+    for (const RunAttempt *fault = last; fault; fault = fault->previous)
+        if (outcome_fails(fault->outcome, fault->strict) &&
+            !g_hash_table_contains(blamed, fault->message))
+            return fault;
+    return NULL;
+}
+
+static bool is_unloaded(const SuiteFold *fold)
+{
+    return fold->load.final && fold->load.outcome != TF__OUTCOME__SKIPPED;
+}
+
+static void add_fault_tests(RunSuite *suite, const SuiteFold *fold)
+{
+    suite->n_tests = suite->n_listed;
+    suite->load_faults = NULL;
+    if (is_unloaded(fold) || (fold->load.final && suite->n_listed == 0))
+        suite->tests[suite->n_tests++] = fold->load;
+    else
+        suite->load_faults = fold->load.last;
+
+    const RunAttempt *fault = unblamed_fault(suite, fold->exit.last);
+    if (fault)
+        suite->tests[suite->n_tests++] = (RunTest){
+            .name = fold->exit.name,
+            .last = fold->exit.last,
+            .decisive = fault,
+            .attempts = fold->exit.attempts,
+            .outcome = fault->outcome,
+            .fails = true,
+            .final = true,
+        };
+}
+
+bool fold_suite_finished(const Run *run, const RunSuite *suite)
+{
+    const SuiteFold *fold = fold_of(run, suite);
+    if (fold->load.final || fold->unnamed.tally)
+        return true;
+    for (uint32_t i = 0; i < suite->n_listed; i++)
+        if (!suite->tests[i].final)
+            return false;
+    return suite->digest != NULL;
+}
+
+static const char *or_else(const char *text, const char *fallback)
+{
+    return text && *text ? text : fallback;
+}
+
+static const char *why_not_run(const RunSuite *suite)
+{
+    for (uint32_t i = 0; i < suite->n_listed; i++) {
+        const RunTest *test = &suite->tests[i];
+        if (test->outcome == TF__OUTCOME__NOT_RUN && test->decisive && *test->decisive->message)
+            return test->decisive->message;
+    }
+    return "some of its tests did not run";
+}
+
+static SuiteState find_state(const Run *run, const RunSuite *suite, const char **reason)
+{
+    const SuiteFold *fold = fold_of(run, suite);
+    const Tf__Tally *tally = fold->unnamed.tally;
+    *reason = "";
+    if (is_unloaded(fold)) {
+        *reason = or_else(fold->load.decisive->message, "it could not be loaded");
+        return SUITE_UNLOADED;
+    }
+    if (!run->complete && !fold_suite_finished(run, suite))
+        return SUITE_PENDING;
+
+    if (tally && tally->uncounted)
+        *reason = or_else(tally->reason, "it failed, and the log has no counts");
+    else if (suite->totals.of[TF__OUTCOME__NOT_RUN] > 0)
+        *reason = or_else(tally ? tally->reason : NULL, why_not_run(suite));
+    else if (!suite->digest && !tally && !fold->load.final)
+        *reason = "it never listed its tests";
+    return **reason ? SUITE_GIVEN_UP : SUITE_COUNTED;
+}
+
+static void count_suite(const Run *run, RunSuite *suite)
+{
+    Unnamed *unnamed = &fold_of(run, suite)->unnamed;
+    suite->totals = (Totals){0};
+    suite->test_us = suite->load_us = 0;
+    for (uint32_t i = 0; i < suite->n_tests; i++)
+        totals_add_test(&suite->totals, &suite->tests[i]);
+    totals_add_unnamed(&suite->totals, run, unnamed);
+
+    for (uint32_t i = 0; i < suite->n_listed; i++)
+        for (const RunAttempt *tried = suite->tests[i].last; tried; tried = tried->previous)
+            suite->test_us += tried->duration_us;
+    if (unnamed->tally)
+        suite->test_us = MAX(suite->test_us, (int64_t)unnamed->tally->duration_us);
+    for (const RunAttempt *load = fold_of(run, suite)->load.last; load; load = load->previous)
+        suite->load_us += load->duration_us;
+
+    suite->state = find_state(run, suite, &suite->reason);
+    suite->passed_on_rerun = fold_of(run, suite)->failed_before && suite->state == SUITE_COUNTED &&
+                             !run_suite_failed(suite);
+}
+
+static Verdict find_verdict(const Run *run)
+{
+    if (!run->complete || run->damage)
+        return VERDICT_INCOMPLETE;
+    if (run->totals.tests == 0)
+        return VERDICT_FAILED;
+    if (run->comparison)
+        return compare_regressions(run->comparison) > 0 ? VERDICT_FAILED : VERDICT_PASSED;
+
+    const Tf__Tally *tally = run->fold->unnamed.tally;
+    if (run->totals.of[TF__OUTCOME__NOT_RUN] > 0 || (tally && tally->uncounted))
+        return VERDICT_FAILED;
+    for (uint32_t i = 0; i < run->n_suites; i++)
+        if (run_suite_uncounted(&run->suites[i]))
+            return VERDICT_FAILED;
+    bool tolerated = run->totals.failing - run->totals.known <= run->plan->settings->max_failed;
+    return tolerated ? VERDICT_PASSED : VERDICT_FAILED;
+}
+
+void run_settle(Run *run)
+{
+    if (!run->plan)
+        return;
+    for (uint32_t i = 0; i < run->n_suites; i++)
+        add_fault_tests(&run->suites[i], &run->fold->suites[i]);
+    known_mark(run);
+
+    run->totals = (Totals){0};
+    for (uint32_t i = 0; i < run->n_suites; i++) {
+        count_suite(run, &run->suites[i]);
+        totals_add(&run->totals, &run->suites[i].totals);
+    }
+    totals_add_unnamed(&run->totals, run, &run->fold->unnamed);
+    for (guint i = 0; i < run->tasks->len; i++) {
+        const RunTask *task = g_ptr_array_index(run->tasks, i);
+        run->suites[task->suite].load_us += task->load_us;
+    }
+    run->verdict = find_verdict(run);
+}

@@ -1,0 +1,16 @@
+/* easybuild.h - the summary of EasyBuild's PyTorch test step, in the layout of any year. */
+#pragma once
+
+#include "reports/read/results/results.h"
+
+typedef struct EasybuildReader EasybuildReader;
+
+EasybuildReader *easybuild_reader_new(Results *results);
+void easybuild_reader_free(EasybuildReader *reader);
+
+/* Reads a clean line, which other readers may want as well. */
+void easybuild_read(EasybuildReader *reader, const char *line);
+
+/* Adds what the rest of the log has not shown, so it comes after the other readers. A whole
+ * summary names every failed suite, so that the results are no longer partial. */
+void easybuild_finish(EasybuildReader *reader);

@@ -1,0 +1,170 @@
+#include "reports/read/log/log.h"
+
+#include "reports/read/log/dump.h"
+#include "reports/read/log/easybuild.h"
+#include "reports/read/log/pytest.h"
+#include "reports/read/log/run_test.h"
+#include "reports/read/log/unittest.h"
+#include "reports/read/text/line_ends.h"
+#include "reports/read/text/lines.h"
+#include "reports/read/text/pattern.h"
+
+#include <string.h>
+
+/* MAX_PARTS bounds how many processes' beginnings of a line are looked for in one. */
+enum { MAX_RANKS = 16384, MAX_PARTS = 8 };
+
+/* The lines of one rank, or those without a label. */
+typedef struct {
+    Ledger *ledger;
+    RunTestReader *run_test;
+    EasybuildReader *easybuild;
+    DumpReader *dump;
+} Stream;
+
+typedef struct {
+    Stream *unlabelled;
+    GPtrArray *ranks; /* Of Stream or NULL, by rank. */
+    bool has_too_many_ranks, was_glued;
+    JunitXml *xml;
+    int xml_rank;
+} Log;
+
+static Stream *stream_new(void)
+{
+    Stream *stream = g_new0(Stream, 1);
+    stream->ledger = ledger_new();
+    stream->run_test = run_test_reader_new(stream->ledger);
+    stream->easybuild = easybuild_reader_new(stream->ledger->results);
+    stream->dump = dump_reader_new(stream->ledger->results);
+    return stream;
+}
+
+/* Frees the stream. */
+static void stream_finish(Stream *stream, Results *results)
+{
+    Ledger *ledger = stream->ledger;
+    run_test_finish(stream->run_test);
+    if (ledger->dangling && !ledger->in_runner)
+        results_set_partial(ledger->results, "it ends among the dots of tests that are running");
+    easybuild_finish(stream->easybuild);
+    dump_finish(stream->dump);
+    if (!results_has_tests(ledger->results) && !ledger->in_runner)
+        g_clear_pointer(&ledger->results->partial, g_free);
+    results_merge(results, ledger->results, MERGE_ANY_FAILURE);
+
+    dump_reader_free(stream->dump);
+    easybuild_reader_free(stream->easybuild);
+    run_test_reader_free(stream->run_test);
+    ledger_free(ledger);
+    g_free(stream);
+}
+
+/* Python and the shell say so when the interpreter dies. */
+static void read_death(Ledger *ledger, const char *line)
+{
+    static Pattern shell = PATTERN("", "^(?:\\S+: (?:line \\d+: +)?\\d+ +)?((?:Segmentation fault|"
+                                       "Aborted|Bus error|Illegal instruction|Floating point "
+                                       "exception|Killed))(?:$| +\\(core dumped|  )");
+    Sitting *sitting = ledger_current(ledger);
+    const SittingTest *running = sitting ? sitting_latest(sitting) : NULL;
+    if (!running || sitting->running->len > 1 || running->test->retrying ||
+        running->test->suspected)
+        return;
+    const char *text = after_blanks(line);
+    const char *cause = after_prefix(text, "Fatal Python error: ");
+    bool may_be_shell = strchr("SABIFK", *text) || strstr(text, ": line ");
+    g_auto(GStrv) groups = !cause && may_be_shell ? pattern_match(&shell, text) : NULL;
+    if (cause || groups)
+        attempt_set_message(result_suite_judge(running->suite, running->test, TF__OUTCOME__CRASHED),
+                            cause ? cause : groups[1]);
+}
+
+static void stream_read(const char *line, void *data)
+{
+    Stream *stream = data;
+    easybuild_read(stream->easybuild, line);
+    dump_read(stream->dump, line);
+    for (int i = 0; line && i < MAX_PARTS; i++) {
+        const char *rest = NULL;
+        read_death(stream->ledger, line);
+        if (!run_test_read(stream->run_test, line) && !pytest_read(stream->ledger, line, &rest))
+            rest = unittest_read(stream->ledger, line);
+        line = rest;
+    }
+}
+
+/* Where a document starts on the line, perhaps behind prose or a comment; or NULL. */
+static const char *find_xml(const char *line)
+{
+    const char *tag = strchr(line, '<');
+    if (!tag || after_prefix(tag, "<?xml "))
+        return tag;
+    bool has_room =
+        tag == after_blanks(line) && (after_prefix(tag, "<testsuite") || after_prefix(tag, "<!--"));
+    return has_room ? strstr(tag, "<testsuite") : NULL;
+}
+
+/* Returns whether the line is a part of a document. */
+static bool read_xml(Log *log, const char *line, int rank)
+{
+    if (!log->xml || !junit_xml_is_open(log->xml)) {
+        if (!(line = find_xml(line)))
+            return false;
+        if (!log->xml)
+            log->xml = junit_xml_new();
+        log->xml_rank = rank;
+    }
+    return rank == log->xml_rank && junit_xml_feed(log->xml, line, strlen(line)) &&
+           junit_xml_feed(log->xml, "\n", 1) && junit_xml_cases(log->xml)->len > 0;
+}
+
+static void on_line(const CleanLine *line, void *data)
+{
+    Log *log = data;
+    if (read_xml(log, line->text, line->rank))
+        return;
+    if (line->rank < 0 || line->rank >= MAX_RANKS) {
+        log->has_too_many_ranks |= line->rank >= MAX_RANKS && log->ranks->len == MAX_RANKS;
+        log->was_glued |=
+            unglue(line->rank < 0 ? line->text : line->labelled, stream_read, log->unlabelled);
+        return;
+    }
+    if ((guint)line->rank >= log->ranks->len)
+        g_ptr_array_set_size(log->ranks, line->rank + 1);
+    Stream **stream = (Stream **)&log->ranks->pdata[line->rank];
+    if (!*stream)
+        *stream = stream_new();
+    log->was_glued |= unglue(line->text, stream_read, *stream);
+
+    /* Until the rank has shown results, its label may just be how a message goes on: "1: one". */
+    const Ledger *ledger = (*stream)->ledger;
+    if (!ledger->sitting && ledger->results->suites->len == 0 &&
+        ledger_current(log->unlabelled->ledger))
+        stream_read(line->labelled, log->unlabelled);
+}
+
+Results *log_read(Input *input, JunitXml **xml)
+{
+    g_autoptr(GPtrArray) ranks = g_ptr_array_new();
+    Log log = {.unlabelled = stream_new(), .ranks = ranks};
+    size_t width = lines_read(input, on_line, &log);
+
+    Results *results = results_new();
+    for (guint i = 0; i < ranks->len; i++)
+        if (ranks->pdata[i])
+            stream_finish(ranks->pdata[i], results);
+    stream_finish(log.unlabelled, results);
+    if (log.has_too_many_ranks)
+        results_set_partial(results, "only its first %d ranks were read", MAX_RANKS);
+    if (log.was_glued)
+        results_add_notice(results, "The log has lost line ends. Where they were is ambiguous, so "
+                                    "some names and messages may be missing or run together.");
+    if (width > 0)
+        results_add_notice(results,
+                           "The log seems wrapped at %zu columns. Whether a full row goes on is "
+                           "ambiguous, so some names and messages may be torn or run together.",
+                           width);
+    *xml = log.xml;
+    return results;
+}

@@ -1,0 +1,213 @@
+/* pytest_progress.c - what pytest prints while it collects and runs tests. */
+#include "reports/read/log/pytest.h"
+#include "reports/read/log/pytest_id.h"
+#include "reports/read/results/names.h"
+#include "reports/read/text/pattern.h"
+
+#include <string.h>
+
+static char *suite_of(const Ledger *ledger, const NodeId *id)
+{
+    /* PyTorch's suites are named from its test folder, wherever pytest was started. */
+    size_t skipped = ledger->results->pytorch && after_prefix(id->file, "test/") ? 5 : 0;
+    g_autofree char *file = g_strndup(id->file + skipped, id->file_length - skipped);
+    return names_suite_of_file(file);
+}
+
+static SittingTest find_test(Ledger *ledger, const NodeId *id)
+{
+    g_autofree char *suite = suite_of(ledger, id);
+    g_autofree char *name = g_strndup(id->name, id->name_length);
+    return sitting_test(ledger_sitting(ledger, FRAMEWORK_PYTEST), suite,
+                        *name ? name : LOAD_TEST_NAME);
+}
+
+SittingTest pytest_find(Ledger *ledger, const char *text, const char **rest)
+{
+    NodeId id;
+    if (!node_id_parse(text, &id))
+        return (SittingTest){0};
+    *rest = id.rest;
+    return find_test(ledger, &id);
+}
+
+static void report(Sitting *sitting, SittingTest test, const PytestWord *word)
+{
+    static Pattern reason = PATTERN("^(", "^\\((.*)\\)(?: +\\[[ \\d%/]+\\])?$");
+    bool is_bare =
+        *after_blanks(word->rest) != '[' && !word->is_timed && !word->is_rerun && !word->is_subtest;
+    if (is_bare && outcome_fails(word->outcome, false)) {
+        sitting_suspect(sitting, test, word->outcome);
+        return;
+    }
+    Tf__Attempt *attempt = sitting_report(sitting, test, word->outcome);
+    test.test->retrying = word->is_rerun;
+    if (!attempt)
+        return;
+    attempt->duration_us += word->duration_us;
+    g_auto(GStrv) groups = pattern_match(&reason, after_blanks(word->rest));
+    if (groups)
+        attempt_set_message(attempt, groups[1]);
+}
+
+/* Of several running tests the latest is the likeliest to have ended, but a failure is not laid on
+ * a guess: the summary will name it. */
+static bool read_outcome(Ledger *ledger, Sitting *sitting, const char *text)
+{
+    PytestWord word;
+    const SittingTest *running = sitting_latest(sitting);
+    if (!running || !pytest_word_find(text, &word))
+        return false;
+    if (sitting->running->len > 1)
+        results_add_notice(ledger->results,
+                           "The output of several suites is interleaved, so it is ambiguous which "
+                           "test some passes and skips belong to. Failures are read by name.");
+    if (sitting->running->len > 1 && outcome_fails(word.outcome, false))
+        g_array_set_size(sitting->running, sitting->running->len - 1);
+    else
+        report(sitting, *running, &word);
+    return true;
+}
+
+static bool read_test(Ledger *ledger, const char *text, const char **rest)
+{
+    NodeId id;
+    /* An id with a comma is from a list of them that was wrapped. */
+    if (!node_id_parse(text, &id) || id.name_length == 0 || id.rest[-1] == ',' ||
+        (memcmp(id.rest - 2, "']", 2) == 0 && !memchr(id.name, '[', id.name_length)))
+        return false;
+    const char *after = after_blanks(id.rest);
+    if (after_prefix(after, "<- ")) /* Where an inherited test was defined. */
+        after = after_blanks(after + 3 + strcspn(after + 3, " "));
+    PytestWord word;
+    bool has_word = pytest_word_parse(after, &word);
+    if (!has_word && !ledger_current(ledger) && !ledger->in_runner)
+        return false;
+
+    ledger->results->pytorch |= has_word && word.is_timed;
+    SittingTest test = find_test(ledger, &id);
+    sitting_start(ledger->sitting, test);
+    if (has_word && ledger->sitting->running->len == 1)
+        report(ledger->sitting, test, &word);
+    else if (*after)
+        *rest = after;
+    return true;
+}
+
+/* "[gw0] [ 12%] PASSED test_a.py::test_b" */
+static bool read_distributed(Ledger *ledger, const char *text)
+{
+    if (!after_prefix(text, "[gw"))
+        return false;
+    while (*text == '[' && strchr(text, ']'))
+        text = after_blanks(strchr(text, ']') + 1);
+    PytestWord word;
+    if (!pytest_word_parse(text, &word))
+        return false;
+    ledger->results->pytorch |= word.is_timed;
+    SittingTest test = pytest_find(ledger, after_blanks(word.rest), &word.rest);
+    if (test.test) {
+        ledger->sitting->verbose = true;
+        report(ledger->sitting, test, &word);
+    }
+    return test.test != NULL;
+}
+
+/* "test_a.py ..F.s   [ 40%]", with or without the file. */
+static bool read_marks(Ledger *ledger, const char *text)
+{
+    static const char marks[] = ".FEsxX";
+    static const Tf__Outcome outcomes[] = {TF__OUTCOME__PASSED,  TF__OUTCOME__FAILED,
+                                           TF__OUTCOME__ERROR,   TF__OUTCOME__SKIPPED,
+                                           TF__OUTCOME__XFAILED, TF__OUTCOME__XPASSED};
+    static Pattern percent = PATTERN("^[", "^\\[[ \\d%/]+\\]$");
+    NodeId id;
+    bool has_file = node_id_parse(text, &id) && id.name_length == 0;
+    const char *first = has_file ? after_blanks(id.rest) : text;
+    const char *end = first + strspn(first, ".FEsxXR,u");
+    const Sitting *current = ledger_current(ledger);
+    bool in_session =
+        current && current->framework == FRAMEWORK_PYTEST && current->started && !current->verbose;
+    if (end == first || !(*end ? pattern_test(&percent, after_blanks(end)) : in_session))
+        return false;
+
+    Sitting *sitting = ledger_sitting(ledger, FRAMEWORK_PYTEST);
+    if (has_file) {
+        g_autofree char *suite = suite_of(ledger, &id);
+        sitting->marked = results_suite(sitting->results, suite);
+    }
+    Counts counts = {0};
+    for (const char *c = first; c < end; c++)
+        if (strchr(marks, *c))
+            counts.of[outcomes[strchr(marks, *c) - marks]]++;
+    counts_add(&sitting->marks, &counts);
+    if (sitting->marked)
+        counts_add(&sitting->marked->unnamed, &counts);
+    return true;
+}
+
+static bool read_collected(Ledger *ledger, const char *text)
+{
+    static Pattern collected = PATTERN(
+        "collected ", "^(?:collecting .*)?collected (\\d+) items?(?:.* (\\d+) deselected)?");
+    static Pattern workers =
+        PATTERN("[", "^(?:gw0 \\[(\\d+)\\]|\\d+ workers? \\[(\\d+) items?\\])");
+    g_auto(GStrv) local = pattern_match(&collected, text);
+    g_auto(GStrv) remote =
+        *text == 'g' || g_ascii_isdigit(*text) ? pattern_match(&workers, text) : NULL;
+    if (!local && !remote)
+        return false;
+    Sitting *sitting = ledger_sitting(ledger, FRAMEWORK_PYTEST);
+    uint32_t count =
+        local ? parse_count(local[1]) : parse_count(remote[1]) + parse_count(remote[2]);
+    sitting->size = count - (local ? MIN(count, parse_count(local[2])) : 0);
+    sitting->started = true;
+    return true;
+}
+
+/* PyTorch's plugins say which tests a process has, and whether it takes up another's. */
+static bool read_selection(Ledger *ledger, const char *text)
+{
+    static Pattern shard = PATTERN("^Running ", "^Running (\\d+) items in this shard(:?)");
+    g_auto(GStrv) groups = pattern_match(&shard, text);
+    const char *skipped = after_prefix(text, "stepcurrent: skipping ");
+    if (!groups && !skipped)
+        return false;
+    ledger->results->pytorch = true;
+
+    /* Of a suite that passed, only these lines are kept, one for each process. */
+    const Sitting *current = ledger_current(ledger);
+    bool follows_list = current && !current->started && current->size > 0;
+    if (follows_list && groups && *groups[2])
+        ledger_settle(ledger);
+    else if (follows_list)
+        return true;
+    Sitting *sitting = ledger_sitting(ledger, FRAMEWORK_PYTEST);
+    if (skipped) {
+        sitting->resumed = true;
+        return true;
+    }
+    sitting->size = parse_count(groups[1]);
+    uint32_t left = sitting->size;
+    for (const char *item = after_blanks(text + strlen(groups[0])); *item; left--) {
+        const char *next = strstr(item, ", test/");
+        g_autofree char *own = g_strndup(item, next ? (size_t)(next - item) : strlen(item));
+        NodeId id;
+        if (!node_id_parse(own, &id) || strstr(id.rest, ".py::") || (!next && left != 1))
+            break;
+        id.name_length = strlen(id.name);
+        find_test(ledger, &id);
+        item = next ? next + 2 : "";
+    }
+    return true;
+}
+
+bool pytest_read_progress(Ledger *ledger, const char *text, const char **rest)
+{
+    if (read_test(ledger, text, rest) || read_distributed(ledger, text))
+        return true;
+    Sitting *sitting = ledger_current(ledger);
+    if (sitting && sitting->framework == FRAMEWORK_PYTEST && read_outcome(ledger, sitting, text))
+        return true;
+    return read_collected(ledger, text) || read_selection(ledger, text) || read_marks(ledger, text);
+}

@@ -1,0 +1,448 @@
+#include "reports/read/log/run_test.h"
+
+#include "proto/util/text.h"
+#include "reports/read/log/pytest_id.h"
+#include "reports/read/results/names.h"
+#include "reports/read/text/pattern.h"
+
+#include <signal.h>
+#include <string.h>
+
+/* The groups are the suite, and its shard with the blank before it. */
+#define SUITE "([\\w/.-]+)( \\d+/\\d+)?"
+
+typedef enum { LIST_NONE, LIST_SELECTED, LIST_EXCLUDED, LIST_FAILED_TESTS } List;
+
+struct RunTestReader {
+    Ledger *ledger;
+    List list;             /* What the indented lines now are. */
+    GHashTable *unstarted; /* Selected suites, each with its shard. */
+    GHashTable *announced; /* Likewise, those that it said have failed. */
+    char *latest;          /* Likewise, the last one started. */
+    bool has_selection;    /* It listed the suites that it would run. */
+    bool starts_late;      /* It tells of a suite whose start is not in the log. */
+    uint64_t processes, printed;
+    bool at_rest;         /* Nothing has begun since a process or the whole run ended. */
+    bool ends_in_failure; /* The last thing that it said is that a suite failed. */
+
+    /* Of the process that is being read. */
+    Excerpt traceback; /* One from before any test, which is why the suite did not load. */
+    bool in_traceback;
+    char *fault; /* How it ended, if not by itself. */
+    bool timed_out;
+    unsigned signal;
+};
+
+RunTestReader *run_test_reader_new(Ledger *ledger)
+{
+    RunTestReader *reader = g_new0(RunTestReader, 1);
+    reader->ledger = ledger;
+    reader->unstarted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    reader->announced = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    return reader;
+}
+
+void run_test_reader_free(RunTestReader *reader)
+{
+    g_hash_table_unref(reader->unstarted);
+    g_hash_table_unref(reader->announced);
+    g_free(reader->latest);
+    g_free(reader->fault);
+    excerpt_clear(&reader->traceback);
+    g_free(reader);
+}
+
+static void replace(char **field, char *value)
+{
+    g_free(*field);
+    *field = value;
+}
+
+static void recognise(RunTestReader *reader)
+{
+    reader->ledger->in_runner = reader->ledger->results->pytorch = true;
+    reader->ends_in_failure = false;
+    reader->in_traceback = false;
+}
+
+static void turn_to(RunTestReader *reader, const char *suite, bool is_sure)
+{
+    Ledger *ledger = reader->ledger;
+    if (suite && g_strcmp0(suite, ledger->suite) != 0)
+        replace(&ledger->variant, NULL);
+    replace(&ledger->suite, g_strdup(suite));
+    ledger->suite_is_sure = is_sure;
+}
+
+static void forget_process(RunTestReader *reader)
+{
+    excerpt_clear(&reader->traceback);
+    replace(&reader->fault, NULL);
+    reader->timed_out = false;
+    reader->signal = 0;
+}
+
+/* A session of pytest's may go on while another suite starts. */
+static void settle_unless_running(Ledger *ledger)
+{
+    const Sitting *sitting = ledger_current(ledger);
+    if (!sitting || !sitting->started || sitting->framework != FRAMEWORK_PYTEST ||
+        !ledger_is_concurrent(ledger))
+        ledger_settle(ledger);
+}
+
+static void end_process(RunTestReader *reader, const char *name)
+{
+    ledger_settle(reader->ledger);
+    ResultSuite *suite = ledger_suite(reader->ledger, name);
+    suite->unstarted = false;
+    if (reader->fault)
+        replace(&suite->reason, g_steal_pointer(&reader->fault));
+    if (reader->traceback.text && !reader->timed_out)
+        replace(&suite->load_error, excerpt_take(&reader->traceback));
+    forget_process(reader);
+    reader->at_rest = true;
+}
+
+static void on_selection(RunTestReader *reader, char **groups)
+{
+    reader->list = g_str_equal(groups[1], "excluded") ? LIST_EXCLUDED : LIST_SELECTED;
+    reader->starts_late |= reader->list == LIST_EXCLUDED && !reader->has_selection;
+    reader->has_selection |= reader->list == LIST_SELECTED;
+}
+
+static void on_running(RunTestReader *reader, char **groups)
+{
+    Ledger *ledger = reader->ledger;
+    settle_unless_running(ledger);
+    reader->starts_late |= !reader->latest && results_has_tests(ledger->results);
+    replace(&ledger->variant, NULL);
+    turn_to(reader, groups[1], false);
+    results_suite(ledger->results, groups[1])->unstarted = false;
+    replace(&reader->latest, g_strconcat(groups[1], groups[2], NULL));
+    g_hash_table_remove(reader->unstarted, reader->latest);
+    g_hash_table_remove(reader->unstarted, groups[1]);
+    forget_process(reader);
+    reader->at_rest = false;
+}
+
+static void on_executing(RunTestReader *reader, char **groups)
+{
+    /* From 2.3 on a parallel suite runs twice, first only for the tests that must be alone. */
+    if (*groups[1] && reader->latest)
+        g_hash_table_add(reader->unstarted, g_strdup(reader->latest));
+    reader->processes++;
+    reader->at_rest = false;
+}
+
+static void on_backend(RunTestReader *reader, char **groups)
+{
+    ledger_settle(reader->ledger);
+    const char *method = *groups[2] ? groups[2] : "env";
+    replace(&reader->ledger->variant, g_str_equal(groups[1], "test")
+                                          ? NULL
+                                          : g_strdup_printf("dist-%s-init-%s", groups[1], method));
+}
+
+static void on_printing(RunTestReader *reader, char **groups)
+{
+    ledger_settle(reader->ledger);
+    reader->starts_late |= !reader->latest;
+    reader->ledger->piped = true;
+    turn_to(reader, groups[1], true);
+    forget_process(reader);
+    reader->at_rest = false;
+}
+
+/* A tail may begin in the middle of the suite, and 2.1 prints a short log without a heading. */
+static void on_printed(RunTestReader *reader, char **groups)
+{
+    Ledger *ledger = reader->ledger;
+    reader->starts_late |= !reader->latest;
+    ledger->piped = true;
+    turn_to(reader, groups[1], true);
+    ResultSuite *unnamed = results_find(ledger->results, "");
+    if (unnamed)
+        result_suite_merge(ledger_suite(ledger, groups[1]), unnamed, MERGE_RETRY, false);
+    end_process(reader, groups[1]);
+    ledger->suite_is_sure = false;
+    reader->printed++;
+}
+
+static void on_successful(RunTestReader *reader, char **groups)
+{
+    on_printing(reader, groups);
+    ledger_suite(reader->ledger, groups[1])->unstarted = false;
+    reader->printed++;
+    reader->at_rest = true;
+}
+
+static void on_finished(RunTestReader *reader, G_GNUC_UNUSED char **groups)
+{
+    reader->starts_late |= !reader->latest;
+}
+
+static void on_end(RunTestReader *reader, G_GNUC_UNUSED char **groups)
+{
+    ledger_settle(reader->ledger);
+    reader->at_rest = true;
+}
+
+static void fault(RunTestReader *reader, Tf__Outcome outcome, char *message)
+{
+    replace(&reader->fault, message);
+    Sitting *sitting = reader->ledger->sitting;
+    if (sitting)
+        sitting_fault(sitting, outcome, message, reader->signal);
+}
+
+static unsigned signal_number(const char *name)
+{
+    static const struct {
+        const char *name;
+        unsigned number;
+    } signals[] = {{"SIGSEGV", SIGSEGV}, {"SIGABRT", SIGABRT}, {"SIGIOT", SIGABRT},
+                   {"SIGBUS", SIGBUS},   {"SIGFPE", SIGFPE},   {"SIGILL", SIGILL},
+                   {"SIGKILL", SIGKILL}, {"SIGTERM", SIGTERM}};
+    for (size_t i = 0; i < G_N_ELEMENTS(signals); i++)
+        if (g_str_equal(name, signals[i].name))
+            return signals[i].number;
+    return 0;
+}
+
+static void on_exit_code(RunTestReader *reader, char **groups)
+{
+    const Ledger *ledger = reader->ledger;
+    uint32_t code = parse_count(groups[2]);
+    bool is_ours = ledger_current(ledger) && !ledger_is_concurrent(ledger);
+    reader->at_rest &= code == 0;
+    if (*groups[1]) {
+        reader->signal = code;
+        fault(reader, TF__OUTCOME__CRASHED,
+              *groups[3] ? g_strdup_printf("Terminated with %s", groups[3])
+                         : g_strdup_printf("Terminated with signal %u", code));
+    } else if (is_ours && code != 0 && !reader->timed_out) {
+        fault(reader, TF__OUTCOME__CRASHED, g_strdup_printf("Exited with status %u", code));
+    }
+}
+
+static void on_timeout(RunTestReader *reader, char **groups)
+{
+    reader->timed_out = true;
+    reader->signal = 0;
+    fault(reader, TF__OUTCOME__TIMED_OUT, g_strdup_printf("Timed out after %s", groups[1]));
+}
+
+/* This names a crashed test even where interleaved output has hidden it. */
+static void on_consistent_failures(RunTestReader *reader, char **groups)
+{
+    settle_unless_running(reader->ledger);
+    g_auto(GStrv) items = g_strsplit(groups[1], "', '", -1);
+    for (char **item = items; *item; item++) {
+        NodeId id;
+        const char *text = after_prefix(*item, "test/") ? *item + strlen("test/") : *item;
+        if (!node_id_parse(text, &id) || id.name_length == 0)
+            continue;
+        g_autofree char *file = g_strndup(id.file, id.file_length);
+        g_autofree char *name = names_suite_of_file(file);
+        Sitting *sitting = reader->ledger->sitting;
+        ResultSuite *suite = sitting ? results_find(sitting->results, name) : NULL;
+        suite = suite ? suite : results_find(reader->ledger->results, name);
+        ResultTest *test = suite ? result_suite_find(suite, id.name) : NULL;
+        if (test && !attempt_fails(result_test_attempt(test)))
+            attempt_set_message(result_suite_judge(suite, test, TF__OUTCOME__CRASHED),
+                                "Its process ended without a result, in every try");
+    }
+}
+
+static void on_failed_tests(RunTestReader *reader, G_GNUC_UNUSED char **groups)
+{
+    ledger_settle(reader->ledger);
+    excerpt_clear(&reader->traceback);
+    reader->list = LIST_FAILED_TESTS;
+}
+
+static void blame_signal(ResultSuite *suite, const char *signal)
+{
+    replace(&suite->reason, g_strdup_printf("Terminated with %s", signal));
+    ResultTest *test = suite->interrupted ? result_suite_find(suite, suite->interrupted) : NULL;
+    if (!test || result_test_attempt(test)->outcome != TF__OUTCOME__UNKNOWN)
+        return;
+    Tf__Attempt *attempt = result_suite_judge(suite, test, TF__OUTCOME__CRASHED);
+    attempt_set_message(attempt, suite->reason);
+    attempt->signal = signal_number(signal);
+}
+
+/* Without a heading, what precedes the announcement is the suite's if it did not end well. */
+static bool is_about_sitting(const Ledger *ledger)
+{
+    const Sitting *sitting = ledger->sitting;
+    return sitting && sitting->framework == FRAMEWORK_UNITTEST &&
+           (!sitting->closed ||
+            counts_failing(&sitting->stated) + sitting->stated.of[TF__OUTCOME__XPASSED] > 0);
+}
+
+static bool read_failed(RunTestReader *reader, const char *text)
+{
+    static Pattern failed =
+        PATTERN(" failed!", "^(?:RuntimeError: )?" SUITE " failed!"
+                            "(?:$| Received signal: (SIG[A-Z0-9]+)| (\\[Errno.*))");
+    Ledger *ledger = reader->ledger;
+    g_auto(GStrv) groups = pattern_match(&failed, text);
+    if (!groups)
+        return false;
+    /* Tests print such lines too. */
+    const Sitting *sitting = ledger_current(ledger);
+    bool is_plausible = strstr(groups[1], "test") && !reader->has_selection && *text != 'R' &&
+                        !ledger->suite_is_sure && (!sitting || *groups[3]);
+    if (!(ledger->in_runner && results_find(ledger->results, groups[1])) && !is_plausible)
+        return false;
+
+    bool has_heading = reader->latest || ledger->piped;
+    bool is_latest = !ledger->piped && g_strcmp0(groups[1], ledger->suite) == 0;
+    recognise(reader);
+    reader->starts_late |= !reader->latest;
+    if (!has_heading && is_about_sitting(ledger))
+        turn_to(reader, groups[1], true);
+    if (*groups[3] && is_latest && ledger->sitting && !ledger->sitting->mixed)
+        ledger->sitting->sessions = 0;
+    settle_unless_running(ledger);
+    if (is_latest && !ledger->sitting)
+        end_process(reader, groups[1]);
+    if (!has_heading)
+        turn_to(reader, NULL, false);
+
+    if (g_hash_table_add(reader->announced, g_strconcat(groups[1], groups[2], NULL))) {
+        ResultSuite *suite = ledger_suite(ledger, groups[1]);
+        suite->failed = true;
+        if (*groups[3])
+            blame_signal(suite, groups[3]);
+        else if (*groups[4])
+            replace(&suite->reason, g_strdup(groups[4]));
+    }
+    reader->at_rest = true;
+    reader->ends_in_failure = *text != 'R'; /* It raises when it gives up on the other suites. */
+    return true;
+}
+
+static void add_selected(RunTestReader *reader, char **groups)
+{
+    Results *results = reader->ledger->results;
+    if (results_find(results, groups[1]) && !results_find(results, groups[1])->unstarted)
+        return; /* EasyBuild logs the output twice. */
+    results_suite(results, groups[1])->unstarted = true;
+    g_hash_table_add(reader->unstarted, g_strconcat(groups[1], groups[2], NULL));
+}
+
+static void add_failed_test(Ledger *ledger, const char *dotted)
+{
+    g_autofree char *module = NULL;
+    g_autofree char *name = NULL;
+    names_split_dotted(dotted, &module, &name);
+    ResultSuite *suite = ledger_suite(ledger, ledger->suite ? ledger->suite : "");
+    if (*name && !attempt_fails(result_test_attempt(result_suite_test(suite, name))))
+        result_suite_judge(suite, result_suite_test(suite, name), TF__OUTCOME__FAILED);
+}
+
+/* Its entries share a line if line ends were lost. */
+static bool read_list(RunTestReader *reader, const char *text)
+{
+    static Pattern heading = PATTERN("", "^(?:(?:Serial|Parallel) tests \\(\\d+\\):)?$");
+    static Pattern entry = PATTERN("", "^(?=\\S*(?:[_/.]|test))" SUITE "(?: +|$)");
+    if (reader->list == LIST_NONE || pattern_test(&heading, text))
+        return reader->list != LIST_NONE;
+    g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
+    for (char **groups; *text && (groups = pattern_match(&entry, text)); text += strlen(groups[0]))
+        g_ptr_array_add(entries, groups);
+    if (*text)
+        reader->list = LIST_NONE;
+    for (guint i = 0; i < entries->len; i++) {
+        char **groups = entries->pdata[i];
+        if (reader->list == LIST_SELECTED)
+            add_selected(reader, groups);
+        else if (reader->list == LIST_FAILED_TESTS && strchr(groups[1], '.'))
+            add_failed_test(reader->ledger, groups[1]);
+    }
+    return reader->list != LIST_NONE;
+}
+
+/* The first traceback is the suite's. A second one, unless it is chained, is run_test.py's. */
+static void read_traceback(RunTestReader *reader, const char *line, const char *text)
+{
+    if (ledger_current(reader->ledger) ||
+        (reader->in_traceback && strstr(text, "run_test.py\", line"))) {
+        excerpt_clear(&reader->traceback);
+        reader->in_traceback = false;
+    } else if (after_prefix(text, "Traceback (most recent")) {
+        const GString *so_far = reader->traceback.text;
+        reader->in_traceback = so_far ? g_str_has_suffix(so_far->str, "exception occurred:\n\n") ||
+                                            g_str_has_suffix(so_far->str, "exception:\n\n")
+                                      : !reader->ledger->sitting && !reader->at_rest;
+    }
+    if (reader->in_traceback)
+        excerpt_add_line(&reader->traceback, line);
+}
+
+bool run_test_read(RunTestReader *reader, const char *line)
+{
+    static struct {
+        Pattern pattern;
+        void (*handle)(RunTestReader *reader, char **groups);
+    } lines[] = {
+        {PATTERN("^Selected tests:", "^Selected tests:()$"), on_selection},
+        {PATTERN("^Name: ", "^Name: ([\\w ]+?)(?: \\(est\\. time.*)$"), on_selection},
+        {PATTERN("^Running ", "^Running " SUITE " \\.\\.\\. \\[\\d{4}-"), on_running},
+        {PATTERN("^Running dist", "^Running distributed tests for the (\\w+) backend"
+                                  "(?: with (env|file))?"),
+         on_backend},
+        {PATTERN("^Running test batch", "^Running test batch .* cost"), on_end},
+        {PATTERN("^Executing [", "^Executing \\['(?:.*('-m', '\\(?serial))?"), on_executing},
+        {PATTERN("^PRINTING ", "^PRINTING (?:BEGINNING OF )?LOG FILE of " SUITE), on_printing},
+        {PATTERN("^FINISHED ", "^FINISHED PRINTING LOG FILE of " SUITE), on_printed},
+        {PATTERN(" was successful, full", "^" SUITE " was successful"), on_successful},
+        {PATTERN("^Finished ", "^Finished " SUITE " \\.\\.\\. \\[\\d{4}-"), on_finished},
+        {PATTERN("^Got exit code", "^Got exit code (-?)(\\d+)(?: \\((\\w+)\\))?"), on_exit_code},
+        {PATTERN("^Command took >", "^Command took >(\\d+min)"), on_timeout},
+        {PATTERN("^The following tests failed c", ": \\['(.*)'\\]"), on_consistent_failures},
+        {PATTERN("^AssertionError: ", "^\\S+ \\d+ unit test\\(s\\) failed:"), on_failed_tests},
+    };
+    const char *text = after_blanks(line);
+    if (read_list(reader, text) || read_failed(reader, text))
+        return true;
+    for (size_t i = 0; i < G_N_ELEMENTS(lines); i++) {
+        g_auto(GStrv) groups = pattern_match(&lines[i].pattern, text);
+        /* Any program might print that one. */
+        if (groups && (lines[i].handle != on_exit_code || reader->ledger->results->pytorch)) {
+            recognise(reader);
+            lines[i].handle(reader, groups);
+            return true;
+        }
+    }
+    if (reader->ledger->in_runner)
+        read_traceback(reader, line, text);
+    return false;
+}
+
+void run_test_finish(RunTestReader *reader)
+{
+    Ledger *ledger = reader->ledger;
+    const Sitting *sitting = ledger->sitting;
+    bool ends_well = sitting && sitting->closed && sitting->sessions == 0 &&
+                     counts_failing(&sitting->stated) == 0 && !ledger->piped;
+    ledger_settle(ledger);
+    if (!ledger->in_runner)
+        return;
+
+    guint unstarted = g_hash_table_size(reader->unstarted);
+    if (reader->starts_late || !reader->latest)
+        results_set_partial(ledger->results, "the start of run_test.py's output is missing");
+    else if (!(reader->at_rest || ends_well) ||
+             (ledger->piped && reader->printed < reader->processes))
+        results_set_partial(ledger->results, "it ends while run_test.py is running a suite");
+    else if (unstarted > 0)
+        results_set_partial(ledger->results, "%u selected suite%s or shard%s never ran", unstarted,
+                            text_plural(unstarted), text_plural(unstarted));
+    else if (!reader->has_selection && !reader->ends_in_failure)
+        results_set_partial(ledger->results,
+                            "this run_test.py does not list its suites, so more may have followed");
+}

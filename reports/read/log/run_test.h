@@ -1,0 +1,15 @@
+/* run_test.h - what PyTorch's run_test.py prints around its suites, from 1.x to 2.x. */
+#pragma once
+
+#include "reports/read/log/stream_results.h"
+
+typedef struct RunTestReader RunTestReader;
+
+RunTestReader *run_test_reader_new(Ledger *ledger);
+void run_test_reader_free(RunTestReader *reader);
+
+/* Returns whether the clean line is run_test.py's own. */
+bool run_test_read(RunTestReader *reader, const char *line);
+
+/* Settles the ledger, and marks it as partial unless the log shows a run from end to end. */
+void run_test_finish(RunTestReader *reader);

@@ -1,0 +1,9 @@
+/* lines.h - the lines of a log as its producer wrote them, however it was saved. */
+#pragma once
+
+#include "reports/read/text/clean.h"
+#include "reports/read/text/input.h"
+
+/* Reads to the end, in bounded memory: a line of many megabytes comes in pieces. Returns the width
+ * at which it joined rows that seemed wrapped, or 0. */
+size_t lines_read(Input *input, void (*on_line)(const CleanLine *line, void *data), void *data);

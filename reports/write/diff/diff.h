@@ -1,0 +1,22 @@
+/* diff.h - the ways to write a comparison. */
+#pragma once
+
+#include "reports/compare/compare.h"
+#include "reports/write/output/json_stream.h"
+#include "reports/write/output/sink.h"
+
+/* After a blank line, with at most `max_rows` rows; nothing if the list is empty. */
+void diff_write_list(const ChangeList *list, const Sink *sink, size_t max_rows);
+
+/* Likewise, what changed in the environment; then the notes. */
+void diff_write_circumstances(const Tf__Comparison *comparison, const Sink *sink, size_t max_rows);
+
+/* The whole of `testfan diff`, in each of its formats. */
+void diff_write_table(const Tf__Comparison *comparison, const char *new_path, const Sink *sink);
+void diff_write_markdown(const Tf__Comparison *comparison, const char *new_path, const Sink *sink);
+
+/* As one object, the member `key` of another or, with NULL, the whole document. */
+void diff_write_json(const Tf__Comparison *comparison, JsonStream *json, const char *key);
+
+/* "2 regressions" or "No regression", which the caller frees. */
+char *diff_conclusion(const Tf__Comparison *comparison);

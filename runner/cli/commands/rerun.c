@@ -1,0 +1,193 @@
+/* testfan rerun */
+#include "proto/util/error.h"
+#include "proto/util/text.h"
+#include "reports/model/align.h"
+#include "reports/read/import.h"
+#include "runner/cli/session.h"
+#include "runner/cli/settings.h"
+#include "runner/plan/plan.h"
+#include "worker/adapters/adapters.h"
+
+/* A log is no run folder, so it is imported into this one, inside the rerun's. */
+#define IMPORTED_FOLDER "imported"
+
+typedef struct {
+    const char *path;
+    Run *run;
+    GPtrArray *records; /* Of a log; else empty. */
+} Parent;
+
+static void parent_clear(Parent *parent)
+{
+    g_clear_pointer(&parent->run, run_free);
+    g_ptr_array_unref(parent->records);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Parent, parent_clear)
+
+static void keep_record(const Tf__Record *record, void *records)
+{
+    g_ptr_array_add(records, message_copy(record));
+}
+
+static bool read_parent(void *data, GError **error)
+{
+    Parent *parent = data;
+    if (journal_is_live(parent->path))
+        return fail(error, "%s is still running", parent->path);
+    if (journal_exists(parent->path))
+        return (parent->run = run_load_merged(parent->path, error)) != NULL;
+
+    if (!import_read((const char *[]){parent->path, NULL}, keep_record, parent->records, error))
+        return false;
+    parent->run = run_new(parent->path);
+    for (guint i = 0; i < parent->records->len; i++)
+        if (!run_apply(parent->run, parent->records->pdata[i], (JournalPlace){0}, error))
+            return false;
+    run_settle(parent->run);
+    return true;
+}
+
+static bool needs_rerun(const RunTest *test)
+{
+    return (test->fails && !test->known) || test->outcome == TF__OUTCOME__NOT_RUN;
+}
+
+/* The names of the suite's tests to run again; NULL if that cannot be told test by test. */
+static GPtrArray *tests_to_rerun(const RunSuite *suite)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    uint32_t failing = 0;
+    for (uint32_t i = 0; i < suite->n_tests; i++) {
+        const RunTest *test = &suite->tests[i];
+        failing += test->fails;
+        if (needs_rerun(test) && test->name[0] == '(') /* "(load)" or "(exit)" */
+            return NULL;
+        if (needs_rerun(test))
+            g_ptr_array_add(names, g_strdup(test->name));
+    }
+    bool all_named = failing == suite->totals.failing &&
+                     (suite->state == SUITE_COUNTED || suite->totals.tests == suite->n_tests);
+    return names->len > 0 && all_named ? g_steal_pointer(&names) : NULL;
+}
+
+static void free_names(void *names)
+{
+    if (names)
+        g_ptr_array_unref(names);
+}
+
+/* In the form that selection_apply takes. */
+static GHashTable *find_wanted(const Run *run, bool by_test)
+{
+    GHashTable *wanted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_names);
+    for (const RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++)
+        if (suite->state != SUITE_COUNTED || suite->totals.failing > suite->totals.known)
+            g_hash_table_insert(wanted, g_strdup(suite->name),
+                                by_test ? tests_to_rerun(suite) : NULL);
+    return wanted;
+}
+
+static char *relative_path(const char *from_folder, const char *to_folder)
+{
+    g_autofree char *from = settings_absolute(from_folder), *to = settings_absolute(to_folder);
+    g_auto(GStrv) ups = g_strsplit(from, "/", -1);
+    g_auto(GStrv) downs = g_strsplit(to, "/", -1);
+    size_t shared = 0;
+    while (ups[shared] && g_strcmp0(ups[shared], downs[shared]) == 0)
+        shared++;
+    GString *path = g_string_new(NULL);
+    for (char **up = ups + shared; *up; up++)
+        g_string_append(path, "../");
+    g_autofree char *down = g_strjoinv("/", downs + shared);
+    return g_string_free(g_string_append(path, down), false);
+}
+
+static bool adopt(Session *session, const Parent *parent, const char *parent_id, GError **error)
+{
+    g_autofree char *imported = g_build_filename(session->folder, IMPORTED_FOLDER, NULL);
+    if (parent->records->len > 0) {
+        g_autoptr(JournalWriter) journal = journal_writer_open(imported, false, error);
+        for (guint i = 0; journal && i < parent->records->len; i++)
+            journal_writer_add(journal, parent->records->pdata[i]);
+        if (!journal || !journal_writer_flush(journal, error))
+            return false;
+    }
+    g_autofree char *path =
+        relative_path(session->folder, parent->records->len > 0 ? imported : parent->path);
+    message_set(&session->plan->parent_path, path);
+    message_set(&session->plan->parent_id, parent_id);
+    return true;
+}
+
+typedef struct {
+    Run *run;
+    const Tf__Settings *settings;
+} Aligning;
+
+/* If the tests cannot be found, planning will say why. */
+static bool align_with_tree(void *data, G_GNUC_UNUSED GError **error)
+{
+    const Aligning *aligning = data;
+    g_autoptr(Tf__Plan) tree = plan_new(aligning->settings);
+    if (adapter_discover(tree, NULL))
+        align_suites(aligning->run, tree);
+    return true;
+}
+
+static Status rerun(Session *session, Parent *parent, bool by_test, GError **error)
+{
+    const Options *options = session->options;
+    g_autofree char *parent_id = g_strdup(parent->run->plan->id);
+    session->settings =
+        settings_make(parent->run->plan->settings, options, options->words + 1, error);
+    if (!session->settings || !session_open(session, options->output, false, error))
+        return STATUS_ERROR;
+    /* The easyblock is long gone, and its test-reports are those of the whole run. */
+    session->settings->easybuild = false;
+    message_set(&session->settings->timings, options->timings ? session->settings->timings : "");
+    if (parent->run->plan->n_imported_from > 0)
+        team_offload(session->team, align_with_tree, &(Aligning){parent->run, session->settings},
+                     NULL);
+    g_autoptr(GHashTable) wanted = find_wanted(parent->run, by_test);
+    session->timings = g_steal_pointer(&parent->run);
+
+    if (!session_muster(session, error) || !session_plan(session, wanted, error) ||
+        !adopt(session, parent, parent_id, error) || !session_work(session, error))
+        return session_failure(session, error);
+    return session_conclude(session, error);
+}
+
+static Status rerun_lead(const Command *command, char **argv, Team *team, GError **error)
+{
+    gboolean by_test = false;
+    const GOptionEntry own[] = {
+        {"tests", 0, 0, G_OPTION_ARG_NONE, &by_test,
+         "Only the failed tests, not their whole suites", NULL},
+        {0},
+    };
+    g_auto(Options) options = {0};
+    if (!options_parse(&options, command, OPTIONS_ALL, own, argv, 1, G_MAXUINT, error))
+        return STATUS_ERROR;
+    g_auto(Parent) parent = {.path = options.words[0],
+                             .records = g_ptr_array_new_with_free_func(message_free)};
+    if (!team_offload(team, read_parent, &parent, error))
+        return STATUS_ERROR;
+
+    g_autoptr(GHashTable) failed = find_wanted(parent.run, false);
+    if (g_hash_table_size(failed) == 0) {
+        g_autofree char *name = text_one_line(parent.path);
+        printf("Nothing to rerun: %s has no failed or unfinished suite.\n", name);
+        return command_status(parent.run);
+    }
+    g_auto(Session) session = {.team = team, .options = &options};
+    return rerun(&session, &parent, by_test, error);
+}
+
+const Command rerun_command = {
+    .name = "rerun",
+    .arguments = "RUN|LOG [PATH...] [-- FRAMEWORK-OPTION...]",
+    .summary = "Run the failed and unfinished suites again, with the first run's settings",
+    .example = "testfan rerun run1 -o run2 --tests\n"
+               "  testfan rerun easybuild-PyTorch.log pytorch/test -o run2",
+    .lead = rerun_lead,
+};

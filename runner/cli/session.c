@@ -1,0 +1,357 @@
+#include "runner/cli/session.h"
+
+#include "proto/util/error.h"
+#include "proto/util/text.h"
+#include "reports/compare/compare.h"
+#include "reports/model/align.h"
+#include "reports/write/easybuild/easyblock.h"
+#include "runner/cli/settings.h"
+#include "runner/coordinator/dispatch.h"
+#include "runner/coordinator/fitness.h"
+#include "runner/coordinator/rank.h"
+#include "runner/plan/plan.h"
+#include "runner/plan/sources.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+void session_clear(Session *session)
+{
+    g_clear_pointer(&session->deadline, deadline_close);
+    g_clear_pointer(&session->journal, journal_writer_free);
+    g_clear_pointer(&session->run, run_free);
+    g_clear_pointer(&session->timings, run_free);
+    message_free(session->settings);
+    message_free(session->plan);
+    if (session->made_folder)
+        rmdir(session->folder); /* If nothing came of the run. */
+    g_free(session->folder);
+}
+
+typedef struct {
+    Run *(*load)(const char *folder, GError **error);
+    const char *folder;
+    Run *run;
+} Loading;
+
+static bool load_job(void *data, GError **error)
+{
+    Loading *loading = data;
+    return (loading->run = loading->load(loading->folder, error)) != NULL;
+}
+
+Run *session_load(Team *team, const char *folder, GError **error)
+{
+    Loading loading = {.load = run_load_merged, .folder = folder};
+    team_offload(team, load_job, &loading, error);
+    return loading.run;
+}
+
+static bool load_own_run(Session *session, GError **error)
+{
+    g_clear_pointer(&session->run, run_free);
+    malloc_trim(0); /* The other thread has a heap of its own, and cannot reuse this memory. */
+    Loading loading = {.load = run_load, .folder = session->folder};
+    team_offload(session->team, load_job, &loading, error);
+    return (session->run = loading.run) != NULL;
+}
+
+/* Making the folder claims its name: the jobs of an array start within the same second. Any other
+ * failure is left for the journal to explain. */
+static void take_new_folder(Session *session)
+{
+    g_autoptr(GDateTime) now = g_date_time_new_now_local();
+    g_autofree char *stem = g_date_time_format(now, "testfan-%Y%m%d-%H%M%S");
+    session->folder = g_strdup(stem);
+    for (int n = 2; mkdir(session->folder, 0777) != 0 && errno == EEXIST; n++) {
+        g_free(session->folder);
+        session->folder = g_strdup_printf("%s-%d", stem, n);
+    }
+    session->made_folder = true;
+}
+
+static bool check_no_reports(const char *folder, GError **error)
+{
+    static const char *const names[] = {"summary.txt", "results.json", "report.html"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        g_autofree char *path = g_build_filename(folder, names[i], NULL);
+        if (g_file_test(path, G_FILE_TEST_EXISTS))
+            return fail(error, "a run would overwrite %s; choose another folder", path);
+    }
+    return true;
+}
+
+bool session_open(Session *session, const char *folder, bool resume, GError **error)
+{
+    session->folder = g_strdup(folder);
+    if (!folder)
+        take_new_folder(session);
+    if (!journal_exists(session->folder) && !check_no_reports(session->folder, error))
+        return false;
+    session->journal = journal_writer_open(session->folder, resume, error);
+    if (!session->journal)
+        return false;
+    if (journal_writer_damaged_copy(session->journal))
+        fprintf(stderr,
+                "testfan: the journal was damaged; it is kept as %s, and the tests from "
+                "there on run again\n",
+                journal_writer_damaged_copy(session->journal));
+    return journal_writer_is_empty(session->journal) || load_own_run(session, error);
+}
+
+static bool is_resumed(const Session *session)
+{
+    return session->run && !session->plan;
+}
+
+/* The baseline is loaded even if it gives no timings: better to fail now than after the run. */
+static bool load_timings(Session *session, GError **error)
+{
+    const char *const options[] = {"--baseline", "--timings"};
+    const char *const folders[] = {session->settings->baseline, session->settings->timings};
+    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
+        /* Timings that were inherited and have since been deleted are no reason to stop. */
+        bool dispensable = i == 1 && !session->options->timings;
+        if (!*folders[i] || (dispensable && !journal_exists(folders[i])))
+            continue;
+        g_clear_pointer(&session->timings, run_free);
+        if (!(session->timings = session_load(session->team, folders[i], error))) {
+            g_prefix_error(error, "%s: ", options[i]);
+            return false;
+        }
+    }
+    return true;
+}
+
+bool session_muster(Session *session, GError **error)
+{
+    uint64_t limit_ms = 0, patience_ms = DEFAULT_PATIENCE_MS;
+    if (!settings_duration("--time-limit", session->options->time_limit, &limit_ms, error) ||
+        !settings_duration("--heartbeat-timeout", session->options->heartbeat_timeout, &patience_ms,
+                           error))
+        return false;
+    if (patience_ms < 4 * HEARTBEAT_MS)
+        return fail(error, "--heartbeat-timeout must be at least a second");
+    session->deadline = deadline_new(session->team, limit_ms);
+    team_muster(session->team, session->settings, patience_ms);
+    return load_timings(session, error);
+}
+
+typedef struct {
+    Session *session;
+    GHashTable *wanted;
+} Planning;
+
+static bool plan_job(void *data, GError **error)
+{
+    const Planning *planning = data;
+    Session *session = planning->session;
+    if (is_resumed(session)) {
+        bool same = plan_check_unchanged(session->run->plan, session->settings, error);
+        g_prefix_error(error,
+                       "%s cannot be resumed, because its tests have changed: ", session->folder);
+        return same;
+    }
+    session->plan = plan_make(session->settings, planning->wanted, error);
+    if (session->plan && session->journal)
+        sources_record(session->plan);
+    return session->plan != NULL;
+}
+
+bool session_plan(Session *session, GHashTable *wanted, GError **error)
+{
+    Planning planning = {session, wanted};
+    bool planned = team_offload(session->team, plan_job, &planning, error);
+    if (!planned && team_interruption(session->team))
+        g_clear_error(error);
+    return planned;
+}
+
+static bool check_same_build(const Session *session, const Tf__Environment *now, GError **error)
+{
+    if (!now || !is_resumed(session) || session->run->environments->len == 0)
+        return true;
+    g_autofree char *difference = fitness_difference(now, session->run->environments->pdata[0]);
+    return !difference ||
+           fail(error, "%s cannot be resumed, because the build under test has changed: %s",
+                session->folder, difference);
+}
+
+static void record_session(const Session *session, Recorder *recorder, Progress *progress)
+{
+    Tf__Session *record = message_new(&tf__session__descriptor);
+    record->started_unix_ms = g_get_real_time() / 1000 - team_age_ms(session->team);
+    record->started_at_ms = recorder_now_ms(recorder) - team_age_ms(session->team);
+    message_set(&record->job, g_getenv("SLURM_JOB_ID"));
+
+    uint32_t slots = 0, gpus = 0;
+    for (uint32_t i = 0; i < team_size(session->team); i++) {
+        const TeamRank *rank = team_rank(session->team, i);
+        Tf__RankInfo info = TF__RANK_INFO__INIT;
+        info.rank = i;
+        info.node = rank->hello ? rank->hello->node : "";
+        info.cpus = rank->setup->cpus;
+        info.gpus = rank->setup->gpus;
+        gpus += info.n_gpus = rank->setup->n_gpus;
+        slots += info.slots = rank->setup->slots;
+        MESSAGE_APPEND(record, ranks, message_copy(&info));
+    }
+    recorder_add(recorder, RECORD(SESSION, session, record));
+
+    const Tf__Plan *plan = session->run->plan;
+    if (!session->list_only)
+        progress_say(progress, "%s %zu suite%s on %zu rank%s, with %u slot%s and %u GPU%s, into %s",
+                     session->run->sessions->len > 1 ? "resuming" : "running", plan->n_suites,
+                     text_plural(plan->n_suites), record->n_ranks, text_plural(record->n_ranks),
+                     slots, text_plural(slots), gpus, text_plural(gpus), session->folder);
+    for (size_t i = 0; i < plan->n_warnings; i++)
+        progress_say(progress, "warning: %s", plan->warnings[i]);
+    message_free(record);
+}
+
+typedef struct {
+    Session *session;
+    Tf__Comparison *comparison;
+} Comparing;
+
+static bool compare_job(void *data, GError **error)
+{
+    Comparing *comparing = data;
+    Run *run = comparing->session->run;
+    g_autoptr(Run) baseline = run_load_merged(run->plan->settings->baseline, error);
+    if (!baseline)
+        return false;
+    Tf__Close close = TF__CLOSE__INIT; /* As it will be. */
+    close.complete = true;
+    run_apply(run, RECORD(CLOSE, close, &close), (JournalPlace){0}, NULL);
+    run_settle(run);
+    align_suites(baseline, run->plan);
+    comparing->comparison = compare_runs(baseline, run);
+    return true;
+}
+
+static bool record_close(Session *session, Recorder *recorder, bool complete, GError **error)
+{
+    Comparing comparing = {.session = session};
+    bool judged = !complete || !*session->run->plan->settings->baseline ||
+                  team_offload(session->team, compare_job, &comparing, error);
+    g_prefix_error(error, "--baseline: ");
+    g_autoptr(Tf__Comparison) comparison = comparing.comparison;
+    if (comparison)
+        recorder_add(recorder, RECORD(COMPARISON, comparison, comparison));
+
+    Tf__Close close = TF__CLOSE__INIT;
+    close.complete = complete && judged;
+    close.closed_at_ms = recorder_now_ms(recorder);
+    if (!close.complete)
+        close.reason =
+            complete ? "its baseline could not be read" : (char *)team_interruption(session->team);
+    if (!recorder_has_failed(recorder))
+        recorder_add(recorder, RECORD(CLOSE, close, &close));
+    return judged;
+}
+
+static void record_known_lists(const Run *run, Recorder *recorder)
+{
+    for (uint32_t i = 0; i < run->n_suites; i++) {
+        Tf__TestList list = TF__TEST_LIST__INIT;
+        list.suite = i;
+        list.names = (char *[]){(char *)suite_own_name(run->suites[i].spec)};
+        list.n_names = 1;
+        list.digest = "planned"; /* No worker's, so the test is matched by name. */
+        if (run->suites[i].spec->one_test && !run->suites[i].digest)
+            recorder_add(recorder, RECORD(TEST_LIST, test_list, &list));
+    }
+}
+
+static bool dispatch(Session *session, Recorder *recorder, const Tf__Environment *reference)
+{
+    ProgressStyle style = session->list_only             ? PROGRESS_NONE
+                          : session->settings->easybuild ? PROGRESS_COUNTS
+                                                         : progress_style();
+    g_autoptr(Progress) progress = progress_new(style, session->run);
+    record_session(session, recorder, progress);
+    if (!session->list_only)
+        record_known_lists(session->run, recorder);
+    if (!reference)
+        return false;
+    g_autoptr(Run) timings = g_steal_pointer(&session->timings);
+    g_autoptr(Agenda) agenda = agenda_new(session->run, session->settings, timings);
+    return dispatch_run(&(DispatchParts){.team = session->team,
+                                         .recorder = recorder,
+                                         .agenda = agenda,
+                                         .progress = progress,
+                                         .reference = reference,
+                                         .list_only = session->list_only});
+}
+
+bool session_work(Session *session, GError **error)
+{
+    const Tf__Environment *reference = fitness_reference(session->team, error);
+    if (*error || !check_same_build(session, reference, error))
+        return false;
+
+    if (!session->run)
+        session->run = run_new(session->folder ? session->folder : "");
+    Recorder *recorder = recorder_new(team_loop(session->team), session->run, session->journal,
+                                      team_age_ms(session->team));
+    if (session->plan)
+        recorder_add(recorder, RECORD(PLAN, plan, session->plan));
+    bool judged = recorder_has_failed(recorder) ||
+                  record_close(session, recorder, dispatch(session, recorder, reference), error);
+    if (!recorder_close(recorder, judged ? error : NULL) || !judged)
+        return false;
+
+    if (session->journal) /* Only a run that was read from there knows where its details lie. */
+        return load_own_run(session, error);
+    run_settle(session->run);
+    return true;
+}
+
+/* Printing may block too, on a pipe that nobody reads. */
+static bool reports_job(void *data, GError **error)
+{
+    const Session *session = data;
+    const Tf__Settings *settings = session->settings;
+    bool written =
+        formats_write_folder(session->run, error) &&
+        (!settings->easybuild || easyblock_write_reports(session->run, settings->paths[0], error));
+    Sink sink = command_sink();
+    if (!settings->easybuild)
+        table_write(session->run, &sink);
+    else if (written)
+        easyblock_write(session->run, &sink);
+    return written;
+}
+
+Status session_conclude(Session *session, GError **error)
+{
+    const Run *run = session->run;
+    if (run->complete && run->totals.tests == 0) {
+        fail(error, "no tests were found in the %u suite%s", run->n_suites,
+             text_plural(run->n_suites));
+        return STATUS_ERROR;
+    }
+    bool written = team_offload(session->team, reports_job, session, error);
+    return written ? command_status(run) : STATUS_ERROR;
+}
+
+Status session_failure(const Session *session, GError **error)
+{
+    if (*error)
+        return STATUS_ERROR;
+    fprintf(stderr, "testfan: stopped before any test ran, because %s\n",
+            team_interruption(session->team));
+    return STATUS_INCOMPLETE;
+}
+
+Status session_finish(Session *session, GHashTable *wanted, GError **error)
+{
+    bool nothing_left = session->run && session->run->complete;
+    if (nothing_left || (session_muster(session, error) && session_plan(session, wanted, error) &&
+                         session_work(session, error)))
+        return session_conclude(session, error);
+    return session_failure(session, error);
+}

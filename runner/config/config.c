@@ -1,0 +1,329 @@
+#include "runner/config/config.h"
+
+#include "proto/util/error.h"
+#include "proto/util/text.h"
+#include "runner/config/file.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { MAX_FILE_BYTES = 16 << 20 };
+
+/* A suite of the plan, and where it came from. */
+typedef struct {
+    Tf__Suite *suite;
+    char *origin;        /* Its name before the configuration gave it a variant. */
+    const char *variant; /* That variant, or NULL. */
+} Member;
+
+typedef struct {
+    Tf__Plan *plan;
+    const char *path, *folder;
+    GPtrArray *sections;
+    GArray *members;
+    GHashTable *by_name; /* Of Member. */
+} Rules;
+
+static GPtrArray *parse(const char *path, const char *text, GError **error)
+{
+    g_autoptr(GPtrArray) sections = config_file_parse(text, error);
+    for (guint i = 0; sections && i < sections->len; i++) {
+        const Section *section = sections->pdata[i];
+        if (section->kind == SECTION_COMMAND && !section_find(section, "command", NULL)) {
+            fail(error, "%u: %s: \"command = ...\" is missing", section->line, section->title);
+            g_clear_pointer(&sections, g_ptr_array_unref);
+        }
+    }
+    if (!sections)
+        g_prefix_error(error, "%s:", path);
+    return g_steal_pointer(&sections);
+}
+
+/* The file may be a pipe, and by mistake something huge. */
+static char *read_text(const char *path, GError **error)
+{
+    g_autofree char *bytes = g_malloc(MAX_FILE_BYTES + 1);
+    FILE *file = fopen(path, "rbe");
+    size_t length = file ? fread(bytes, 1, MAX_FILE_BYTES + 1, file) : 0;
+    char *text = NULL;
+    if (!file || ferror(file))
+        fail_errno(error, "cannot read the configuration");
+    else if (length > MAX_FILE_BYTES)
+        fail(error, "a configuration has at most %d MB", MAX_FILE_BYTES >> 20);
+    else
+        text = config_file_decode(bytes, length, error);
+    if (file)
+        fclose(file);
+    if (!text)
+        g_prefix_error(error, "%s: ", path);
+    return text;
+}
+
+/* Values were checked when they were parsed, so setting them cannot fail. */
+static void apply_section(const Section *section, const Target *target)
+{
+    for (guint i = 0; i < section->entries->len; i++) {
+        const Entry *entry = &g_array_index(section->entries, Entry, i);
+        if (strcmp(entry->key->name, "variant") != 0)
+            entry->key->set(entry, target, NULL);
+    }
+}
+
+bool config_load(const char *path, Tf__Settings *settings, GError **error)
+{
+    g_autofree char *text = read_text(path, error);
+    g_autoptr(GPtrArray) sections = text ? parse(path, text, error) : NULL;
+    if (!sections)
+        return false;
+    for (guint i = 0; i < sections->len; i++) {
+        const Section *section = sections->pdata[i];
+        if (section->kind == SECTION_RUN)
+            apply_section(section, &(Target){.settings = settings});
+    }
+    g_autofree char *cwd = g_get_current_dir();
+    g_autofree char *joined = g_build_filename(cwd, path, NULL);
+    message_set(&settings->config_path, g_path_is_absolute(path) ? path : joined);
+    message_set(&settings->config_text, text);
+    return true;
+}
+
+static void add_commands(const Rules *rules)
+{
+    for (guint i = 0; i < rules->sections->len; i++) {
+        const Section *section = rules->sections->pdata[i];
+        if (section->kind != SECTION_COMMAND)
+            continue;
+        Tf__Suite *suite = suite_new(section->name, "command");
+        message_set(&suite->cwd, rules->folder);
+        suite->one_test = !section_find(section, "junit", NULL);
+        MESSAGE_APPEND(rules->plan, suites, suite);
+    }
+}
+
+static bool member_matches(const Member *member, const char *glob)
+{
+    return text_matches(glob, member->suite->name) || text_matches(glob, member->origin) ||
+           text_matches(glob, suite_own_name(member->suite));
+}
+
+static bool section_covers(const Section *section, const Member *member)
+{
+    if (section->kind == SECTION_COMMAND)
+        return strcmp(section->name, member->origin) == 0;
+    return section->kind == SECTION_SUITE && member_matches(member, section->name);
+}
+
+static Tf__Suite *variant_of(const Tf__Suite *suite, const char *label)
+{
+    Tf__Suite *copy = message_copy(suite);
+    g_autofree char *variant = g_strconcat(label, *suite->variant ? "-" : "", suite->variant, NULL);
+    g_autofree char *name = g_strconcat(variant, "/", suite_own_name(suite), NULL);
+    message_set(&copy->variant, variant);
+    message_set(&copy->name, name);
+    return copy;
+}
+
+/* Takes the suite over, and adds it or else its variants. */
+static void add_members(const Rules *rules, Tf__Suite *suite)
+{
+    const Member plain = {suite, suite->name, NULL};
+    g_autoptr(GHashTable) labels = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < rules->sections->len; i++) {
+        const Section *section = rules->sections->pdata[i];
+        for (guint j = 0; j < section->entries->len; j++) {
+            const Entry *entry = &g_array_index(section->entries, Entry, j);
+            if (strcmp(entry->key->name, "variant") == 0 && section_covers(section, &plain) &&
+                g_hash_table_add(labels, entry->label)) {
+                Member member = {variant_of(suite, entry->label), g_strdup(suite->name),
+                                 entry->label};
+                g_array_append_val(rules->members, member);
+            }
+        }
+    }
+    if (g_hash_table_size(labels) > 0)
+        message_free(suite);
+    else
+        g_array_append_vals(rules->members, &(Member){suite, g_strdup(suite->name), NULL}, 1);
+}
+
+static bool expand_variants(const Rules *rules, GError **error)
+{
+    Tf__Plan *plan = rules->plan;
+    for (size_t i = 0; i < plan->n_suites; i++)
+        add_members(rules, plan->suites[i]);
+    plan->n_suites = 0;
+    const char *twice = NULL;
+    for (guint i = 0; i < rules->members->len; i++) {
+        Member *member = &g_array_index(rules->members, Member, i);
+        MESSAGE_APPEND(plan, suites, member->suite);
+        if (!g_hash_table_insert(rules->by_name, member->suite->name, member))
+            twice = member->suite->name;
+    }
+    return !twice || fail(error, "%s: two suites have the name \"%s\"; rename a command or variant",
+                          rules->path, twice);
+}
+
+static bool matches_exclusion(const Tf__Plan *plan, const char *glob)
+{
+    for (size_t i = 0; i < plan->n_excluded; i++)
+        if (text_matches(glob, plan->excluded[i]->suite))
+            return true;
+    return false;
+}
+
+/* NULL if the glob matches something; else the words that say so, with a guess at what was meant.
+ */
+static char *describe_miss(const Rules *rules, const char *glob)
+{
+    const char *meant = NULL;
+    for (guint i = 0; i < rules->members->len; i++) {
+        const Member *member = &g_array_index(rules->members, Member, i);
+        if (member_matches(member, glob))
+            return NULL;
+        g_autofree char *file = g_strconcat(member->origin, ".py", NULL);
+        if (!meant && (text_is_close(glob, member->origin) || text_matches(glob, file)))
+            meant = member->origin;
+    }
+    if (matches_exclusion(rules->plan, glob))
+        return NULL;
+    return meant ? g_strdup_printf("\"%s\" matches no suite; did you mean \"%s\"?", glob, meant)
+                 : g_strdup_printf("\"%s\" matches no suite", glob);
+}
+
+static void warn_of_miss(const Rules *rules, const Section *section, const char *glob)
+{
+    g_autofree char *miss = describe_miss(rules, glob);
+    if (miss)
+        MESSAGE_APPEND(
+            rules->plan, warnings,
+            g_strdup_printf("%s:%u: %s: %s", rules->path, section->line, section->title, miss));
+}
+
+/* A rule for a suite that is not there does no harm, but a requirement cannot be met. */
+static bool check_names(const Rules *rules, const Section *section, GError **error)
+{
+    if (section->kind == SECTION_RUN)
+        return true;
+    g_autoptr(Tf__Suite) said = suite_new("", "");
+    apply_section(section, &(Target){.suite = said, .folder = rules->folder});
+    warn_of_miss(rules, section, section->name);
+    for (size_t i = 0; i < said->n_after; i++)
+        warn_of_miss(rules, section, said->after[i]);
+    g_autofree char *unused = describe_miss(rules, section->name);
+    for (size_t i = 0; i < said->n_prerequisites && !unused; i++) {
+        g_autofree char *miss = describe_miss(rules, said->prerequisites[i]);
+        if (miss)
+            return fail(error, "%s:%u: %s: requires: %s", rules->path,
+                        section_find(section, "requires", NULL)->line, section->title, miss);
+    }
+    return true;
+}
+
+static void apply_rules(const Rules *rules, const Member *member)
+{
+    const Target target = {.suite = member->suite, .folder = rules->folder};
+    for (guint i = 0; i < rules->sections->len; i++) {
+        const Section *section = rules->sections->pdata[i];
+        if (!section_covers(section, member))
+            continue;
+        apply_section(section, &target);
+        const Entry *own = section_find(section, "variant", member->variant);
+        if (own)
+            own->key->set(own, &target, NULL);
+    }
+}
+
+/* Adds the suites that `glob` means to `member`: of one with variants, the variant that `member`
+ * is, or all if it has none such. */
+static void resolve(const Rules *rules, const Member *member, const char *glob, GPtrArray *names)
+{
+    if (g_hash_table_contains(rules->by_name, glob)) {
+        if (strcmp(glob, member->suite->name) != 0)
+            g_ptr_array_add(names, g_strdup(glob));
+        return;
+    }
+    bool found = false;
+    for (guint i = 0; i < rules->members->len; i++) {
+        const Member *other = &g_array_index(rules->members, Member, i);
+        if (!member_matches(other, glob))
+            continue;
+        found = true;
+        g_autofree char *twin =
+            g_strconcat(member->suite->variant, "/", suite_own_name(other->suite), NULL);
+        const Member *preferred = g_hash_table_lookup(rules->by_name, twin);
+        if (other != member &&
+            (!preferred || preferred == other || !member_matches(preferred, glob)))
+            g_ptr_array_add(names, g_strdup(other->suite->name));
+    }
+    if (!found)
+        g_ptr_array_add(names, g_strdup(glob));
+}
+
+static void resolve_list(const Rules *rules, const Member *member, char ***list, size_t *count)
+{
+    GPtrArray *names = g_ptr_array_new();
+    for (size_t i = 0; i < *count; i++) {
+        resolve(rules, member, (*list)[i], names);
+        g_free((*list)[i]);
+    }
+    g_free(*list);
+    *count = names->len;
+    *list = (char **)g_ptr_array_free(names, false);
+}
+
+/* A command that writes a JUnit file runs whole, as its load; and two must not write one file. */
+static void settle_command(Tf__Suite *suite, const Tf__Settings *settings)
+{
+    for (size_t i = 0; i < suite->n_properties; i++) {
+        Tf__Fact *junit = suite->properties[i];
+        if (strcmp(junit->key, "junit") != 0)
+            continue;
+        g_autofree char *path = g_build_filename(g_path_is_absolute(junit->value) ? "" : suite->cwd,
+                                                 junit->value, NULL);
+        message_set(&junit->value, path);
+        MESSAGE_APPEND(suite->needs, run_locks, g_strdup(path));
+        suite->no_split = true;
+        suite->process_per_test = false;
+        if (!suite->load_timeout_ms)
+            suite->load_timeout_ms = suite->timeout_ms ? suite->timeout_ms : settings->timeout_ms;
+    }
+}
+
+static void member_clear(void *member)
+{
+    g_free(((Member *)member)->origin);
+}
+
+bool config_apply(Tf__Plan *plan, GError **error)
+{
+    const Tf__Settings *settings = plan->settings;
+    if (!*settings->config_text)
+        return true;
+    g_autoptr(GPtrArray) sections = parse(settings->config_path, settings->config_text, error);
+    if (!sections)
+        return false;
+    g_autofree char *folder = g_path_get_dirname(settings->config_path);
+    bool piped = g_regex_match_simple("^/(dev|dev/fd|proc/[^/]+/fd)$", folder, 0, 0);
+    g_autoptr(GArray) members = g_array_new(false, false, sizeof(Member));
+    g_array_set_clear_func(members, member_clear);
+    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    const Rules rules = {
+        plan, settings->config_path, piped ? settings->cwd : folder, sections, members, by_name};
+
+    add_commands(&rules);
+    if (!expand_variants(&rules, error))
+        return false;
+    for (guint i = 0; i < sections->len; i++)
+        if (!check_names(&rules, sections->pdata[i], error))
+            return false;
+    for (guint i = 0; i < members->len; i++) {
+        const Member *member = &g_array_index(members, Member, i);
+        Tf__Suite *suite = member->suite;
+        apply_rules(&rules, member);
+        settle_command(suite, settings);
+        resolve_list(&rules, member, &suite->after, &suite->n_after);
+        resolve_list(&rules, member, &suite->prerequisites, &suite->n_prerequisites);
+        resolve_list(&rules, member, &suite->brings, &suite->n_brings);
+    }
+    return true;
+}

@@ -1,0 +1,17 @@
+/* deadline.h - interrupts the team at --time-limit, or shortly before Slurm would end the job
+ * or its step. */
+#pragma once
+
+#include "runner/coordinator/ranks.h"
+
+typedef struct Deadline Deadline;
+
+/* `limit_ms` counts from now; zero is none. */
+Deadline *deadline_new(Team *team, uint64_t limit_ms);
+
+/* Frees it as the loop runs on. */
+void deadline_close(Deadline *deadline);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Deadline, deadline_close)
+
+/* Reads Slurm's [[DAYS-]HOURS:]MINUTES:SECONDS. Negative for anything else, such as UNLIMITED. */
+int64_t deadline_parse_slurm_time(const char *text);

@@ -1,0 +1,20 @@
+/* dispatch.h - the coordinator's loop: replies become the scheduler's events, and its actions
+ * become orders and records. */
+#pragma once
+
+#include "runner/coordinator/progress.h"
+#include "runner/coordinator/ranks.h"
+#include "runner/coordinator/recorder.h"
+#include "runner/coordinator/sched_input.h"
+
+typedef struct {
+    Team *team;
+    Recorder *recorder;
+    Agenda *agenda;
+    Progress *progress;
+    const Tf__Environment *reference; /* The build under test. */
+    bool list_only;                   /* Load each suite, and run nothing. */
+} DispatchParts;
+
+/* Returns whether the run is complete. If not, the team has been interrupted, with the reason. */
+bool dispatch_run(const DispatchParts *parts);

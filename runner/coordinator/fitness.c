@@ -1,0 +1,62 @@
+#include "runner/coordinator/fitness.h"
+
+#include "proto/util/error.h"
+
+enum { DIFFERENCES_SHOWN = 3 };
+
+typedef struct {
+    GString *text;
+    unsigned count;
+} Differences;
+
+static void note(Differences *differences, const char *key, const char *found, const char *expected)
+{
+    if (g_strcmp0(found, expected) != 0 && ++differences->count <= DIFFERENCES_SHOWN)
+        g_string_append_printf(differences->text, "%s%s is %s, not %s",
+                               differences->count > 1 ? "; " : "", key, found ? found : "absent",
+                               expected ? expected : "absent");
+}
+
+char *fitness_difference(const Tf__Environment *found, const Tf__Environment *expected)
+{
+    Differences differences = {.text = g_string_new(NULL)};
+    for (size_t i = 0; i < expected->n_facts; i++) {
+        const Tf__Fact *fact = expected->facts[i];
+        if (fact->identity)
+            note(&differences, fact->key, fact_find(found->facts, found->n_facts, fact->key),
+                 fact->value);
+    }
+    for (size_t i = 0; i < found->n_facts; i++) {
+        const Tf__Fact *fact = found->facts[i];
+        if (fact->identity && !fact_find(expected->facts, expected->n_facts, fact->key))
+            note(&differences, fact->key, fact->value, NULL);
+    }
+    if (differences.count > DIFFERENCES_SHOWN)
+        g_string_append_printf(differences.text, "; and %u more",
+                               differences.count - DIFFERENCES_SHOWN);
+    return g_string_free(differences.text, differences.count == 0);
+}
+
+char *fitness_problem(const Tf__Ready *ready, const Tf__Environment *reference)
+{
+    if (*ready->problem)
+        return g_strdup(ready->problem);
+    g_autofree char *difference = fitness_difference(ready->environment, reference);
+    return difference ? g_strconcat("it has another build under test: ", difference, NULL) : NULL;
+}
+
+const Tf__Environment *fitness_reference(Team *team, GError **error)
+{
+    for (uint32_t i = 0; i < team_size(team); i++) {
+        const TeamRank *rank = team_rank(team, i);
+        while (!rank->ready && !rank->gone && !team_interruption(team))
+            team_turn(team);
+        if (team_interruption(team))
+            return NULL;
+        if (rank->ready && !*rank->ready->problem)
+            return rank->ready->environment;
+    }
+    const TeamRank *first = team_rank(team, 0);
+    fail(error, "%s", first->ready ? first->ready->problem : first->gone);
+    return NULL;
+}

@@ -1,0 +1,148 @@
+#include "runner/coordinator/recorder.h"
+
+/* SIGKILL may cost a tenth of a second of results, most of which the way here can take. */
+enum { FLUSH_DELAY_MS = 20, SYNC_PERIOD_MS = 5000 };
+
+typedef struct {
+    uv_work_t work;
+    Recorder *recorder;
+    bool (*function)(JournalWriter *journal, GError **error);
+    bool due, running;
+    GError *error;
+} Chore;
+
+struct Recorder {
+    uv_loop_t *loop;
+    Run *run;
+    JournalWriter *journal;
+    int64_t clock_offset_ms;
+    uv_timer_t timer;
+    Chore flush, sync;
+    uint64_t synced_ms;
+    bool closing;
+    GError *error;
+};
+
+static void on_timer(uv_timer_t *timer);
+
+static void wake_in(Recorder *recorder, uint64_t ms)
+{
+    uv_timer_start(&recorder->timer, on_timer, recorder->closing ? 0 : ms, 0);
+}
+
+static void keep_first_error(Recorder *recorder, GError *error)
+{
+    if (recorder->error)
+        g_clear_error(&error);
+    else
+        recorder->error = error;
+}
+
+static void do_chore(uv_work_t *work)
+{
+    Chore *chore = work->data;
+    chore->function(chore->recorder->journal, &chore->error);
+}
+
+static void after_chore(uv_work_t *work, int status G_GNUC_UNUSED)
+{
+    Chore *chore = work->data;
+    Recorder *recorder = chore->recorder;
+    chore->running = false;
+    keep_first_error(recorder, g_steal_pointer(&chore->error));
+    recorder->sync.due |= chore == &recorder->flush;
+    wake_in(recorder, FLUSH_DELAY_MS);
+}
+
+static void start_chore(Chore *chore)
+{
+    chore->due = false;
+    chore->running = true;
+    chore->work.data = chore;
+    uv_queue_work(chore->recorder->loop, &chore->work, do_chore, after_chore);
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    Recorder *recorder = timer->data;
+    uint64_t now_ms = uv_now(recorder->loop);
+    uint64_t sync_ms = recorder->closing ? now_ms : recorder->synced_ms + SYNC_PERIOD_MS;
+    if (recorder->flush.due && !recorder->flush.running)
+        start_chore(&recorder->flush);
+    if (!recorder->sync.due || recorder->sync.running)
+        return;
+    if (now_ms < sync_ms) {
+        wake_in(recorder, sync_ms - now_ms);
+    } else {
+        recorder->synced_ms = now_ms;
+        start_chore(&recorder->sync);
+    }
+}
+
+Recorder *recorder_new(uv_loop_t *loop, Run *run, JournalWriter *journal, int64_t age_ms)
+{
+    Recorder *recorder = g_new(Recorder, 1);
+    *recorder = (Recorder){
+        .loop = loop,
+        .run = run,
+        .journal = journal,
+        .clock_offset_ms = (run->elapsed_us + 999) / 1000 + age_ms - (int64_t)uv_now(loop),
+        .flush = {.recorder = recorder, .function = journal_writer_flush},
+        .sync = {.recorder = recorder, .function = journal_writer_sync},
+    };
+    uv_timer_init(loop, &recorder->timer);
+    recorder->timer.data = recorder;
+    return recorder;
+}
+
+const Run *recorder_run(const Recorder *recorder)
+{
+    return recorder->run;
+}
+
+int64_t recorder_now_ms(const Recorder *recorder)
+{
+    return (int64_t)uv_now(recorder->loop) + recorder->clock_offset_ms;
+}
+
+void recorder_add(Recorder *recorder, const Tf__Record *record)
+{
+    GError *error = NULL;
+    if (!run_apply(recorder->run, record, (JournalPlace){0}, &error)) {
+        keep_first_error(recorder, error);
+    } else if (recorder->journal) {
+        journal_writer_add(recorder->journal, record);
+        if (!recorder->flush.due)
+            wake_in(recorder, FLUSH_DELAY_MS);
+        recorder->flush.due = true;
+    }
+}
+
+bool recorder_has_failed(const Recorder *recorder)
+{
+    return recorder->error != NULL;
+}
+
+static bool is_pending(const Chore *chore)
+{
+    return chore->due || chore->running;
+}
+
+static void on_closed(uv_handle_t *timer)
+{
+    g_free(timer->data);
+}
+
+bool recorder_close(Recorder *recorder, GError **error)
+{
+    recorder->closing = true;
+    wake_in(recorder, 0);
+    while (is_pending(&recorder->flush) || is_pending(&recorder->sync))
+        uv_run(recorder->loop, UV_RUN_ONCE);
+
+    bool kept = !recorder->error;
+    if (!kept)
+        g_propagate_error(error, recorder->error);
+    uv_close((uv_handle_t *)&recorder->timer, on_closed);
+    return kept;
+}

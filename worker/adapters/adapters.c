@@ -1,0 +1,42 @@
+#include "worker/adapters/adapters.h"
+
+#include "proto/util/error.h"
+#include "worker/process/capture.h"
+
+#include <string.h>
+#include <unistd.h>
+
+const Adapter *const adapters[N_ADAPTERS] = {&ctest_adapter, &gtest_adapter, &python_adapter,
+                                             &command_adapter};
+
+const Adapter *adapter_find(const char *name)
+{
+    for (size_t i = 0; i < N_ADAPTERS; i++)
+        if (strcmp(adapters[i]->name, name) == 0)
+            return adapters[i];
+    return NULL;
+}
+
+static bool discover_path(const char *path, Tf__Plan *plan, GError **error)
+{
+    if (access(path, R_OK) != 0)
+        return fail_errno(error, "%s", path);
+    for (size_t i = 0; i < N_ADAPTERS; i++)
+        if (adapters[i]->claims && adapters[i]->claims(path))
+            return adapters[i]->discover(path, plan, error);
+    return fail(error, "%s holds no Python tests, GoogleTest program or CTest project", path);
+}
+
+bool adapter_discover(Tf__Plan *plan, GError **error)
+{
+    const Tf__Settings *settings = plan->settings;
+    for (size_t i = 0; i < settings->n_paths; i++)
+        if (!discover_path(settings->paths[i], plan, error))
+            return false;
+    return settings->n_modules == 0 || python_adapter.discover(NULL, plan, error);
+}
+
+void adapter_cancel_discovery(void)
+{
+    capture_cancel_all();
+}

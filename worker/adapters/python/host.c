@@ -1,0 +1,102 @@
+#include "worker/adapters/python/host.h"
+
+#include "worker/adapters/python/agent.h"
+#include "worker/adapters/python/templates.h"
+
+#include <unistd.h>
+
+/* PyTorch's run_test.py starts every suite with these. */
+#define PYTORCH_FLAGS "-bb"
+
+struct PythonHost {
+    const Tf__Setup *setup;
+    char *script;
+    GError *problem;            /* Why there is no script. */
+    PythonTemplates *templates; /* NULL if none may be used. */
+    bool is_for_pytorch;
+};
+
+/* A guess that needs no interpreter. A wrong one costs time, and changes no result. */
+static bool is_in_pytorch_tree(const char *path)
+{
+    g_autofree char *script = g_build_filename(path, "run_test.py", NULL);
+    if (g_file_test(script, G_FILE_TEST_IS_REGULAR))
+        return true;
+    g_autofree char *parent = g_path_get_dirname(path);
+    return !g_str_equal(parent, path) && is_in_pytorch_tree(parent);
+}
+
+void *python_host_set_up(const Host *host)
+{
+    const Tf__Settings *settings = host->setup->settings;
+    PythonHost *python = g_new0(PythonHost, 1);
+    python->setup = host->setup;
+    if (python_agent_has_interpreter(settings, &python->problem))
+        python->script = python_agent_install(host->scratch, &python->problem);
+    for (size_t i = 0; i < settings->n_paths; i++)
+        python->is_for_pytorch |= is_in_pytorch_tree(settings->paths[i]);
+
+    if (python->script && !settings->no_preload) {
+        python->templates = python_templates_new(host, python->script);
+        /* It loads while the suites are still being found. */
+        python_host_probe_template(python, host->env);
+    }
+    return python;
+}
+
+void python_host_close(void *shared)
+{
+    PythonHost *python = shared;
+    if (python->templates)
+        python_templates_close(python->templates);
+    g_clear_error(&python->problem);
+    g_free(python->script);
+    g_free(python);
+}
+
+char **python_host_probe(void *shared)
+{
+    const PythonHost *python = shared;
+    if (!python->script)
+        return NULL;
+    GPtrArray *words = python_agent_command(python->setup->settings, NULL, python->script, "probe");
+    if (python->is_for_pytorch || python->setup->run_has_gpus)
+        python_agent_add(words, "torch", "yes");
+    return python_agent_end(words);
+}
+
+/* It is the one that most suites will be forked from. */
+Process *python_host_probe_template(void *shared, const char *const *env)
+{
+    PythonHost *python = shared;
+    if (!python->templates)
+        return NULL;
+    return python->is_for_pytorch
+               ? python_templates_get(python->templates, "torch", PYTORCH_FLAGS, env)
+               : python_templates_get(python->templates, "unittest", "", env);
+}
+
+const char *python_host_script(const PythonHost *python, GError **error)
+{
+    if (!python->script)
+        g_propagate_error(error, g_error_copy(python->problem));
+    return python->script;
+}
+
+const char *python_property(const Tf__Suite *suite, const char *key)
+{
+    const char *value = fact_find(suite->properties, suite->n_properties, key);
+    return value ? value : "";
+}
+
+Process *python_host_template(PythonHost *python, const Task *task)
+{
+    const Tf__Suite *suite = task_suite(task);
+    const char *kind = python_property(suite, "preload");
+    if (!python->templates || g_str_equal(kind, "no"))
+        return NULL;
+    if (access(suite->cwd, X_OK) != 0)
+        return NULL; /* The keeper of a fresh process says why. */
+    return python_templates_get(python->templates, *kind ? kind : "unittest",
+                                python_property(suite, "python_flags"), task_environment(task));
+}

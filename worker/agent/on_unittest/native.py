@@ -1,0 +1,112 @@
+"""Runs unittest's tests one at a time, in any order, with unittest's own handling of fixtures."""
+
+import sys
+import unittest
+from typing import Any, Callable, List, Optional, Tuple
+
+from ..serving.channel import Channel
+from ..serving.result import PASSED, Result, from_exception
+from ..serving.session import Tests, span_around
+from .cases import wrappers_of
+from .collector import Collector
+
+_PLAIN_SET_UP_CLASS = vars(unittest.TestCase)["setUpClass"].__func__
+_SILENCE = Result("skipped", "A run() of the test or its suite reported no outcome")
+
+
+class NativeTests(Tests):
+    def __init__(
+        self, channel: Channel, cases: List[Any], names: List[str], first: int = 0
+    ) -> None:
+        """`first` is the place of the first case in the list that the worker knows."""
+        super().__init__(names, cases)
+        self._channel = channel
+        self._first = first
+        self._classes: List[type] = [type(case) for case in cases]
+        self._collector: Any = Collector(channel)
+        self._fixtures: Any = unittest.TestSuite()
+        self._class: Optional[type] = None
+        self._module: Optional[str] = None
+        # What stands for each test of a class or module whose fixture failed or skipped.
+        self._class_trouble: Optional[Result] = None
+        self._module_trouble: Optional[Result] = None
+
+    def configure(self, buffers: bool, shows_locals: bool) -> None:
+        self._collector.buffer = buffers
+        self._collector.tb_locals = shows_locals
+
+    def run(self, index: int) -> Result:
+        wrappers = wrappers_of(self.subjects[index])
+        return self._run_within(wrappers, index) if wrappers else self._run(index)
+
+    def _run_within(self, wrappers: Tuple[Any, ...], index: int) -> Result:
+        """Runs custom suites around this one test, since the next may be from anywhere."""
+        if not wrappers:
+            return self._run(index).then(self.jump(None))
+        results = [self.jump(None)]
+        inner: Any = unittest.TestSuite()
+        inner.run = lambda *_: results.append(self._run_within(wrappers[1:], index))
+        wrappers[0]._tests = [inner]
+        trouble = self._call(wrappers[0], unittest.TestResult())
+        ran = results[1] if results[1:] else trouble or _SILENCE
+        return ran.then(results[0]).then(trouble or PASSED)
+
+    def _run(self, index: int) -> Result:
+        if self._classes[index] is not self._class:
+            self._set_up(index)
+        case, self.subjects[index] = self.subjects[index], None
+        result = (
+            self._module_trouble
+            or self._class_trouble
+            or self._call(case, self._collector)
+            or _SILENCE
+        )
+        self.spent = self._collector.shouldStop
+        following = index + 1 if index + 1 < len(self._classes) else None
+        if following is None or self._classes[following] is not self._class:
+            self._channel.leave_if_forked(int(result.fails))
+            result = result.then(self.jump(following))
+        return result
+
+    def jump(self, index: Optional[int]) -> Result:
+        collector, result = self._collector, PASSED
+        wanted = None if index is None else self._classes[index]
+        if self._class and wanted is not self._class:
+            result = self._call(self._fixtures._tearDownPreviousClass, None, collector) or PASSED
+            # unittest finds the current module through the last class. This one needs no teardown.
+            spent_class = {"__module__": self._class.__module__}
+            collector._previousTestClass = type("TornDown", (), spent_class)
+            self._class = self._class_trouble = None
+        if self._module and (wanted is None or wanted.__module__ != self._module):
+            ended = self._call(self._fixtures._handleModuleTearDown, collector)
+            result = result.then(ended or PASSED)
+            collector._previousTestClass = self._module = self._module_trouble = None
+        return result if result.fails else PASSED
+
+    def _set_up(self, index: int) -> None:
+        case, kind = self.subjects[index], self._classes[index]
+        fixtures, collector = self._fixtures, self._collector
+        if kind.__module__ != self._module:
+            self._module = kind.__module__
+            if hasattr(sys.modules.get(self._module), "setUpModule"):
+                self._announce(index, lambda other: other.__module__ == self._module)
+            self._module_trouble = self._call(fixtures._handleModuleFixture, case, collector)
+        if not self._module_trouble:
+            set_up = getattr(getattr(kind, "setUpClass", None), "__func__", None)
+            if set_up is not _PLAIN_SET_UP_CLASS:
+                self._announce(index, lambda other: other is kind)
+            self._class_trouble = self._call(fixtures._handleClassSetUp, case, collector)
+        collector._previousTestClass = self._class = kind
+        self._channel.fixture(0, 0)
+
+    def _announce(self, index: int, shares: Callable[[type], bool]) -> None:
+        span = span_around(index, len(self._classes), lambda at: shares(self._classes[at]))
+        self._channel.fixture(self._first + span.start, len(span))
+
+    def _call(self, function: Callable[..., object], *args: Any) -> Optional[Result]:
+        try:
+            function(*args)
+        except BaseException as error:  # unittest lets KeyboardInterrupt and a few others through.
+            self._collector.add(from_exception(error))
+        result: Optional[Result] = self._collector.take()
+        return result

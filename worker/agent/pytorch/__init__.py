@@ -1,0 +1,6 @@
+"""All that the agent knows of PyTorch.
+
+plan.py makes suites by asking the tree's run_test.py, which tree.py imports. hooks.py is for a
+process that runs tests, and handlers.py for the suites that run_test.py treats specially. Importing
+any of them does not import torch.
+"""

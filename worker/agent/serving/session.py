@@ -1,0 +1,146 @@
+"""Lists a suite's tests, and runs those that the worker asks for, whatever their framework."""
+
+import gc
+import sys
+from time import perf_counter
+from typing import Any, Callable, List, NamedTuple, Optional, Sequence, Tuple
+
+from ..pytorch import hooks
+from .channel import Channel
+from .result import PASSED, Result, from_exception
+
+# The one test of a suite that skips itself as a whole.
+MODULE_TEST_NAME = "(module)"
+# Loading makes much that stays, and searching it for garbage takes up to a third of the time.
+_LOADING_GC_THRESHOLD = 200_000
+
+
+class Tests:
+    """The tests of a framework, in collected order."""
+
+    framework = "unittest"
+    # Set when the framework wants no more tests in this process. The rest go to another.
+    spent = False
+
+    def __init__(self, names: List[str], subjects: List[Any]) -> None:
+        self.names = names
+        self.subjects = subjects
+
+    def run(self, index: int) -> Result:
+        """Runs a test, and tears down the fixtures that the next one in the list does not share."""
+        raise NotImplementedError
+
+    def jump(self, index: Optional[int]) -> Result:
+        """The next test is not the next in the list: tears down what this one does not share."""
+        return PASSED
+
+
+class Calls(Tests):
+    """Tests that are functions, each of which returns its outcome, message and traceback."""
+
+    def __init__(self, calls: Sequence[Tuple[str, Callable[[], Tuple[str, str, str]]]]) -> None:
+        super().__init__([name for name, _ in calls], [None] * len(calls))
+        self._calls = calls
+
+    def run(self, index: int) -> Result:
+        try:
+            return Result(*self._calls[index][1]())
+        except Exception as error:
+            return from_exception(error)
+
+
+def skipped(names: List[str], reason: str) -> Tests:
+    return Calls([(name, lambda: ("skipped", reason, "")) for name in names])
+
+
+def span_around(index: int, count: int, belongs: Callable[[int], bool]) -> range:
+    """The unbroken run of indices that belong with this one."""
+    first, end = index, index + 1
+    while first > 0 and belongs(first - 1):
+        first -= 1
+    while end < count and belongs(end):
+        end += 1
+    return range(first, end)
+
+
+class Command(NamedTuple):
+    """How a user would run the suite, in a shell's words."""
+
+    whole: str
+    # A test's name is appended to this, with `separator` for each "::". Empty if that cannot work.
+    prefix: str = ""
+    separator: str = "::"
+
+
+class Session:
+    def __init__(self, channel: Channel, forked: bool) -> None:
+        self.channel = channel
+        self.served = False
+        self.has_failed = False
+        self.command = Command("")
+        self._forked = forked
+        # In an attribute, it is out of the reach of libraries that freeze time in every module.
+        self._clock = perf_counter
+        self._gc_threshold = gc.get_threshold()[0]
+        gc.set_threshold(_LOADING_GC_THRESHOLD)
+
+    def set_command(self, command: Command) -> None:
+        self.command = command
+        self.channel.say("command", *command)
+        self.channel.flush()
+
+    def serve(self, tests: Tests) -> None:
+        """Returns when the worker has no more tests for this process."""
+        self.served = True
+        channel, clock = self.channel, self._clock
+        channel.watch_stacks()
+        has_torch = "torch" in sys.modules
+        self._list(tests, has_torch)
+        if gc.get_threshold()[0] == _LOADING_GC_THRESHOLD:  # Else the suite has chosen its own.
+            gc.set_threshold(self._gc_threshold)
+
+        expected = None
+        while not tests.spent:
+            index = channel.take()
+            if index is None:
+                break
+            if expected is not None and index != expected:
+                self._jump(tests, index)
+            expected = index + 1
+            subject = tests.subjects[index] if has_torch else None
+            device = "" if subject is None else hooks.device_of(subject)
+
+            channel.begin(index)
+            started = clock()
+            result = tests.run(index)
+            us = max(1, int((clock() - started) * 1e6))
+            fails = result.fails
+            channel.leave_if_forked(int(fails))
+            self.has_failed |= fails
+            skip = has_torch and result.outcome == "skipped"
+            gpus_wanted = hooks.gpus_wanted(result.message) if skip else 0
+            channel.end(index, result, us, device, gpus_wanted)
+        self._jump(tests, None)
+        channel.say("done")
+        channel.flush()
+
+    def _list(self, tests: Tests, has_torch: bool) -> None:
+        for index, subject in enumerate(tests.subjects):
+            alone = has_torch and subject is not None and hooks.is_serial(subject)
+            self.channel.say("alone" if alone else "test", tests.names[index])
+        self.channel.say("loaded", tests.framework, f"{self._forked:d}")
+        self.channel.flush()
+
+    def _jump(self, tests: Tests, index: Optional[int]) -> None:
+        self.channel.flush()
+        result = tests.jump(index)
+        if result.fails:
+            self.fault(result)
+
+    def fault(self, result: Result) -> None:
+        """Something went wrong outside the tests. A skip in loading skips the whole suite."""
+        if result.fails:
+            self.has_failed = True
+            self.channel.fault(result)
+        elif not self.served:
+            self.serve(skipped([MODULE_TEST_NAME], result.message))

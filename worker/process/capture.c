@@ -1,0 +1,112 @@
+#include "worker/process/capture.h"
+
+#include "proto/util/error.h"
+#include "proto/util/limits.h"
+#include "proto/util/text.h"
+
+enum { ERRORS_BYTES = 64 << 10, LAST_WORDS_BYTES = 2000, CANCEL_POLL_MS = 50 };
+
+static int cancelled;
+
+typedef struct {
+    Capture *capture;
+    Process *process;
+    uv_timer_t timer;
+    uint64_t deadline_ms;
+    bool flooded, timed_out;
+} Capturing;
+
+static void on_output(void *data, const char *bytes, size_t length)
+{
+    Capturing *capturing = data;
+    capturing->flooded |= capturing->capture->out->len + length > LIMIT_RECORD_BYTES;
+    if (capturing->flooded)
+        process_kill(capturing->process);
+    else
+        g_string_append_len(capturing->capture->out, bytes, (gssize)length);
+}
+
+static void on_errors(void *data, const char *bytes, size_t length)
+{
+    GString *err = ((Capturing *)data)->capture->err;
+    g_string_append_len(err, bytes, (gssize)length);
+    if (err->len > ERRORS_BYTES)
+        g_string_erase(err, 0, (gssize)err->len - ERRORS_BYTES);
+}
+
+static void on_exited(void *data, const Exit *exit)
+{
+    Capturing *capturing = data;
+    capturing->capture->exit = *exit;
+    capturing->capture->exit.problem = g_strdup(exit->problem);
+    capturing->capture->exit.timed_out = capturing->timed_out;
+    uv_close((uv_handle_t *)&capturing->timer, NULL);
+}
+
+static void on_tick(uv_timer_t *timer)
+{
+    Capturing *capturing = timer->data;
+    capturing->timed_out = uv_now(timer->loop) >= capturing->deadline_ms;
+    if (capturing->timed_out || g_atomic_int_get(&cancelled))
+        process_kill(capturing->process);
+}
+
+Capture *capture_run(const Launch *launch, uint64_t limit_ms, GError **error)
+{
+    static const ProcessEvents events = {on_output, on_errors, on_exited};
+    uv_loop_t loop;
+    int status = g_atomic_int_get(&cancelled) ? UV_ECANCELED : uv_loop_init(&loop);
+    if (status != 0) {
+        fail(error, "cannot run %s: %s", launch->argv[0], uv_strerror(status));
+        return NULL;
+    }
+    g_autoptr(Capture) capture = g_new0(Capture, 1);
+    capture->out = g_string_new(NULL);
+    capture->err = g_string_new(NULL);
+    Capturing capturing = {.capture = capture,
+                           .deadline_ms = limit_ms ? uv_now(&loop) + limit_ms : UINT64_MAX};
+    uv_timer_init(&loop, &capturing.timer);
+    capturing.timer.data = &capturing;
+    uv_timer_start(&capturing.timer, on_tick, CANCEL_POLL_MS, CANCEL_POLL_MS);
+    capturing.process = process_start(&loop, launch, &events, &capturing);
+    uv_run(&loop, UV_RUN_DEFAULT);
+    uv_loop_close(&loop);
+
+    if (g_atomic_int_get(&cancelled))
+        fail(error, "%s was interrupted", launch->argv[0]);
+    else if (capture->exit.problem)
+        fail(error, "%s", capture->exit.problem);
+    else if (capturing.flooded)
+        fail(error, "%s wrote more than %d MiB", launch->argv[0], LIMIT_RECORD_BYTES >> 20);
+    else
+        return g_steal_pointer(&capture);
+    return NULL;
+}
+
+void capture_free(Capture *capture)
+{
+    if (!capture)
+        return;
+    g_string_free(capture->out, true);
+    g_string_free(capture->err, true);
+    g_free((char *)capture->exit.problem);
+    g_free(capture);
+}
+
+bool capture_succeeded(const Capture *capture, const char *what, GError **error)
+{
+    const Exit *exit = &capture->exit;
+    if (!exit->status && !exit->signal && !exit->timed_out)
+        return true;
+    const GString *said = capture->err->len ? capture->err : capture->out;
+    size_t length = MIN(said->len, LAST_WORDS_BYTES);
+    g_autofree char *words = text_printable(said->str + said->len - length, (gssize)length);
+    g_autofree char *how = exit_describe(exit);
+    g_strstrip(words);
+    return fail(error, "%s %s%s%s", what, how, *words ? ":\n" : "", words);
+}
+
+void capture_cancel_all(void)
+{
+    g_atomic_int_set(&cancelled, true);
+}

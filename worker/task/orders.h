@@ -1,0 +1,28 @@
+/* orders.h - a task, as its worker sees it. */
+#pragma once
+
+#include "worker/adapters/adapters.h"
+#include "worker/worker.h"
+
+/* What a worker's tasks have in common. It outlives them. */
+typedef struct {
+    const Host *host;
+    const GPtrArray *poison;
+    WorkerReplyFn reply;
+    /* The task has no process any more, and is freed next. It comes from the loop. */
+    void (*ended)(uint32_t task, void *data);
+    void *data;
+} TaskOwner;
+
+/* Begins to load the suite. It takes `env` over. `adapter` may be NULL, which fails the load. */
+Task *task_start(const TaskOwner *owner, const Tf__Start *start, char **env, const Adapter *adapter,
+                 void *shared);
+
+/* The orders of the same names in proto/talk.proto. */
+void task_rename(Task *task, const Tf__Rename *rename);
+void task_assign(Task *task, const Tf__Tests *tests);
+void task_recall(Task *task);
+void task_finish(Task *task);
+
+/* Reports the tests that have already ended well, and ends the task without blaming any. */
+void task_cancel(Task *task);

@@ -1,0 +1,173 @@
+/* process.c - a task's process and its time limits. */
+#include "worker/task/state.h"
+
+#include "worker/process/environment.h"
+
+#include <signal.h>
+
+enum {
+    /* Outside tests a framework formats failures, collects garbage and unloads its libraries. A
+     * short limit for tests is not meant for that. */
+    MIN_BETWEEN_TESTS_MS = 5000,
+    STACK_DUMP_MS = 500,
+    /* Slurm signals tests as well as ranks, and not in any order. */
+    HOLD_MS = 1000,
+    /* The timer fires at least this often. If it is as much late, the job was suspended. */
+    LOOK_US = G_USEC_PER_SEC,
+};
+
+static uint64_t first_set(uint64_t a, uint64_t b)
+{
+    return a ? a : b;
+}
+
+/* For what is under way; zero if there is none. */
+static uint64_t limit_ms(const Task *task)
+{
+    const Tf__Suite *suite = task_suite(task);
+    uint64_t test_ms = first_set(suite->timeout_ms, task_settings(task)->timeout_ms);
+    uint64_t load_ms = first_set(suite->load_timeout_ms, task_settings(task)->load_timeout_ms);
+    uint64_t between_ms = test_ms ? MAX(test_ms, MIN_BETWEEN_TESTS_MS) : 0;
+    if (task->running != QUEUE_NONE)
+        return test_ms;
+    if (!task->queue || task->process_is_loading)
+        return load_ms;
+    if (queue_waiting(task->queue) + queue_taken(task->queue) > 0)
+        return between_ms;
+    if (!task->told_to_finish)
+        return 0;
+    /* A thread that keeps a process from exiting should not cost as much as the longest test. */
+    uint64_t exit_ms = load_ms ? MAX(load_ms, MIN_BETWEEN_TESTS_MS) : between_ms;
+    return MIN(first_set(between_ms, exit_ms), exit_ms);
+}
+
+static void on_limit(uv_timer_t *timer);
+
+/* The timer is moved only to make it earlier. One that fires too early is set again, so a quick
+ * test costs no more than a look at the clock. */
+static void watch_limit(Task *task)
+{
+    uint64_t limit = task->process && task->stage == TASK_WORKING ? limit_ms(task) : 0;
+    int64_t due_us = task->since_us + (int64_t)limit * 1000;
+    if (!limit || (uv_is_active((uv_handle_t *)&task->timer) && task->timer_due_us <= due_us))
+        return;
+    int64_t now_us = g_get_monotonic_time(), left_us = CLAMP(due_us - now_us, 0, LOOK_US);
+    task->timer_due_us = now_us + left_us;
+    uv_timer_start(&task->timer, on_limit, (uint64_t)left_us / 1000 + 1, 0);
+}
+
+void task_restart_clock(Task *task)
+{
+    task->since_us = g_get_monotonic_time();
+    watch_limit(task);
+}
+
+void task_drain_output(Task *task)
+{
+    if (task->process)
+        process_drain(task->process);
+}
+
+void task_drain(Task *task)
+{
+    if (task->adapter->drain)
+        task->adapter->drain(task->state);
+    task_drain_output(task);
+}
+
+static void on_stack_dumped(uv_timer_t *timer)
+{
+    Task *task = timer->data;
+    process_stop(task->process);
+}
+
+static void on_limit(uv_timer_t *timer)
+{
+    Task *task = timer->data;
+    int64_t now_us = g_get_monotonic_time(), late_us = now_us - task->timer_due_us;
+    if (late_us > LOOK_US)
+        task->since_us = MIN(task->since_us + late_us, now_us);
+    task_drain(task);
+    uint64_t limit = limit_ms(task);
+    if (task->stage != TASK_WORKING || !limit ||
+        g_get_monotonic_time() < task->since_us + (int64_t)limit * 1000) {
+        watch_limit(task);
+        return;
+    }
+    task->stage = TASK_TIMED_OUT;
+    task->passed_limit_ms = limit;
+    int signal = task->adapter->stack_signal;
+    if (signal)
+        process_signal(task->process, signal);
+    uv_timer_start(timer, on_stack_dumped, signal ? STACK_DUMP_MS : 0, 0);
+}
+
+static void on_output(void *data, const char *bytes, size_t length)
+{
+    Task *task = data;
+    if (task->adapter->output)
+        task->adapter->output(task->state, bytes, length);
+    else
+        task_output(task, bytes, length);
+}
+
+/* Whether the job may be ending. A shell reports its child's signal as 128 plus its number. */
+static bool may_be_interruption(const Exit *exit)
+{
+    int signal = exit->signal ? exit->signal : exit->status - 128;
+    return !exit->timed_out && (signal == SIGTERM || signal == SIGINT || signal == SIGUSR1 ||
+                                signal == SIGHUP || signal == SIGKILL);
+}
+
+static void on_held(uv_timer_t *timer)
+{
+    Task *task = timer->data;
+    task->holds_exit = false;
+    task->since_us += HOLD_MS * 1000; /* The test did not take that time. */
+    task->adapter->exited(task->state, &task->held_exit);
+}
+
+static void on_exited(void *data, const Exit *how)
+{
+    Task *task = data;
+    task_drain(task);
+    task->process = NULL;
+    uv_timer_stop(&task->timer);
+    if (task->stage == TASK_ENDING) {
+        task_end(task);
+        return;
+    }
+    Exit exit = *how;
+    exit.timed_out = task->stage == TASK_TIMED_OUT;
+    task->stage = TASK_WORKING;
+    if (may_be_interruption(&exit)) {
+        task->holds_exit = true;
+        task->held_exit = exit;
+        uv_timer_start(&task->timer, on_held, HOLD_MS, 0);
+    } else {
+        task->adapter->exited(task->state, &exit);
+    }
+}
+
+void task_launch(Task *task, const Launch *launch)
+{
+    static const ProcessEvents events = {.output = on_output, .exited = on_exited};
+    if (task_is_stopping(task))
+        return;
+    g_assert(!task->process && !task->holds_exit);
+    g_auto(GStrv) env = environment_change(g_strdupv(task->env), launch->env,
+                                           launch->env ? g_strv_length((char **)launch->env) : 0);
+    Launch whole = *launch;
+    whole.env = (const char *const *)env;
+    if (!whole.cwd || !*whole.cwd)
+        whole.cwd = task_suite(task)->cwd;
+    task->process = process_start(task_loop(task), &whole, &events, task);
+    task->process_is_loading = true;
+    g_clear_pointer(&task->stack, g_free);
+    task_restart_clock(task);
+}
+
+void task_spawn(Task *task, const char *const *argv)
+{
+    task_launch(task, &(Launch){.argv = argv});
+}

@@ -1,0 +1,65 @@
+/* state.h - what the three parts of a task share.
+ *
+ *   task.c           its life, its queue, and the worker's orders
+ *   task_process.c   its process and its time limits
+ *   task_results.c   its results, and whom a death is laid on
+ */
+#pragma once
+
+#include "worker/task/orders.h"
+#include "worker/task/outbox.h"
+#include "worker/task/queue.h"
+#include "worker/task/transcript.h"
+
+typedef enum {
+    TASK_WORKING,
+    TASK_TIMED_OUT,  /* Its process is being ended at a limit. The adapter may start another. */
+    TASK_CANCELLING, /* It reads what is left to read, and takes only good results. */
+    TASK_ENDING,     /* It ends with its process, and blames nothing. */
+    TASK_OVER,
+} TaskStage;
+
+struct Task {
+    const TaskOwner *owner;
+    const Adapter *adapter;
+    void *shared, *state; /* The adapter's. */
+    Outbox *outbox;
+    Tf__Start *start;
+    char **env;
+    char *scratch; /* It exists once it has been asked for. */
+    int64_t started_us;
+
+    TaskStage stage;
+    Queue *queue; /* NULL until the suite is loaded. */
+    bool load_failed, told_to_finish;
+
+    Process *process;
+    bool process_is_loading; /* It has not yet reached its list or its first test. */
+    bool holds_exit;         /* The process is gone, and the adapter is yet to be told. */
+    Exit held_exit;
+    uv_timer_t timer;
+    int64_t timer_due_us;
+    uint64_t passed_limit_ms;
+
+    /* What is under way, and since when. */
+    uint32_t running; /* Or QUEUE_NONE. */
+    uint32_t fixture_first, fixture_count;
+    int64_t since_us;
+    Transcript output;
+    char *stack;
+};
+
+/* Something new is under way: its time starts now. */
+void task_restart_clock(Task *task);
+
+/* Has the adapter read all that the process has said so far. */
+void task_drain(Task *task);
+
+/* Ends the task as soon as it has no process. */
+void task_end(Task *task);
+
+/* Reports a test of the run's list that this task did not collect. */
+void task_report_missing(Task *task, uint32_t index);
+
+/* Fails the load with this message, and ends the task. */
+void task_refuse(Task *task, const char *message);

@@ -1,0 +1,252 @@
+/* task.c - a task's life, its queue, and the worker's orders. */
+#include "worker/task/state.h"
+
+#include "worker/process/scratch.h"
+#include "worker/task/names.h"
+
+#include <sys/stat.h>
+
+const Tf__Suite *task_suite(const Task *task)
+{
+    return task->start->suite;
+}
+
+const Tf__Settings *task_settings(const Task *task)
+{
+    return task->owner->host->setup->settings;
+}
+
+uv_loop_t *task_loop(const Task *task)
+{
+    return task->owner->host->loop;
+}
+
+void *task_shared(const Task *task)
+{
+    return task->shared;
+}
+
+const char *const *task_environment(const Task *task)
+{
+    return (const char *const *)task->env;
+}
+
+const char *task_scratch(const Task *task)
+{
+    g_mkdir_with_parents(task->scratch, S_IRWXU);
+    return task->scratch;
+}
+
+Task *task_start(const TaskOwner *owner, const Tf__Start *start, char **env, const Adapter *adapter,
+                 void *shared)
+{
+    Task *task = g_new(Task, 1);
+    *task = (Task){.owner = owner,
+                   .adapter = adapter,
+                   .shared = shared,
+                   .outbox = outbox_new(owner->host->loop, owner->reply, owner->data),
+                   .start = message_copy(start),
+                   .env = env,
+                   .scratch = g_strdup_printf("%s/task%u", owner->host->scratch, start->task),
+                   .started_us = g_get_monotonic_time(),
+                   .running = QUEUE_NONE};
+    task->since_us = task->started_us;
+    transcript_init(&task->output);
+    uv_timer_init(task_loop(task), &task->timer);
+    task->timer.data = task;
+    if (!*task->start->suite->cwd)
+        message_set(&task->start->suite->cwd, task_settings(task)->cwd);
+
+    if (adapter) {
+        task->state = adapter->open(task);
+    } else {
+        g_autofree char *message =
+            g_strdup_printf("this testfan has no adapter \"%s\"", start->suite->adapter);
+        task_refuse(task, message);
+    }
+    return task;
+}
+
+static void free_task(void *data)
+{
+    Task *task = data;
+    task->owner->ended(task->start->task, task->owner->data);
+
+    g_clear_pointer(&task->queue, queue_free);
+    transcript_clear(&task->output);
+    message_free(task->start);
+    g_strfreev(task->env);
+    g_free(task->scratch);
+    g_free(task->stack);
+    g_free(task);
+}
+
+static void on_closed(uv_handle_t *timer)
+{
+    Task *task = timer->data;
+    if (task->adapter)
+        task->adapter->free(task->state);
+    if (g_file_test(task->scratch, G_FILE_TEST_EXISTS))
+        scratch_remove_later(task_loop(task), task->scratch);
+    outbox_close(task->outbox, free_task, task);
+}
+
+void task_end(Task *task)
+{
+    if (task->stage == TASK_OVER)
+        return;
+    task->stage = task->process ? TASK_ENDING : TASK_OVER;
+    uv_timer_stop(&task->timer);
+    if (task->process)
+        process_stop(task->process);
+    else
+        uv_close((uv_handle_t *)&task->timer, on_closed);
+}
+
+void task_done(Task *task)
+{
+    if (!task->queue && !task->load_failed)
+        task_refuse(task, "the suite ended without listing its tests");
+    task_end(task);
+}
+
+bool task_is_stopping(const Task *task)
+{
+    return task->stage != TASK_WORKING;
+}
+
+static void send_loaded(const Task *task, Tf__TestList *list, const char *framework, bool preloaded)
+{
+    Tf__TaskLoaded load = TF__TASK_LOADED__INIT;
+    load.task = task->start->task;
+    load.load_us = (uint64_t)(g_get_monotonic_time() - task->started_us);
+    g_autofree char *valid_framework = g_utf8_make_valid(framework, -1);
+    load.framework = valid_framework;
+    load.preloaded = preloaded;
+
+    g_autofree char *digest = names_digest(list->names, list->n_names);
+    list->digest = digest;
+    if (task->start->list_known)
+        list->n_names = 0;
+    Tf__Loaded loaded = TF__LOADED__INIT;
+    loaded.load = &load;
+    loaded.list = list;
+    outbox_send(task->outbox, REPLY(LOADED, loaded, &loaded));
+}
+
+void task_loaded(Task *task, const Tf__TestList *list, const char *framework, bool preloaded)
+{
+    if (task_is_stopping(task) || task->queue || task->load_failed)
+        return;
+    g_autoptr(GError) error = NULL;
+    char **names = names_settle(list->names, list->n_names, &error);
+    if (!names) {
+        task_refuse(task, error->message);
+        return;
+    }
+    task->queue = queue_new(names);
+
+    const Tf__Suite *suite = task_suite(task);
+    Tf__TestList settled = TF__TEST_LIST__INIT;
+    settled.names = suite->n_only ? suite->only : names;
+    settled.n_names = suite->n_only ? suite->n_only : list->n_names;
+    if (suite->n_only)
+        queue_use_list(task->queue, suite->only, suite->n_only);
+    g_autofree uint32_t *alone = g_new(uint32_t, list->n_alone);
+    settled.alone = alone;
+    for (size_t i = 0; i < list->n_alone; i++)
+        if (queue_index(task->queue, list->alone[i]) != QUEUE_NONE)
+            alone[settled.n_alone++] = queue_index(task->queue, list->alone[i]);
+    send_loaded(task, &settled, framework, preloaded);
+
+    task->process_is_loading = false;
+    transcript_reset(&task->output);
+    task_restart_clock(task);
+}
+
+bool task_take(Task *task, uint32_t *test)
+{
+    return task->queue && !task_is_stopping(task) && queue_take(task->queue, test);
+}
+
+void task_untake(Task *task, uint32_t test)
+{
+    if (task->queue && test != task->running)
+        queue_untake(task->queue, test);
+}
+
+bool task_is_finished(const Task *task)
+{
+    return task->told_to_finish && (!task->queue || queue_waiting(task->queue) == 0);
+}
+
+static bool takes_orders(const Task *task)
+{
+    return task->queue && task->stage <= TASK_TIMED_OUT;
+}
+
+static bool is_idle(const Task *task)
+{
+    return !task->told_to_finish && queue_waiting(task->queue) + queue_taken(task->queue) == 0;
+}
+
+/* The time that a task spent waiting for the coordinator does not count. */
+static void feed(Task *task, bool was_idle)
+{
+    if (was_idle)
+        task_restart_clock(task);
+    if (!task_is_stopping(task) && !task->holds_exit)
+        task->adapter->feed(task->state);
+}
+
+void task_rename(Task *task, const Tf__Rename *rename)
+{
+    if (takes_orders(task))
+        queue_use_list(task->queue, rename->names, rename->n_names);
+}
+
+void task_assign(Task *task, const Tf__Tests *tests)
+{
+    if (!takes_orders(task))
+        return;
+    bool was_idle = is_idle(task);
+    for (size_t i = 0; i < tests->n_ranges; i++)
+        for (uint32_t j = 0; j < tests->ranges[i]->count; j++)
+            if (!queue_add(task->queue, tests->ranges[i]->first + j))
+                task_report_missing(task, tests->ranges[i]->first + j);
+    feed(task, was_idle);
+}
+
+void task_recall(Task *task)
+{
+    if (task->stage > TASK_TIMED_OUT)
+        return;
+    if (task->queue && task->adapter->recall)
+        task->adapter->recall(task->state);
+    Tf__Tests *returned = message_new(&tf__tests__descriptor);
+    returned->task = task->start->task;
+    if (task->queue)
+        queue_recall(task->queue, returned);
+    outbox_send(task->outbox, REPLY(RETURNED, returned, returned));
+    message_free(returned);
+    if (task->told_to_finish && takes_orders(task))
+        feed(task, false);
+}
+
+void task_finish(Task *task)
+{
+    bool was_idle = task->queue && is_idle(task);
+    task->told_to_finish = true;
+    if (takes_orders(task))
+        feed(task, was_idle);
+}
+
+void task_cancel(Task *task)
+{
+    outbox_excuse(task->outbox);
+    if (task->stage == TASK_WORKING && task->process) {
+        task->stage = TASK_CANCELLING;
+        task_drain(task);
+    }
+    task_end(task);
+}
