@@ -6,10 +6,10 @@
 typedef struct {
     const char *name; /* "cpu", "cuda"... */
     Totals totals;
-} Device;
+} DeviceTotals;
 
-/* An array of Device, by name, that borrows from the run. Other tests are in none of them. */
+/* An array of DeviceTotals, by name, that borrows from the run. Other tests are in none of them. */
 GArray *devices_count(const Run *run);
 
 /* Whether the device is an accelerator. */
-bool device_is_gpu(const Device *device);
+bool device_is_gpu(const DeviceTotals *device);

@@ -94,7 +94,7 @@ static void find_unused_gpus(const Run *run, Finding *finding)
     g_autoptr(GArray) devices = devices_count(run);
     uint32_t for_gpus = 0;
     for (guint i = 0; i < devices->len; i++) {
-        const Device *device = &g_array_index(devices, Device, i);
+        const DeviceTotals *device = &g_array_index(devices, DeviceTotals, i);
         const Totals *totals = &device->totals;
         if (!device_is_gpu(device))
             continue;

@@ -24,9 +24,9 @@
     "|(?<=\\w=)(?<!error=|reason=|code=|status=|msg=|message=)"                                    \
     "(?:True|False|None|'[a-z][\\w:.]*+'|\"[a-z][\\w:.]*+\"|[a-z][a-z0-9_.]*+\\b)"
 
-typedef enum { RE_PLACES, RE_VALUES, RE_EXCEPTION, RE_LOCATION, RE_VAGUE, RE_COUNT } Pattern;
+typedef enum { RE_PLACES, RE_VALUES, RE_EXCEPTION, RE_LOCATION, RE_VAGUE, RE_COUNT } RegexId;
 
-static const GRegex *regex(Pattern pattern)
+static const GRegex *regex(RegexId pattern)
 {
     static const char *const sources[RE_COUNT] = {
         [RE_PLACES] = PLACES,
@@ -42,7 +42,7 @@ static const GRegex *regex(Pattern pattern)
     return compiled[pattern];
 }
 
-static bool is(Pattern pattern, const char *text)
+static bool is(RegexId pattern, const char *text)
 {
     return g_regex_match(regex(pattern), text, 0, NULL);
 }

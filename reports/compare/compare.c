@@ -83,7 +83,7 @@ static const char *why_not_run(const Comparer *c, const RunSuite *suite, const R
         return "its suite is gone";
     if (suite->state == SUITE_UNLOADED)
         return "its suite did not load";
-    if (suite->state == SUITE_PENDING && !c->new->complete && (test || !suite->digest))
+    if (suite->state == SUITE_PENDING && !c->new->complete && (test || !suite->hash))
         return "the run has not reached it";
     if (!test)
         return "it is no longer collected";
@@ -239,7 +239,7 @@ static void compare_new_suite(Comparer *c, const RunSuite *suite)
 {
     const RunSuite *before = run_find_suite(c->old, suite->name);
     bool all_named = before ? names_all_tests(c->old, before) && before->state != SUITE_UNLOADED &&
-                                  (before->state != SUITE_PENDING || before->digest)
+                                  (before->state != SUITE_PENDING || before->hash)
                             : !c->old_omits_suites;
     bool was_cut_short = before && before->state == SUITE_PENDING;
     bool within_old_count = unnamed_failures(before) > 0 && failures(suite) <= failures(before);

@@ -92,7 +92,7 @@ static void test_free(void *pointer)
     g_free(test);
 }
 
-static HistoryTest *find_test(History *history, const DigestTest *seen)
+static HistoryTest *find_test(History *history, const SummaryTest *seen)
 {
     HistoryTest key = {.suite = seen->suite, .name = seen->name};
     HistoryTest *test = g_hash_table_lookup(history->tests, &key);
@@ -106,7 +106,7 @@ static HistoryTest *find_test(History *history, const DigestTest *seen)
 }
 
 /* While the nights are read, history->failing has every test whose streak has not ended. */
-static void note_test(History *history, Night *night, const DigestTest *seen)
+static void note_test(History *history, Night *night, const SummaryTest *seen)
 {
     HistoryTest *test = find_test(history, seen);
     g_free(test->message);
@@ -128,22 +128,22 @@ static void note_test(History *history, Night *night, const DigestTest *seen)
     test->last_failed = history->nights->len;
 }
 
-static void add_night(History *history, const Found *found, const Digest *digest)
+static void add_night(History *history, const Found *found, const Summary *summary)
 {
     Night night = {
         .name = g_utf8_make_valid(found->name, -1),
         .started_unix_ms = found->started_unix_ms,
-        .elapsed_us = digest->elapsed_us,
-        .verdict = digest->verdict,
-        .totals = digest->totals,
-        .damaged = digest->damaged,
+        .elapsed_us = summary->elapsed_us,
+        .verdict = summary->verdict,
+        .totals = summary->totals,
+        .damaged = summary->damaged,
     };
-    for (guint i = 0; i < digest->tests->len; i++)
-        note_test(history, &night, &g_array_index(digest->tests, DigestTest, i));
+    for (guint i = 0; i < summary->tests->len; i++)
+        note_test(history, &night, &g_array_index(summary->tests, SummaryTest, i));
     for (guint i = history->failing->len; i-- > 0;) {
         HistoryTest *test = history->failing->pdata[i];
         if (test->last_failed < history->nights->len &&
-            g_hash_table_contains(digest->whole_suites, test->suite)) {
+            g_hash_table_contains(summary->whole_suites, test->suite)) {
             test->failing = false;
             night.ended++;
             g_ptr_array_remove_index_fast(history->failing, i);
@@ -164,9 +164,9 @@ static void read_nights(History *history, const GArray *runs)
         }
         g_autofree char *path = g_build_filename(history->folder, found->name, NULL);
         g_autoptr(GError) error = NULL;
-        g_autoptr(Digest) digest = digest_load(path, &error);
-        if (digest)
-            add_night(history, found, digest);
+        g_autoptr(Summary) summary = summary_load(path, &error);
+        if (summary)
+            add_night(history, found, summary);
         else
             leave_out(history, found->name, error->message);
     }

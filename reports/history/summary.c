@@ -49,41 +49,41 @@ static GVariant *pack(const Run *run)
 }
 
 /* Takes `packed` over. */
-static Digest *unpack(GVariant *packed)
+static Summary *unpack(GVariant *packed)
 {
-    Digest *digest = g_new0(Digest, 1);
-    digest->packed = packed;
-    digest->tests = g_array_new(false, false, sizeof(DigestTest));
-    digest->whole_suites = g_hash_table_new(g_str_hash, g_str_equal);
+    Summary *summary = g_new0(Summary, 1);
+    summary->packed = packed;
+    summary->tests = g_array_new(false, false, sizeof(SummaryTest));
+    summary->whole_suites = g_hash_table_new(g_str_hash, g_str_equal);
 
     guchar verdict;
     gboolean damaged, fails, known;
     g_autoptr(GVariant) totals = NULL;
     g_autoptr(GVariantIter) suites = NULL;
     g_autoptr(GVariantIter) tests = NULL;
-    g_variant_get(packed, "(yxb@auasa(sssbb))", &verdict, &digest->elapsed_us, &damaged, &totals,
+    g_variant_get(packed, "(yxb@auasa(sssbb))", &verdict, &summary->elapsed_us, &damaged, &totals,
                   &suites, &tests);
-    digest->verdict = MIN(verdict, VERDICT_INCOMPLETE);
-    digest->damaged = damaged;
-    if (g_variant_get_size(totals) == sizeof digest->totals)
-        g_variant_store(totals, &digest->totals);
+    summary->verdict = MIN(verdict, VERDICT_INCOMPLETE);
+    summary->damaged = damaged;
+    if (g_variant_get_size(totals) == sizeof summary->totals)
+        g_variant_store(totals, &summary->totals);
     for (char *name; g_variant_iter_next(suites, "&s", &name);)
-        g_hash_table_add(digest->whole_suites, name);
-    for (DigestTest test; g_variant_iter_next(tests, "(&s&s&sbb)", &test.suite, &test.name,
-                                              &test.message, &fails, &known);) {
+        g_hash_table_add(summary->whole_suites, name);
+    for (SummaryTest test; g_variant_iter_next(tests, "(&s&s&sbb)", &test.suite, &test.name,
+                                               &test.message, &fails, &known);) {
         test.fails = fails;
         test.known = known;
-        g_array_append_val(digest->tests, test);
+        g_array_append_val(summary->tests, test);
     }
-    return digest;
+    return summary;
 }
 
-void digest_free(Digest *digest)
+void summary_free(Summary *summary)
 {
-    g_array_unref(digest->tests);
-    g_hash_table_unref(digest->whole_suites);
-    g_variant_unref(digest->packed);
-    g_free(digest);
+    g_array_unref(summary->tests);
+    g_hash_table_unref(summary->whole_suites);
+    g_variant_unref(summary->packed);
+    g_free(summary);
 }
 
 static bool checksum_file(const char *path, uint64_t *bytes, uint32_t *crc, GError **error)
@@ -103,7 +103,7 @@ static bool checksum_file(const char *path, uint64_t *bytes, uint32_t *crc, GErr
     return ok;
 }
 
-bool digest_write(const Run *run, GError **error)
+bool summary_write(const Run *run, GError **error)
 {
     g_autofree char *journal = g_build_filename(run->folder, JOURNAL_FILE_NAME, NULL);
     uint64_t journal_bytes = 0;
@@ -118,11 +118,11 @@ bool digest_write(const Run *run, GError **error)
     g_variant_store(file, data);
     uint32_t crc = (uint32_t)crc32(0, (Bytef *)data, (uInt)bytes);
     memcpy(data + bytes, &crc, sizeof crc);
-    g_autofree char *path = g_build_filename(run->folder, DIGEST_FILE_NAME, NULL);
+    g_autofree char *path = g_build_filename(run->folder, SUMMARY_FILE_NAME, NULL);
     return g_file_set_contents(path, data, (gssize)(bytes + sizeof crc), error);
 }
 
-/* The journal is read through only if it was touched after the digest, as by a copy. */
+/* The journal is read through only if it was touched after the summary, as by a copy. */
 static bool describes_journal(const char *folder, const char *path, uint64_t bytes, uint32_t crc)
 {
     g_autofree char *journal = g_build_filename(folder, JOURNAL_FILE_NAME, NULL);
@@ -139,7 +139,7 @@ static bool describes_journal(const char *folder, const char *path, uint64_t byt
 
 static GVariant *read_file(const char *folder)
 {
-    g_autofree char *path = g_build_filename(folder, DIGEST_FILE_NAME, NULL);
+    g_autofree char *path = g_build_filename(folder, SUMMARY_FILE_NAME, NULL);
     char *data;
     size_t bytes;
     uint32_t crc, version, journal_crc;
@@ -159,7 +159,7 @@ static GVariant *read_file(const char *folder)
     return good ? g_steal_pointer(&content) : NULL;
 }
 
-Digest *digest_load(const char *folder, GError **error)
+Summary *summary_load(const char *folder, GError **error)
 {
     GVariant *packed = read_file(folder);
     if (packed)

@@ -7,29 +7,29 @@
 
 #include "reports/model/run.h"
 
-#define DIGEST_FILE_NAME "digest"
+#define SUMMARY_FILE_NAME "digest"
 
 /* A test that fails or is flaky. */
 typedef struct {
     const char *suite, *name, *message;
     bool fails, known;
-} DigestTest;
+} SummaryTest;
 
 typedef struct {
     Verdict verdict;
     Totals totals;
     int64_t elapsed_us;
     bool damaged;
-    GArray *tests;            /* Of DigestTest. */
+    GArray *tests;            /* Of SummaryTest. */
     GHashTable *whole_suites; /* The names of those in which no other test fails or went untried. */
 
     GVariant *packed; /* Holds the strings. */
-} Digest;
+} Summary;
 
 /* Writes the file for a run that was loaded from its journal as that now is. */
-bool digest_write(const Run *run, GError **error);
+bool summary_write(const Run *run, GError **error);
 
 /* From the file if it is good, else from the journal. It writes nothing. */
-Digest *digest_load(const char *folder, GError **error);
-void digest_free(Digest *digest);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Digest, digest_free)
+Summary *summary_load(const char *folder, GError **error);
+void summary_free(Summary *summary);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Summary, summary_free)

@@ -214,7 +214,7 @@ static bool apply_test_list(Run *run, const Tf__TestList *list, GError **error)
     if (!check_suite(run, list->suite, error))
         return false;
     RunSuite *suite = &run->suites[list->suite];
-    if (suite->digest)
+    if (suite->hash)
         return fail(error, "suite %u has a second list of tests", list->suite);
     for (size_t i = 0; i < list->n_alone; i++)
         if (list->alone[i] >= list->n_names)
@@ -224,7 +224,7 @@ static bool apply_test_list(Run *run, const Tf__TestList *list, GError **error)
 
     for (size_t i = 0; i < list->n_names; i++)
         suite->tests[i].name = g_string_chunk_insert(run->fold->strings, list->names[i]);
-    suite->digest = intern(run, list->digest);
+    suite->hash = intern(run, list->hash);
     if (list->n_alone > 0) {
         suite->alone = g_array_new(FALSE, FALSE, sizeof(uint32_t));
         g_array_append_vals(suite->alone, list->alone, (guint)list->n_alone);

@@ -159,9 +159,9 @@ static bool lay_test_list(Layer *layer, const Tf__TestList *list, GError **error
     repeated->tests = g_steal_pointer(&indices);
 
     /* Some tests of a suite that never loaded before say nothing of the others. */
-    if (repeated->whole || suite->digest) {
+    if (repeated->whole || suite->hash) {
         run->fold->suites[repeated->index].load.final = false;
-        suite->digest = g_string_chunk_insert(run->fold->strings, list->digest);
+        suite->hash = g_string_chunk_insert(run->fold->strings, list->hash);
     }
     return true;
 }

@@ -66,9 +66,9 @@ typedef struct {
     const char *name;
     RunTest *tests; /* In collected order; then "(load)" or "(exit)", once settled. */
     uint32_t n_tests;
-    uint32_t n_listed;  /* How many of them are in its TestList. */
-    const char *digest; /* Of its TestList; NULL while it has none. */
-    GArray *alone;      /* Of uint32_t, from its TestList; or NULL. */
+    uint32_t n_listed; /* How many of them are in its TestList. */
+    const char *hash;  /* Of its TestList; NULL while it has none. */
+    GArray *alone;     /* Of uint32_t, from its TestList; or NULL. */
 
     /* Set by run_settle. */
     SuiteState state;

@@ -110,7 +110,7 @@ bool fold_suite_finished(const Run *run, const RunSuite *suite)
     for (uint32_t i = 0; i < suite->n_listed; i++)
         if (!suite->tests[i].final)
             return false;
-    return suite->digest != NULL;
+    return suite->hash != NULL;
 }
 
 static const char *or_else(const char *text, const char *fallback)
@@ -144,7 +144,7 @@ static SuiteState find_state(const Run *run, const RunSuite *suite, const char *
         *reason = or_else(tally->reason, "it failed, and the log has no counts");
     else if (suite->totals.of[TF__OUTCOME__NOT_RUN] > 0)
         *reason = or_else(tally ? tally->reason : NULL, why_not_run(suite));
-    else if (!suite->digest && !tally && !fold->load.final)
+    else if (!suite->hash && !tally && !fold->load.final)
         *reason = "it never listed its tests";
     return **reason ? SUITE_GIVEN_UP : SUITE_COUNTED;
 }

@@ -62,5 +62,5 @@ bool formats_write_folder(const Run *run, GError **error)
 {
     return write_file(run, "summary.txt", table_write, error) &&
            write_file(run, "results.json", json_write, error) &&
-           write_file(run, "report.html", html_write, error) && digest_write(run, error);
+           write_file(run, "report.html", html_write, error) && summary_write(run, error);
 }

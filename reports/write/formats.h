@@ -31,7 +31,7 @@ void detail_write(const Run *run, const RunSuite *suite, const RunTest *test, co
 void detail_write_title(const RunSuite *suite, const RunTest *test, const Sink *sink);
 
 /* Writes the files that stand beside the journal, each whole or not at all: summary.txt,
- * results.json, report.html and the digest that `history` reads. */
+ * results.json, report.html and the summary that `history` reads. */
 bool formats_write_folder(const Run *run, GError **error);
 
 /* Open and close a file for a report, with an error that names `path`. */

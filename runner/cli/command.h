@@ -10,7 +10,7 @@ typedef enum {
     STATUS_INCOMPLETE = 3,
 } Status;
 
-struct Team;
+struct Ranks;
 typedef struct Command Command;
 struct Command {
     const char *name;
@@ -21,7 +21,7 @@ struct Command {
     /* It has one of these: `lead` if it uses the ranks of a job, and then only rank 0 calls it.
      * argv[0] is the command's name. An error is printed once, by the caller. */
     Status (*main)(const Command *command, char **argv, GError **error);
-    Status (*lead)(const Command *command, char **argv, struct Team *team, GError **error);
+    Status (*lead)(const Command *command, char **argv, struct Ranks *ranks, GError **error);
 };
 
 extern const Command run_command, resume_command, rerun_command, replay_command, list_command,

@@ -105,12 +105,12 @@ static Status lead(const Command *command, char **argv)
             return STATUS_PASSED;
         launcher.size = 1;
     }
-    Team *team = team_join(&launcher, &error);
-    if (!team)
+    Ranks *ranks = ranks_join(&launcher, &error);
+    if (!ranks)
         return error ? report_once(error) : STATUS_PASSED;
-    Status status = command->lead(command, argv, team, &error);
+    Status status = command->lead(command, argv, ranks, &error);
     status = report(status, error);
-    team_close(team, (int)status);
+    ranks_close(ranks, (int)status);
     return status;
 }
 

@@ -42,10 +42,10 @@ static bool load_job(void *data, GError **error)
     return (loading->run = loading->load(loading->folder, error)) != NULL;
 }
 
-Run *session_load(Team *team, const char *folder, GError **error)
+Run *session_load(Ranks *ranks, const char *folder, GError **error)
 {
     Loading loading = {.load = run_load_merged, .folder = folder};
-    team_offload(team, load_job, &loading, error);
+    ranks_offload(ranks, load_job, &loading, error);
     return loading.run;
 }
 
@@ -54,7 +54,7 @@ static bool load_own_run(Session *session, GError **error)
     g_clear_pointer(&session->run, run_free);
     malloc_trim(0); /* The other thread has a heap of its own, and cannot reuse this memory. */
     Loading loading = {.load = run_load, .folder = session->folder};
-    team_offload(session->team, load_job, &loading, error);
+    ranks_offload(session->ranks, load_job, &loading, error);
     return (session->run = loading.run) != NULL;
 }
 
@@ -117,7 +117,7 @@ static bool load_timings(Session *session, GError **error)
         if (!*folders[i] || (dispensable && !journal_exists(folders[i])))
             continue;
         g_clear_pointer(&session->timings, run_free);
-        if (!(session->timings = session_load(session->team, folders[i], error))) {
+        if (!(session->timings = session_load(session->ranks, folders[i], error))) {
             g_prefix_error(error, "%s: ", options[i]);
             return false;
         }
@@ -125,7 +125,7 @@ static bool load_timings(Session *session, GError **error)
     return true;
 }
 
-bool session_muster(Session *session, GError **error)
+bool session_gather(Session *session, GError **error)
 {
     uint64_t limit_ms = 0, patience_ms = DEFAULT_PATIENCE_MS;
     if (!settings_duration("--time-limit", session->options->time_limit, &limit_ms, error) ||
@@ -134,8 +134,8 @@ bool session_muster(Session *session, GError **error)
         return false;
     if (patience_ms < 4 * HEARTBEAT_MS)
         return fail(error, "--heartbeat-timeout must be at least a second");
-    session->deadline = deadline_new(session->team, limit_ms);
-    team_muster(session->team, session->settings, patience_ms);
+    session->deadline = deadline_new(session->ranks, limit_ms);
+    ranks_gather(session->ranks, session->settings, patience_ms);
     return load_timings(session, error);
 }
 
@@ -163,8 +163,8 @@ static bool plan_job(void *data, GError **error)
 bool session_plan(Session *session, GHashTable *wanted, GError **error)
 {
     Planning planning = {session, wanted};
-    bool planned = team_offload(session->team, plan_job, &planning, error);
-    if (!planned && team_interruption(session->team))
+    bool planned = ranks_offload(session->ranks, plan_job, &planning, error);
+    if (!planned && ranks_interruption(session->ranks))
         g_clear_error(error);
     return planned;
 }
@@ -182,13 +182,13 @@ static bool check_same_build(const Session *session, const Tf__Environment *now,
 static void record_session(const Session *session, Recorder *recorder, Progress *progress)
 {
     Tf__Session *record = message_new(&tf__session__descriptor);
-    record->started_unix_ms = g_get_real_time() / 1000 - team_age_ms(session->team);
-    record->started_at_ms = recorder_now_ms(recorder) - team_age_ms(session->team);
+    record->started_unix_ms = g_get_real_time() / 1000 - ranks_age_ms(session->ranks);
+    record->started_at_ms = recorder_now_ms(recorder) - ranks_age_ms(session->ranks);
     message_set(&record->job, g_getenv("SLURM_JOB_ID"));
 
     uint32_t slots = 0, gpus = 0;
-    for (uint32_t i = 0; i < team_size(session->team); i++) {
-        const TeamRank *rank = team_rank(session->team, i);
+    for (uint32_t i = 0; i < ranks_count(session->ranks); i++) {
+        const RankReport *rank = ranks_get(session->ranks, i);
         Tf__RankInfo info = TF__RANK_INFO__INIT;
         info.rank = i;
         info.node = rank->hello ? rank->hello->node : "";
@@ -236,7 +236,7 @@ static bool record_close(Session *session, Recorder *recorder, bool complete, GE
 {
     Comparing comparing = {.session = session};
     bool judged = !complete || !*session->run->plan->settings->baseline ||
-                  team_offload(session->team, compare_job, &comparing, error);
+                  ranks_offload(session->ranks, compare_job, &comparing, error);
     g_prefix_error(error, "--baseline: ");
     g_autoptr(Tf__Comparison) comparison = comparing.comparison;
     if (comparison)
@@ -246,8 +246,8 @@ static bool record_close(Session *session, Recorder *recorder, bool complete, GE
     close.complete = complete && judged;
     close.closed_at_ms = recorder_now_ms(recorder);
     if (!close.complete)
-        close.reason =
-            complete ? "its baseline could not be read" : (char *)team_interruption(session->team);
+        close.reason = complete ? "its baseline could not be read"
+                                : (char *)ranks_interruption(session->ranks);
     if (!recorder_has_failed(recorder))
         recorder_add(recorder, RECORD(CLOSE, close, &close));
     return judged;
@@ -260,8 +260,8 @@ static void record_known_lists(const Run *run, Recorder *recorder)
         list.suite = i;
         list.names = (char *[]){(char *)suite_own_name(run->suites[i].spec)};
         list.n_names = 1;
-        list.digest = "planned"; /* No worker's, so the test is matched by name. */
-        if (run->suites[i].spec->one_test && !run->suites[i].digest)
+        list.hash = "planned"; /* No worker's, so the test is matched by name. */
+        if (run->suites[i].spec->one_test && !run->suites[i].hash)
             recorder_add(recorder, RECORD(TEST_LIST, test_list, &list));
     }
 }
@@ -278,10 +278,10 @@ static bool dispatch(Session *session, Recorder *recorder, const Tf__Environment
     if (!reference)
         return false;
     g_autoptr(Run) timings = g_steal_pointer(&session->timings);
-    g_autoptr(Agenda) agenda = agenda_new(session->run, session->settings, timings);
-    return dispatch_run(&(DispatchParts){.team = session->team,
+    g_autoptr(SchedInput) input = sched_input_new(session->run, session->settings, timings);
+    return dispatch_run(&(DispatchParts){.ranks = session->ranks,
                                          .recorder = recorder,
-                                         .agenda = agenda,
+                                         .input = input,
                                          .progress = progress,
                                          .reference = reference,
                                          .list_only = session->list_only});
@@ -289,14 +289,14 @@ static bool dispatch(Session *session, Recorder *recorder, const Tf__Environment
 
 bool session_work(Session *session, GError **error)
 {
-    const Tf__Environment *reference = fitness_reference(session->team, error);
+    const Tf__Environment *reference = fitness_reference(session->ranks, error);
     if (*error || !check_same_build(session, reference, error))
         return false;
 
     if (!session->run)
         session->run = run_new(session->folder ? session->folder : "");
-    Recorder *recorder = recorder_new(team_loop(session->team), session->run, session->journal,
-                                      team_age_ms(session->team));
+    Recorder *recorder = recorder_new(ranks_loop(session->ranks), session->run, session->journal,
+                                      ranks_age_ms(session->ranks));
     if (session->plan)
         recorder_add(recorder, RECORD(PLAN, plan, session->plan));
     bool judged = recorder_has_failed(recorder) ||
@@ -334,7 +334,7 @@ Status session_conclude(Session *session, GError **error)
              text_plural(run->n_suites));
         return STATUS_ERROR;
     }
-    bool written = team_offload(session->team, reports_job, session, error);
+    bool written = ranks_offload(session->ranks, reports_job, session, error);
     return written ? command_status(run) : STATUS_ERROR;
 }
 
@@ -343,14 +343,14 @@ Status session_failure(const Session *session, GError **error)
     if (*error)
         return STATUS_ERROR;
     fprintf(stderr, "testfan: stopped before any test ran, because %s\n",
-            team_interruption(session->team));
+            ranks_interruption(session->ranks));
     return STATUS_INCOMPLETE;
 }
 
 Status session_finish(Session *session, GHashTable *wanted, GError **error)
 {
     bool nothing_left = session->run && session->run->complete;
-    if (nothing_left || (session_muster(session, error) && session_plan(session, wanted, error) &&
+    if (nothing_left || (session_gather(session, error) && session_plan(session, wanted, error) &&
                          session_work(session, error)))
         return session_conclude(session, error);
     return session_failure(session, error);

@@ -10,7 +10,7 @@
 #include "runner/coordinator/progress.h"
 
 typedef struct {
-    Team *team;
+    Ranks *ranks;
     const Options *options;
 
     char *folder; /* NULL if nothing is to be kept; so is `journal`. */
@@ -35,7 +35,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
 bool session_open(Session *session, const char *folder, bool resume, GError **error);
 
 /* Needs the settings. Starts the clock and the ranks' checks, which go on through the next step. */
-bool session_muster(Session *session, GError **error);
+bool session_gather(Session *session, GError **error);
 
 /* Makes the plan of a new run, with `wanted` as for selection_apply. For one that is resumed, it
  * checks that the tests are the same. */
@@ -47,11 +47,11 @@ bool session_work(Session *session, GError **error);
 /* Writes the reports and prints the result. */
 Status session_conclude(Session *session, GError **error);
 
-/* All steps from session_muster on. */
+/* All steps from session_gather on. */
 Status session_finish(Session *session, GHashTable *wanted, GError **error);
 
 /* The status after a step that failed. */
 Status session_failure(const Session *session, GError **error);
 
-/* Loads a run, with its parents if it is a rerun, while the team is kept alive. */
-Run *session_load(Team *team, const char *folder, GError **error);
+/* Loads a run, with its parents if it is a rerun, while the ranks are kept alive. */
+Run *session_load(Ranks *ranks, const char *folder, GError **error);

@@ -14,21 +14,21 @@ typedef struct {
     Tf__Suite *suite;
     char *origin;        /* Its name before the configuration gave it a variant. */
     const char *variant; /* That variant, or NULL. */
-} Member;
+} RuledSuite;
 
 typedef struct {
     Tf__Plan *plan;
     const char *path, *folder;
     GPtrArray *sections;
-    GArray *members;
-    GHashTable *by_name; /* Of Member. */
+    GArray *suites;
+    GHashTable *by_name; /* Of RuledSuite. */
 } Rules;
 
 static GPtrArray *parse(const char *path, const char *text, GError **error)
 {
     g_autoptr(GPtrArray) sections = config_file_parse(text, error);
     for (guint i = 0; sections && i < sections->len; i++) {
-        const Section *section = sections->pdata[i];
+        const ConfigSection *section = sections->pdata[i];
         if (section->kind == SECTION_COMMAND && !section_find(section, "command", NULL)) {
             fail(error, "%u: %s: \"command = ...\" is missing", section->line, section->title);
             g_clear_pointer(&sections, g_ptr_array_unref);
@@ -60,10 +60,10 @@ static char *read_text(const char *path, GError **error)
 }
 
 /* Values were checked when they were parsed, so setting them cannot fail. */
-static void apply_section(const Section *section, const Target *target)
+static void apply_section(const ConfigSection *section, const Target *target)
 {
     for (guint i = 0; i < section->entries->len; i++) {
-        const Entry *entry = &g_array_index(section->entries, Entry, i);
+        const ConfigEntry *entry = &g_array_index(section->entries, ConfigEntry, i);
         if (strcmp(entry->key->name, "variant") != 0)
             entry->key->set(entry, target, NULL);
     }
@@ -76,7 +76,7 @@ bool config_load(const char *path, Tf__Settings *settings, GError **error)
     if (!sections)
         return false;
     for (guint i = 0; i < sections->len; i++) {
-        const Section *section = sections->pdata[i];
+        const ConfigSection *section = sections->pdata[i];
         if (section->kind == SECTION_RUN)
             apply_section(section, &(Target){.settings = settings});
     }
@@ -90,7 +90,7 @@ bool config_load(const char *path, Tf__Settings *settings, GError **error)
 static void add_commands(const Rules *rules)
 {
     for (guint i = 0; i < rules->sections->len; i++) {
-        const Section *section = rules->sections->pdata[i];
+        const ConfigSection *section = rules->sections->pdata[i];
         if (section->kind != SECTION_COMMAND)
             continue;
         Tf__Suite *suite = suite_new(section->name, "command");
@@ -100,17 +100,17 @@ static void add_commands(const Rules *rules)
     }
 }
 
-static bool member_matches(const Member *member, const char *glob)
+static bool ruled_matches(const RuledSuite *ruled, const char *glob)
 {
-    return text_matches(glob, member->suite->name) || text_matches(glob, member->origin) ||
-           text_matches(glob, suite_own_name(member->suite));
+    return text_matches(glob, ruled->suite->name) || text_matches(glob, ruled->origin) ||
+           text_matches(glob, suite_own_name(ruled->suite));
 }
 
-static bool section_covers(const Section *section, const Member *member)
+static bool section_covers(const ConfigSection *section, const RuledSuite *ruled)
 {
     if (section->kind == SECTION_COMMAND)
-        return strcmp(section->name, member->origin) == 0;
-    return section->kind == SECTION_SUITE && member_matches(member, section->name);
+        return strcmp(section->name, ruled->origin) == 0;
+    return section->kind == SECTION_SUITE && ruled_matches(ruled, section->name);
 }
 
 static Tf__Suite *variant_of(const Tf__Suite *suite, const char *label)
@@ -126,24 +126,24 @@ static Tf__Suite *variant_of(const Tf__Suite *suite, const char *label)
 /* Takes the suite over, and adds it or else its variants. */
 static void add_members(const Rules *rules, Tf__Suite *suite)
 {
-    const Member plain = {suite, suite->name, NULL};
+    const RuledSuite plain = {suite, suite->name, NULL};
     g_autoptr(GHashTable) labels = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < rules->sections->len; i++) {
-        const Section *section = rules->sections->pdata[i];
+        const ConfigSection *section = rules->sections->pdata[i];
         for (guint j = 0; j < section->entries->len; j++) {
-            const Entry *entry = &g_array_index(section->entries, Entry, j);
+            const ConfigEntry *entry = &g_array_index(section->entries, ConfigEntry, j);
             if (strcmp(entry->key->name, "variant") == 0 && section_covers(section, &plain) &&
                 g_hash_table_add(labels, entry->label)) {
-                Member member = {variant_of(suite, entry->label), g_strdup(suite->name),
-                                 entry->label};
-                g_array_append_val(rules->members, member);
+                RuledSuite ruled = {variant_of(suite, entry->label), g_strdup(suite->name),
+                                    entry->label};
+                g_array_append_val(rules->suites, ruled);
             }
         }
     }
     if (g_hash_table_size(labels) > 0)
         message_free(suite);
     else
-        g_array_append_vals(rules->members, &(Member){suite, g_strdup(suite->name), NULL}, 1);
+        g_array_append_vals(rules->suites, &(RuledSuite){suite, g_strdup(suite->name), NULL}, 1);
 }
 
 static bool expand_variants(const Rules *rules, GError **error)
@@ -153,11 +153,11 @@ static bool expand_variants(const Rules *rules, GError **error)
         add_members(rules, plan->suites[i]);
     plan->n_suites = 0;
     const char *twice = NULL;
-    for (guint i = 0; i < rules->members->len; i++) {
-        Member *member = &g_array_index(rules->members, Member, i);
-        MESSAGE_APPEND(plan, suites, member->suite);
-        if (!g_hash_table_insert(rules->by_name, member->suite->name, member))
-            twice = member->suite->name;
+    for (guint i = 0; i < rules->suites->len; i++) {
+        RuledSuite *ruled = &g_array_index(rules->suites, RuledSuite, i);
+        MESSAGE_APPEND(plan, suites, ruled->suite);
+        if (!g_hash_table_insert(rules->by_name, ruled->suite->name, ruled))
+            twice = ruled->suite->name;
     }
     return !twice || fail(error, "%s: two suites have the name \"%s\"; rename a command or variant",
                           rules->path, twice);
@@ -176,13 +176,13 @@ static bool matches_exclusion(const Tf__Plan *plan, const char *glob)
 static char *describe_miss(const Rules *rules, const char *glob)
 {
     const char *meant = NULL;
-    for (guint i = 0; i < rules->members->len; i++) {
-        const Member *member = &g_array_index(rules->members, Member, i);
-        if (member_matches(member, glob))
+    for (guint i = 0; i < rules->suites->len; i++) {
+        const RuledSuite *ruled = &g_array_index(rules->suites, RuledSuite, i);
+        if (ruled_matches(ruled, glob))
             return NULL;
-        g_autofree char *file = g_strconcat(member->origin, ".py", NULL);
-        if (!meant && (text_is_close(glob, member->origin) || text_matches(glob, file)))
-            meant = member->origin;
+        g_autofree char *file = g_strconcat(ruled->origin, ".py", NULL);
+        if (!meant && (text_is_close(glob, ruled->origin) || text_matches(glob, file)))
+            meant = ruled->origin;
     }
     if (matches_exclusion(rules->plan, glob))
         return NULL;
@@ -190,7 +190,7 @@ static char *describe_miss(const Rules *rules, const char *glob)
                  : g_strdup_printf("\"%s\" matches no suite", glob);
 }
 
-static void warn_of_miss(const Rules *rules, const Section *section, const char *glob)
+static void warn_of_miss(const Rules *rules, const ConfigSection *section, const char *glob)
 {
     g_autofree char *miss = describe_miss(rules, glob);
     if (miss)
@@ -200,7 +200,7 @@ static void warn_of_miss(const Rules *rules, const Section *section, const char 
 }
 
 /* A rule for a suite that is not there does no harm, but a requirement cannot be met. */
-static bool check_names(const Rules *rules, const Section *section, GError **error)
+static bool check_names(const Rules *rules, const ConfigSection *section, GError **error)
 {
     if (section->kind == SECTION_RUN)
         return true;
@@ -219,51 +219,50 @@ static bool check_names(const Rules *rules, const Section *section, GError **err
     return true;
 }
 
-static void apply_rules(const Rules *rules, const Member *member)
+static void apply_rules(const Rules *rules, const RuledSuite *ruled)
 {
-    const Target target = {.suite = member->suite, .folder = rules->folder};
+    const Target target = {.suite = ruled->suite, .folder = rules->folder};
     for (guint i = 0; i < rules->sections->len; i++) {
-        const Section *section = rules->sections->pdata[i];
-        if (!section_covers(section, member))
+        const ConfigSection *section = rules->sections->pdata[i];
+        if (!section_covers(section, ruled))
             continue;
         apply_section(section, &target);
-        const Entry *own = section_find(section, "variant", member->variant);
+        const ConfigEntry *own = section_find(section, "variant", ruled->variant);
         if (own)
             own->key->set(own, &target, NULL);
     }
 }
 
-/* Adds the suites that `glob` means to `member`: of one with variants, the variant that `member`
+/* Adds the suites that `glob` means for `ruled`: of one with variants, the variant that `ruled`
  * is, or all if it has none such. */
-static void resolve(const Rules *rules, const Member *member, const char *glob, GPtrArray *names)
+static void resolve(const Rules *rules, const RuledSuite *ruled, const char *glob, GPtrArray *names)
 {
     if (g_hash_table_contains(rules->by_name, glob)) {
-        if (strcmp(glob, member->suite->name) != 0)
+        if (strcmp(glob, ruled->suite->name) != 0)
             g_ptr_array_add(names, g_strdup(glob));
         return;
     }
     bool found = false;
-    for (guint i = 0; i < rules->members->len; i++) {
-        const Member *other = &g_array_index(rules->members, Member, i);
-        if (!member_matches(other, glob))
+    for (guint i = 0; i < rules->suites->len; i++) {
+        const RuledSuite *other = &g_array_index(rules->suites, RuledSuite, i);
+        if (!ruled_matches(other, glob))
             continue;
         found = true;
         g_autofree char *twin =
-            g_strconcat(member->suite->variant, "/", suite_own_name(other->suite), NULL);
-        const Member *preferred = g_hash_table_lookup(rules->by_name, twin);
-        if (other != member &&
-            (!preferred || preferred == other || !member_matches(preferred, glob)))
+            g_strconcat(ruled->suite->variant, "/", suite_own_name(other->suite), NULL);
+        const RuledSuite *preferred = g_hash_table_lookup(rules->by_name, twin);
+        if (other != ruled && (!preferred || preferred == other || !ruled_matches(preferred, glob)))
             g_ptr_array_add(names, g_strdup(other->suite->name));
     }
     if (!found)
         g_ptr_array_add(names, g_strdup(glob));
 }
 
-static void resolve_list(const Rules *rules, const Member *member, char ***list, size_t *count)
+static void resolve_list(const Rules *rules, const RuledSuite *ruled, char ***list, size_t *count)
 {
     GPtrArray *names = g_ptr_array_new();
     for (size_t i = 0; i < *count; i++) {
-        resolve(rules, member, (*list)[i], names);
+        resolve(rules, ruled, (*list)[i], names);
         g_free((*list)[i]);
     }
     g_free(*list);
@@ -289,9 +288,9 @@ static void settle_command(Tf__Suite *suite, const Tf__Settings *settings)
     }
 }
 
-static void member_clear(void *member)
+static void ruled_clear(void *ruled)
 {
-    g_free(((Member *)member)->origin);
+    g_free(((RuledSuite *)ruled)->origin);
 }
 
 bool config_apply(Tf__Plan *plan, GError **error)
@@ -304,11 +303,11 @@ bool config_apply(Tf__Plan *plan, GError **error)
         return false;
     g_autofree char *folder = g_path_get_dirname(settings->config_path);
     bool piped = g_regex_match_simple("^/(dev|dev/fd|proc/[^/]+/fd)$", folder, 0, 0);
-    g_autoptr(GArray) members = g_array_new(false, false, sizeof(Member));
-    g_array_set_clear_func(members, member_clear);
+    g_autoptr(GArray) suites = g_array_new(false, false, sizeof(RuledSuite));
+    g_array_set_clear_func(suites, ruled_clear);
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
     const Rules rules = {
-        plan, settings->config_path, piped ? settings->cwd : folder, sections, members, by_name};
+        plan, settings->config_path, piped ? settings->cwd : folder, sections, suites, by_name};
 
     add_commands(&rules);
     if (!expand_variants(&rules, error))
@@ -316,14 +315,14 @@ bool config_apply(Tf__Plan *plan, GError **error)
     for (guint i = 0; i < sections->len; i++)
         if (!check_names(&rules, sections->pdata[i], error))
             return false;
-    for (guint i = 0; i < members->len; i++) {
-        const Member *member = &g_array_index(members, Member, i);
-        Tf__Suite *suite = member->suite;
-        apply_rules(&rules, member);
+    for (guint i = 0; i < suites->len; i++) {
+        const RuledSuite *ruled = &g_array_index(suites, RuledSuite, i);
+        Tf__Suite *suite = ruled->suite;
+        apply_rules(&rules, ruled);
         settle_command(suite, settings);
-        resolve_list(&rules, member, &suite->after, &suite->n_after);
-        resolve_list(&rules, member, &suite->prerequisites, &suite->n_prerequisites);
-        resolve_list(&rules, member, &suite->brings, &suite->n_brings);
+        resolve_list(&rules, ruled, &suite->after, &suite->n_after);
+        resolve_list(&rules, ruled, &suite->prerequisites, &suite->n_prerequisites);
+        resolve_list(&rules, ruled, &suite->brings, &suite->n_brings);
     }
     return true;
 }

@@ -55,24 +55,24 @@ char *config_file_decode(const char *bytes, size_t length, GError **error)
 
 static void entry_clear(void *data)
 {
-    Entry *entry = data;
+    ConfigEntry *entry = data;
     g_free(entry->label);
     g_free(entry->value);
 }
 
 static void section_free(void *data)
 {
-    Section *section = data;
+    ConfigSection *section = data;
     g_free(section->name);
     g_free(section->title);
     g_array_unref(section->entries);
     g_free(section);
 }
 
-const Entry *section_find(const Section *section, const char *key, const char *label)
+const ConfigEntry *section_find(const ConfigSection *section, const char *key, const char *label)
 {
     for (guint i = 0; i < section->entries->len; i++) {
-        const Entry *entry = &g_array_index(section->entries, Entry, i);
+        const ConfigEntry *entry = &g_array_index(section->entries, ConfigEntry, i);
         if (strcmp(entry->key->name, key) == 0 && g_strcmp0(entry->label, label) == 0)
             return entry;
     }
@@ -174,7 +174,7 @@ static char *take_value(Parser *parser, const char *rest, Syntax syntax)
     return g_strstrip(g_string_free(value, false));
 }
 
-static bool fail_unknown_key(const Section *section, const char *name, GError **error)
+static bool fail_unknown_key(const ConfigSection *section, const char *name, GError **error)
 {
     g_autofree char *head = g_strndup(name, strcspn(name, "."));
     const Key *meant = config_key_suggest(head);
@@ -188,7 +188,7 @@ static bool fail_unknown_key(const Section *section, const char *name, GError **
     return fail(error, "there is no such key; this section has: %s", names->str);
 }
 
-static bool check_entry(const Section *section, const Entry *entry, GError **error)
+static bool check_entry(const ConfigSection *section, const ConfigEntry *entry, GError **error)
 {
     const Key *key = entry->key;
     for (size_t i = 0; i < G_N_ELEMENTS(kinds) && !(key->sections & section->kind); i++)
@@ -202,7 +202,7 @@ static bool check_entry(const Section *section, const Entry *entry, GError **err
     if (strstr(entry->value, REPLACEMENT))
         return fail(error, "the value is not UTF-8; save the file in that encoding");
 
-    const Entry *first = section_find(section, key->name, entry->label);
+    const ConfigEntry *first = section_find(section, key->name, entry->label);
     if (first != entry && (!key->repeats || entry->label))
         return fail(error, "line %u has set this already", first->line);
 
@@ -218,17 +218,18 @@ static bool parse_entry(Parser *parser, const char *line, GError **error)
     if (parser->sections->len == 0)
         return fail(error, "\"%.60s\" is outside any section; begin with one, such as [suite *]",
                     name);
-    Section *section = parser->sections->pdata[parser->sections->len - 1];
+    ConfigSection *section = parser->sections->pdata[parser->sections->len - 1];
     if (!line[length] || !*name)
         return fail(error, "%s: \"%.60s\" is not of the form \"key = value\"", section->title,
                     line);
 
-    Entry entry = {.line = parser->line};
+    ConfigEntry entry = {.line = parser->line};
     entry.key = find_key(name, &entry.label);
     if (entry.key) {
         entry.value = take_value(parser, line + length + 1, entry.key->syntax);
         g_array_append_val(section->entries, entry);
-        if (check_entry(section, &g_array_index(section->entries, Entry, section->entries->len - 1),
+        if (check_entry(section,
+                        &g_array_index(section->entries, ConfigEntry, section->entries->len - 1),
                         error))
             return true;
     } else {
@@ -238,7 +239,7 @@ static bool parse_entry(Parser *parser, const char *line, GError **error)
     return false;
 }
 
-static bool set_kind(Section *section, const char *word, GError **error)
+static bool set_kind(ConfigSection *section, const char *word, GError **error)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
         if (!text_is_close(word, kinds[i].word))
@@ -270,11 +271,11 @@ static bool parse_header(Parser *parser, const char *line, GError **error)
     size_t length = strcspn(inside, ":" BLANKS);
     g_autofree char *word = g_strndup(inside, length);
 
-    Section *section = g_new0(Section, 1);
+    ConfigSection *section = g_new0(ConfigSection, 1);
     section->name = unquote(g_strdup(inside + length + (inside[length] == ':')));
     section->title = g_strdup_printf("[%s]", inside);
     section->line = parser->line;
-    section->entries = g_array_new(false, false, sizeof(Entry));
+    section->entries = g_array_new(false, false, sizeof(ConfigEntry));
     g_array_set_clear_func(section->entries, entry_clear);
     g_ptr_array_add(parser->sections, section);
     if (set_kind(section, word, error))

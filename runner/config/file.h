@@ -12,8 +12,8 @@ typedef struct {
     char *name;  /* The glob, the command's name, or "". */
     char *title; /* "[suite nn]" */
     unsigned line;
-    GArray *entries; /* Of Entry. */
-} Section;
+    GArray *entries; /* Of ConfigEntry. */
+} ConfigSection;
 
 /* The bytes of a file, however it was saved, as UTF-8 with plain line ends. */
 char *config_file_decode(const char *bytes, size_t length, GError **error);
@@ -22,4 +22,4 @@ char *config_file_decode(const char *bytes, size_t length, GError **error);
 GPtrArray *config_file_parse(const char *text, GError **error);
 
 /* The first entry of the section with this key and label (which may be NULL), or NULL. */
-const Entry *section_find(const Section *section, const char *key, const char *label);
+const ConfigEntry *section_find(const ConfigSection *section, const char *key, const char *label);

@@ -40,7 +40,7 @@ static bool parse_gpu_count(char *text, uint32_t *count)
     return is_one_of(text, "all none") || parse_count(text, 0, MAX_COUNT, count, NULL);
 }
 
-static bool set_gpus(const Entry *entry, const Target *target, GError **error)
+static bool set_gpus(const ConfigEntry *entry, const Target *target, GError **error)
 {
     g_auto(GStrv) ends = g_regex_split_simple("-|\\.\\.|–", entry->value, 0, 0);
     guint count = g_strv_length(ends);
@@ -57,13 +57,13 @@ static bool set_gpus(const Entry *entry, const Target *target, GError **error)
     return true;
 }
 
-static bool set_cpus(const Entry *entry, const Target *target, GError **error)
+static bool set_cpus(const ConfigEntry *entry, const Target *target, GError **error)
 {
     target->suite->needs->cpus_up_to = 0;
     return parse_count(entry->value, 1, MAX_COUNT, &target->suite->needs->cpus, error);
 }
 
-static bool set_memory(const Entry *entry, const Target *target, GError **error)
+static bool set_memory(const ConfigEntry *entry, const Target *target, GError **error)
 {
     static const struct {
         const char *names;
@@ -85,7 +85,7 @@ static bool set_memory(const Entry *entry, const Target *target, GError **error)
     return true;
 }
 
-static bool set_exclusive(const Entry *entry, const Target *target, GError **error)
+static bool set_exclusive(const ConfigEntry *entry, const Target *target, GError **error)
 {
     Tf__Needs *needs = target->suite->needs;
     needs->alone_on_gpus = is_one_of(entry->value, "gpus gpu");
@@ -95,7 +95,7 @@ static bool set_exclusive(const Entry *entry, const Target *target, GError **err
            fail(error, "\"%s\" is not \"gpus\", \"node\" or \"no\"", entry->value);
 }
 
-static bool set_split(const Entry *entry, const Target *target, GError **error)
+static bool set_split(const ConfigEntry *entry, const Target *target, GError **error)
 {
     bool on;
     bool ok = parse_switch(entry->value, &on, error);
@@ -103,7 +103,7 @@ static bool set_split(const Entry *entry, const Target *target, GError **error)
     return ok;
 }
 
-static bool set_process_per_test(const Entry *entry, const Target *target, GError **error)
+static bool set_process_per_test(const ConfigEntry *entry, const Target *target, GError **error)
 {
     bool on;
     bool ok = parse_switch(entry->value, &on, error);
@@ -111,13 +111,13 @@ static bool set_process_per_test(const Entry *entry, const Target *target, GErro
     return ok;
 }
 
-static bool set_duration(const Entry *entry, const Target *target, GError **error)
+static bool set_duration(const ConfigEntry *entry, const Target *target, GError **error)
 {
     uint64_t *ms = G_STRUCT_MEMBER_P(target->suite, entry->key->offset);
     return text_parse_duration(entry->value, ms, error);
 }
 
-static bool set_retries(const Entry *entry, const Target *target, GError **error)
+static bool set_retries(const ConfigEntry *entry, const Target *target, GError **error)
 {
     target->suite->retries_choice_case = TF__SUITE__RETRIES_CHOICE_RETRIES;
     return parse_count(entry->value, 0, LIMIT_RETRIES, &target->suite->retries, error);
@@ -145,24 +145,24 @@ static bool add_names(char ***list, size_t *count, const char *text, GError **er
     return words != NULL;
 }
 
-static bool set_lock(const Entry *entry, const Target *target, GError **error)
+static bool set_lock(const ConfigEntry *entry, const Target *target, GError **error)
 {
     Tf__Needs *needs = target->suite->needs;
     return add_names(&needs->node_locks, &needs->n_node_locks, entry->value, error);
 }
 
-static bool set_run_lock(const Entry *entry, const Target *target, GError **error)
+static bool set_run_lock(const ConfigEntry *entry, const Target *target, GError **error)
 {
     Tf__Needs *needs = target->suite->needs;
     return add_names(&needs->run_locks, &needs->n_run_locks, entry->value, error);
 }
 
-static bool set_after(const Entry *entry, const Target *target, GError **error)
+static bool set_after(const ConfigEntry *entry, const Target *target, GError **error)
 {
     return add_names(&target->suite->after, &target->suite->n_after, entry->value, error);
 }
 
-static bool set_requires(const Entry *entry, const Target *target, GError **error)
+static bool set_requires(const ConfigEntry *entry, const Target *target, GError **error)
 {
     Tf__Suite *suite = target->suite;
     return add_names(&suite->prerequisites, &suite->n_prerequisites, entry->value, error) &&
@@ -187,7 +187,7 @@ static bool put_variable(Tf__Suite *suite, const char *setting, GError **error)
     return true;
 }
 
-static bool set_variables(const Entry *entry, const Target *target, GError **error)
+static bool set_variables(const ConfigEntry *entry, const Target *target, GError **error)
 {
     g_auto(GStrv) words = config_words(entry->value, error);
     for (char **word = words; words && *word; word++) {
@@ -203,7 +203,7 @@ static bool set_variables(const Entry *entry, const Target *target, GError **err
     return words != NULL;
 }
 
-static bool set_env(const Entry *entry, const Target *target, GError **error)
+static bool set_env(const ConfigEntry *entry, const Target *target, GError **error)
 {
     if (!entry->label)
         return set_variables(entry, target, error);
@@ -215,7 +215,7 @@ static bool set_env(const Entry *entry, const Target *target, GError **error)
     return put_variable(target->suite, setting, error);
 }
 
-static bool set_unset(const Entry *entry, const Target *target, GError **error)
+static bool set_unset(const ConfigEntry *entry, const Target *target, GError **error)
 {
     g_auto(GStrv) names = g_strsplit_set(entry->value, ", \t", -1);
     if (strchr(entry->value, '='))
@@ -226,7 +226,7 @@ static bool set_unset(const Entry *entry, const Target *target, GError **error)
     return true;
 }
 
-static bool set_args(const Entry *entry, const Target *target, GError **error)
+static bool set_args(const ConfigEntry *entry, const Target *target, GError **error)
 {
     g_auto(GStrv) words = config_words(entry->value, error);
     for (char **word = words; words && *word; word++)
@@ -234,7 +234,7 @@ static bool set_args(const Entry *entry, const Target *target, GError **error)
     return words != NULL;
 }
 
-static bool set_cwd(const Entry *entry, const Target *target, GError **error)
+static bool set_cwd(const ConfigEntry *entry, const Target *target, GError **error)
 {
     (void)error;
     g_autofree char *joined = g_build_filename(target->folder, entry->value, NULL);
@@ -243,14 +243,14 @@ static bool set_cwd(const Entry *entry, const Target *target, GError **error)
 }
 
 /* For the suite's adapter, under the name of the key. */
-static bool set_property(const Entry *entry, const Target *target, GError **error)
+static bool set_property(const ConfigEntry *entry, const Target *target, GError **error)
 {
     (void)error;
     MESSAGE_APPEND(target->suite, properties, fact_new(entry->key->name, entry->value));
     return true;
 }
 
-static bool set_poison(const Entry *entry, const Target *target, GError **error)
+static bool set_poison(const ConfigEntry *entry, const Target *target, GError **error)
 {
     g_autoptr(GError) problem = NULL;
     g_autoptr(GRegex) regex = g_regex_new(entry->value, G_REGEX_RAW, 0, &problem);

@@ -21,7 +21,7 @@ typedef struct {
     char *label; /* Or NULL. */
     char *value;
     unsigned line;
-} Entry;
+} ConfigEntry;
 
 /* What an entry changes. */
 typedef struct {
@@ -34,7 +34,7 @@ struct Key {
     const char *name;
     unsigned sections; /* The SectionKinds that have it. */
     Syntax syntax;
-    bool (*set)(const Entry *entry, const Target *target, GError **error);
+    bool (*set)(const ConfigEntry *entry, const Target *target, GError **error);
     const char *guesses; /* Other words that people try, between spaces. */
     size_t offset;       /* Of its field, where several keys share one `set`. */
     bool repeats;        /* Each further entry adds to the first. */

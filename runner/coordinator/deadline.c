@@ -17,7 +17,7 @@ enum {
 #define NEVER INT64_MAX
 
 struct Deadline {
-    Team *team;
+    Ranks *ranks;
     uv_timer_t own, slurm;
     uv_work_t query;
     const char *job;
@@ -133,7 +133,7 @@ static void heed_slurm(Deadline *deadline)
     if (!deadline->margin_ms && deadline->end_ms != NEVER)
         deadline->margin_ms = CLAMP(left_ms / 10, MIN_MARGIN_MS, MAX_MARGIN_MS);
     if (left_ms <= deadline->margin_ms + 1000) /* Slurm counts in seconds. */
-        team_interrupt(deadline->team, "Slurm's time limit was near");
+        ranks_interrupt(deadline->ranks, "Slurm's time limit was near");
     else
         uv_timer_start(&deadline->slurm, on_slurm_timer,
                        (uint64_t)MIN(left_ms - deadline->margin_ms, ASK_AGAIN_MS), 0);
@@ -157,16 +157,16 @@ static void on_slurm_timer(uv_timer_t *timer)
 static void on_own_timer(uv_timer_t *timer)
 {
     const Deadline *deadline = timer->data;
-    team_interrupt(deadline->team, "--time-limit was reached");
+    ranks_interrupt(deadline->ranks, "--time-limit was reached");
 }
 
-Deadline *deadline_new(Team *team, uint64_t limit_ms)
+Deadline *deadline_new(Ranks *ranks, uint64_t limit_ms)
 {
     Deadline *deadline = g_new(Deadline, 1);
-    *deadline =
-        (Deadline){.team = team, .job = origin_getenv("SLURM_JOB_ID"), .end_ms = NEVER, .users = 2};
-    uv_timer_init(team_loop(team), &deadline->own);
-    uv_timer_init(team_loop(team), &deadline->slurm);
+    *deadline = (Deadline){
+        .ranks = ranks, .job = origin_getenv("SLURM_JOB_ID"), .end_ms = NEVER, .users = 2};
+    uv_timer_init(ranks_loop(ranks), &deadline->own);
+    uv_timer_init(ranks_loop(ranks), &deadline->slurm);
     deadline->own.data = deadline->slurm.data = deadline->query.data = deadline;
     if (limit_ms)
         uv_timer_start(&deadline->own, on_own_timer, limit_ms, 0);

@@ -1,4 +1,4 @@
-/* deadline.h - interrupts the team at --time-limit, or shortly before Slurm would end the job
+/* deadline.h - interrupts the ranks at --time-limit, or shortly before Slurm would end the job
  * or its step. */
 #pragma once
 
@@ -7,7 +7,7 @@
 typedef struct Deadline Deadline;
 
 /* `limit_ms` counts from now; zero is none. */
-Deadline *deadline_new(Team *team, uint64_t limit_ms);
+Deadline *deadline_new(Ranks *ranks, uint64_t limit_ms);
 
 /* Frees it as the loop runs on. */
 void deadline_close(Deadline *deadline);

@@ -26,7 +26,7 @@ static G_GNUC_PRINTF(5, 6) void announce(Dispatch *dispatch, Tf__Notice__Kind ki
     g_autofree char *text = g_strdup_vprintf(format, args);
     va_end(args);
 
-    const Tf__Hello *hello = team_rank(dispatch->parts.team, rank)->hello;
+    const Tf__Hello *hello = ranks_get(dispatch->parts.ranks, rank)->hello;
     Tf__Notice notice = TF__NOTICE__INIT;
     notice.kind = kind;
     notice.text = text;
@@ -40,14 +40,14 @@ static G_GNUC_PRINTF(5, 6) void announce(Dispatch *dispatch, Tf__Notice__Kind ki
 
 static void start_task(Dispatch *dispatch, const Action *action)
 {
-    const Tf__Setup *share = team_rank(dispatch->parts.team, action->rank)->setup;
+    const Tf__Setup *share = ranks_get(dispatch->parts.ranks, action->rank)->setup;
     g_autofree char **gpus = g_new(char *, action->n_gpus);
     for (uint32_t i = 0; i < action->n_gpus; i++)
         gpus[i] = share->gpus[action->gpus[i]];
 
     Tf__Task task = TF__TASK__INIT;
     Tf__Start start = TF__START__INIT;
-    Tf__Suite suite = agenda_suite(dispatch->parts.agenda, action->suite);
+    Tf__Suite suite = sched_input_suite(dispatch->parts.input, action->suite);
     task.id = start.task = action->task;
     task.slot = start.slot = action->slot;
     task.gpus = start.gpus = gpus;
@@ -57,11 +57,11 @@ static void start_task(Dispatch *dispatch, const Action *action)
     task.started_at_ms = recorder_now_ms(dispatch->parts.recorder);
     start.suite = &suite;
     start.cpus = action->cpus;
-    start.list_known = dispatch->run->suites[action->suite].digest != NULL;
+    start.list_known = dispatch->run->suites[action->suite].hash != NULL;
     g_hash_table_insert(dispatch->suite_of_task, GUINT_TO_POINTER(action->task),
                         GUINT_TO_POINTER(action->suite));
     record(dispatch, RECORD(TASK, task, &task));
-    team_order(dispatch->parts.team, action->rank, ORDER(START, start, &start));
+    ranks_order(dispatch->parts.ranks, action->rank, ORDER(START, start, &start));
 }
 
 static void assign(Dispatch *dispatch, const Action *action)
@@ -73,7 +73,7 @@ static void assign(Dispatch *dispatch, const Action *action)
     tests.task = action->task;
     tests.ranges = (Tf__Range *[]){&range};
     tests.n_ranges = 1;
-    team_order(dispatch->parts.team, action->rank, ORDER(ASSIGN, assign, &tests));
+    ranks_order(dispatch->parts.ranks, action->rank, ORDER(ASSIGN, assign, &tests));
 }
 
 /* Records the attempt for each test of the action's range, or once if that is empty. */
@@ -110,7 +110,7 @@ static void abandon(Dispatch *dispatch, const Action *action)
 
 static void drain(Dispatch *dispatch, const Action *action)
 {
-    const TeamRank *rank = team_rank(dispatch->parts.team, action->rank);
+    const RankReport *rank = ranks_get(dispatch->parts.ranks, action->rank);
     const char *gpu = action->n_gpus ? rank->setup->gpus[action->gpus[0]] : "";
     announce(dispatch, TF__NOTICE__KIND__DRAINED, action->rank, gpu,
              "%s%s%snode %s gets no more work: %s", *gpu ? "GPU " : "", gpu, *gpu ? " of " : "",
@@ -119,7 +119,7 @@ static void drain(Dispatch *dispatch, const Action *action)
 
 static void act(Dispatch *dispatch, const Action *action, const Event *cause)
 {
-    Team *team = dispatch->parts.team;
+    Ranks *ranks = dispatch->parts.ranks;
     switch (action->kind) {
     case ACTION_START:
         start_task(dispatch, action);
@@ -128,13 +128,13 @@ static void act(Dispatch *dispatch, const Action *action, const Event *cause)
         assign(dispatch, action);
         break;
     case ACTION_RECALL:
-        team_order(team, action->rank, ORDER(RECALL, recall, action->task));
+        ranks_order(ranks, action->rank, ORDER(RECALL, recall, action->task));
         break;
     case ACTION_FINISH:
-        team_order(team, action->rank, ORDER(FINISH, finish, action->task));
+        ranks_order(ranks, action->rank, ORDER(FINISH, finish, action->task));
         break;
     case ACTION_CANCEL:
-        team_order(team, action->rank, ORDER(CANCEL, cancel, action->task));
+        ranks_order(ranks, action->rank, ORDER(CANCEL, cancel, action->task));
         break;
     case ACTION_RECORD: {
         Tf__Attempt attempt = *cause->result.attempt;
@@ -158,7 +158,7 @@ static void step(Dispatch *dispatch, Event event)
     sched_step(dispatch->sched, &event, dispatch->actions);
 
     /* Once interrupted, the last results are still recorded, but the workers take no orders. */
-    bool interrupted = team_interruption(dispatch->parts.team);
+    bool interrupted = ranks_interruption(dispatch->parts.ranks);
     for (guint i = 0; i < dispatch->actions->len; i++) {
         const Action *action = &g_array_index(dispatch->actions, Action, i);
         if (!interrupted || action->kind == ACTION_RECORD)
@@ -170,8 +170,8 @@ static void step(Dispatch *dispatch, Event event)
 
 static void on_gone(Dispatch *dispatch, uint32_t rank)
 {
-    const TeamRank *state = team_rank(dispatch->parts.team, rank);
-    g_autofree char *who = team_describe(dispatch->parts.team, rank);
+    const RankReport *state = ranks_get(dispatch->parts.ranks, rank);
+    g_autofree char *who = ranks_describe(dispatch->parts.ranks, rank);
     if (state->hello && *state->hello->problem)
         announce(dispatch, TF__NOTICE__KIND__UNFIT, rank, "", "%s gets no work: %s", who,
                  state->gone);
@@ -183,18 +183,18 @@ static void on_gone(Dispatch *dispatch, uint32_t rank)
 
 static void on_ready(Dispatch *dispatch, uint32_t rank, const Tf__Ready *ready)
 {
-    Team *team = dispatch->parts.team;
-    g_autofree char *who = team_describe(team, rank);
+    Ranks *ranks = dispatch->parts.ranks;
+    g_autofree char *who = ranks_describe(ranks, rank);
     g_autofree char *problem = fitness_problem(ready, dispatch->parts.reference);
     if (problem) {
-        team_dismiss(team, rank, problem);
+        ranks_dismiss(ranks, rank, problem);
         announce(dispatch, TF__NOTICE__KIND__UNFIT, rank, "", "%s gets no work: %s", who, problem);
         step(dispatch, (Event){.kind = EVENT_RANK_LOST, .rank = rank});
         return;
     }
 
     /* A node is described by its first rank, unless that one failed. */
-    const Tf__Setup *share = team_rank(team, rank)->setup;
+    const Tf__Setup *share = ranks_get(ranks, rank)->setup;
     if (share->local_rank == 0 || !run_find_environment(dispatch->run, ready->environment->node))
         record(dispatch, RECORD(ENVIRONMENT, environment, ready->environment));
 
@@ -219,7 +219,7 @@ static void send_names(Dispatch *dispatch, uint32_t rank, uint32_t task, const R
     rename.task = task;
     rename.names = names;
     rename.n_names = suite->n_listed;
-    team_order(dispatch->parts.team, rank, ORDER(RENAME, rename, &rename));
+    ranks_order(dispatch->parts.ranks, rank, ORDER(RENAME, rename, &rename));
 }
 
 static void on_loaded(Dispatch *dispatch, uint32_t rank, const Tf__Loaded *loaded)
@@ -233,14 +233,14 @@ static void on_loaded(Dispatch *dispatch, uint32_t rank, const Tf__Loaded *loade
     Event event = {.kind = EVENT_LOADED, .task = task, .loaded.load_us = loaded->load->load_us};
 
     record(dispatch, RECORD(TASK_LOADED, task_loaded, loaded->load));
-    if (!suite->digest) {
+    if (!suite->hash) {
         Tf__TestList list = *loaded->list;
         list.suite = index;
         record(dispatch, RECORD(TEST_LIST, test_list, &list));
         if (!dispatch->parts.list_only)
-            event.loaded.list = agenda_list(dispatch->parts.agenda, index);
+            event.loaded.list = sched_input_list(dispatch->parts.input, index);
     }
-    event.loaded.same_list = g_strcmp0(suite->digest, loaded->list->digest) == 0;
+    event.loaded.same_list = g_strcmp0(suite->hash, loaded->list->hash) == 0;
     if (!event.loaded.same_list)
         send_names(dispatch, rank, task, suite);
     step(dispatch, event);
@@ -305,21 +305,21 @@ static void on_tick(uv_timer_t *ticker)
 
 static Sched *schedule(const DispatchParts *parts)
 {
-    uint32_t size = team_size(parts->team);
-    g_autofree SchedRank *ranks = g_new(SchedRank, size);
+    uint32_t size = ranks_count(parts->ranks);
+    g_autofree SchedRank *shares = g_new(SchedRank, size);
     g_autoptr(GHashTable) nodes = g_hash_table_new(g_str_hash, g_str_equal);
     for (uint32_t i = 0; i < size; i++) {
-        const TeamRank *rank = team_rank(parts->team, i);
+        const RankReport *rank = ranks_get(parts->ranks, i);
         char *node = rank->hello ? rank->hello->node : "";
         if (!g_hash_table_contains(nodes, node))
             g_hash_table_insert(nodes, node, GUINT_TO_POINTER(g_hash_table_size(nodes)));
-        ranks[i] = (SchedRank){.node = GPOINTER_TO_UINT(g_hash_table_lookup(nodes, node)),
-                               .slots = rank->setup->slots,
-                               .gpus = (uint32_t)rank->setup->n_gpus,
-                               .cpus = rank->setup->cpus,
-                               .node_memory_mb = rank->hello ? rank->hello->memory_mb : 0};
+        shares[i] = (SchedRank){.node = GPOINTER_TO_UINT(g_hash_table_lookup(nodes, node)),
+                                .slots = rank->setup->slots,
+                                .gpus = (uint32_t)rank->setup->n_gpus,
+                                .cpus = rank->setup->cpus,
+                                .node_memory_mb = rank->hello ? rank->hello->memory_mb : 0};
     }
-    return agenda_schedule(parts->agenda, ranks, size);
+    return sched_input_schedule(parts->input, shares, size);
 }
 
 static void on_closed(uv_handle_t *ticker)
@@ -329,7 +329,7 @@ static void on_closed(uv_handle_t *ticker)
 
 bool dispatch_run(const DispatchParts *parts)
 {
-    Team *team = parts->team;
+    Ranks *ranks = parts->ranks;
     g_autoptr(Sched) sched = schedule(parts);
     g_autoptr(GArray) actions = g_array_new(false, false, sizeof(Action));
     g_autoptr(GHashTable) suite_of_task = g_hash_table_new(NULL, NULL);
@@ -339,25 +339,25 @@ bool dispatch_run(const DispatchParts *parts)
                            .sched = sched,
                            .actions = actions,
                            .suite_of_task = suite_of_task};
-    uv_timer_init(team_loop(team), &dispatch->ticker);
+    uv_timer_init(ranks_loop(ranks), &dispatch->ticker);
     dispatch->ticker.data = dispatch;
     uv_timer_start(&dispatch->ticker, on_tick, 0, TICK_MS);
 
     /* What happened while the plan was made. */
-    for (uint32_t rank = 0; rank < team_size(team); rank++) {
-        if (team_rank(team, rank)->gone)
+    for (uint32_t rank = 0; rank < ranks_count(ranks); rank++) {
+        if (ranks_get(ranks, rank)->gone)
             on_gone(dispatch, rank);
-        else if (team_rank(team, rank)->ready)
-            on_ready(dispatch, rank, team_rank(team, rank)->ready);
+        else if (ranks_get(ranks, rank)->ready)
+            on_ready(dispatch, rank, ranks_get(ranks, rank)->ready);
     }
-    team_listen(team, on_reply, dispatch);
-    while (sched_state(sched) == SCHED_WORKING && !team_interruption(team) &&
+    ranks_listen(ranks, on_reply, dispatch);
+    while (sched_state(sched) == SCHED_WORKING && !ranks_interruption(ranks) &&
            !recorder_has_failed(parts->recorder))
-        team_turn(team);
-    team_listen(team, NULL, NULL);
+        ranks_turn(ranks);
+    ranks_listen(ranks, NULL, NULL);
     uv_close((uv_handle_t *)&dispatch->ticker, on_closed);
 
-    bool complete = sched_state(sched) == SCHED_DONE && !team_interruption(team);
-    team_interrupt(team, "the ranks and GPUs that are left cannot run what remains");
+    bool complete = sched_state(sched) == SCHED_DONE && !ranks_interruption(ranks);
+    ranks_interrupt(ranks, "the ranks and GPUs that are left cannot run what remains");
     return complete;
 }

@@ -8,13 +8,13 @@
 #include "runner/coordinator/sched_input.h"
 
 typedef struct {
-    Team *team;
+    Ranks *ranks;
     Recorder *recorder;
-    Agenda *agenda;
+    SchedInput *input;
     Progress *progress;
     const Tf__Environment *reference; /* The build under test. */
     bool list_only;                   /* Load each suite, and run nothing. */
 } DispatchParts;
 
-/* Returns whether the run is complete. If not, the team has been interrupted, with the reason. */
+/* Returns whether the run is complete. If not, the ranks have been interrupted, with the reason. */
 bool dispatch_run(const DispatchParts *parts);

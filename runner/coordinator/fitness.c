@@ -45,18 +45,18 @@ char *fitness_problem(const Tf__Ready *ready, const Tf__Environment *reference)
     return difference ? g_strconcat("it has another build under test: ", difference, NULL) : NULL;
 }
 
-const Tf__Environment *fitness_reference(Team *team, GError **error)
+const Tf__Environment *fitness_reference(Ranks *ranks, GError **error)
 {
-    for (uint32_t i = 0; i < team_size(team); i++) {
-        const TeamRank *rank = team_rank(team, i);
-        while (!rank->ready && !rank->gone && !team_interruption(team))
-            team_turn(team);
-        if (team_interruption(team))
+    for (uint32_t i = 0; i < ranks_count(ranks); i++) {
+        const RankReport *rank = ranks_get(ranks, i);
+        while (!rank->ready && !rank->gone && !ranks_interruption(ranks))
+            ranks_turn(ranks);
+        if (ranks_interruption(ranks))
             return NULL;
         if (rank->ready && !*rank->ready->problem)
             return rank->ready->environment;
     }
-    const TeamRank *first = team_rank(team, 0);
+    const RankReport *first = ranks_get(ranks, 0);
     fail(error, "%s", first->ready ? first->ready->problem : first->gone);
     return NULL;
 }

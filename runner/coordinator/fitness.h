@@ -12,4 +12,4 @@ char *fitness_problem(const Tf__Ready *ready, const Tf__Environment *reference);
 
 /* Waits for the lowest rank that passes its own check, and returns what it found: the build that
  * the others must have. If there is none, the error is rank 0's. Interrupted, it sets none. */
-const Tf__Environment *fitness_reference(Team *team, GError **error);
+const Tf__Environment *fitness_reference(Ranks *ranks, GError **error);

@@ -7,10 +7,10 @@
 static const int stop_signals[] = {SIGINT, SIGTERM, SIGUSR1, SIGHUP};
 enum { N_SIGNALS = G_N_ELEMENTS(stop_signals) };
 
-struct Member {
+struct Rank {
     Link *link;
     Worker *worker; /* NULL once it works no more. */
-    MemberState state;
+    RankStage state;
     uint64_t patience_ms, silent_ms, beats;
     uv_timer_t heart;
     uv_signal_t signals[N_SIGNALS];
@@ -19,59 +19,59 @@ struct Member {
 
 static void on_worker_reply(const Tf__Reply *reply, void *data)
 {
-    const Member *member = data;
-    link_reply(member->link, reply);
+    const Rank *rank = data;
+    link_reply(rank->link, reply);
 }
 
-static void stop_working(Member *member)
+static void stop_working(Rank *rank)
 {
-    g_clear_pointer(&member->worker, worker_close);
+    g_clear_pointer(&rank->worker, worker_close);
 }
 
-static void greet(Member *member, const Tf__Greeting *greeting)
+static void greet(Rank *rank, const Tf__Greeting *greeting)
 {
-    member->patience_ms = greeting->patience_ms;
+    rank->patience_ms = greeting->patience_ms;
     g_autoptr(Tf__Hello) hello = worker_hello(greeting->gpus);
-    link_reply(member->link, REPLY(HELLO, hello, hello));
+    link_reply(rank->link, REPLY(HELLO, hello, hello));
 }
 
 static void on_order(const Tf__Order *order, void *data)
 {
-    Member *member = data;
-    member->silent_ms = 0;
+    Rank *rank = data;
+    rank->silent_ms = 0;
     if (order->kind_case == TF__ORDER__KIND_GREETING) {
-        greet(member, order->greeting);
+        greet(rank, order->greeting);
     } else if (order->kind_case == TF__ORDER__KIND_DISMISS) {
-        stop_working(member);
+        stop_working(rank);
     } else if (order->kind_case == TF__ORDER__KIND_STOP) {
-        stop_working(member);
-        member->state = MEMBER_STOPPED;
+        stop_working(rank);
+        rank->state = RANK_STOPPED;
     } else if (order->kind_case == TF__ORDER__KIND_ROLL_CALL) {
-        link_reply(member->link, REPLY(PRESENT, present, true));
-    } else if (order->kind_case != TF__ORDER__KIND_HEARTBEAT && member->worker) {
-        worker_obey(member->worker, order);
+        link_reply(rank->link, REPLY(PRESENT, present, true));
+    } else if (order->kind_case != TF__ORDER__KIND_HEARTBEAT && rank->worker) {
+        worker_obey(rank->worker, order);
     }
 }
 
 static void on_beat(uv_timer_t *heart)
 {
-    Member *member = heart->data;
-    if (heartbeat_is_due(++member->beats, member->patience_ms))
-        link_reply(member->link, REPLY(HEARTBEAT, heartbeat, true));
+    Rank *rank = heart->data;
+    if (heartbeat_is_due(++rank->beats, rank->patience_ms))
+        link_reply(rank->link, REPLY(HEARTBEAT, heartbeat, true));
 
     /* Longer than rank 0's patience: giving up on it ends the whole run. */
-    member->silent_ms += HEARTBEAT_MS;
-    if (member->silent_ms > member->patience_ms * 3 / 2 && member->state == MEMBER_SERVING) {
-        stop_working(member);
-        member->state = MEMBER_ORPHANED;
+    rank->silent_ms += HEARTBEAT_MS;
+    if (rank->silent_ms > rank->patience_ms * 3 / 2 && rank->state == RANK_SERVING) {
+        stop_working(rank);
+        rank->state = RANK_ORPHANED;
     }
 }
 
 static void on_signal(uv_signal_t *handle, int number)
 {
-    Member *member = handle->data;
-    stop_working(member);
-    link_reply(member->link, REPLY(SIGNALLED, signalled, (uint32_t)number));
+    Rank *rank = handle->data;
+    stop_working(rank);
+    link_reply(rank->link, REPLY(SIGNALLED, signalled, (uint32_t)number));
 }
 
 bool heartbeat_is_due(uint64_t beat, uint64_t patience_ms)
@@ -87,47 +87,47 @@ static bool is_ignored(int number)
     return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
-Member *member_new(uv_loop_t *loop, Link *link)
+Rank *rank_new(uv_loop_t *loop, Link *link)
 {
-    Member *member = g_new(Member, 1);
-    *member = (Member){.link = link,
-                       .worker = worker_new(loop, on_worker_reply, member),
-                       .patience_ms = DEFAULT_PATIENCE_MS,
-                       .open_handles = 1 + N_SIGNALS};
-    link_on_order(link, on_order, member);
+    Rank *rank = g_new(Rank, 1);
+    *rank = (Rank){.link = link,
+                   .worker = worker_new(loop, on_worker_reply, rank),
+                   .patience_ms = DEFAULT_PATIENCE_MS,
+                   .open_handles = 1 + N_SIGNALS};
+    link_on_order(link, on_order, rank);
 
-    uv_timer_init(loop, &member->heart);
-    member->heart.data = member;
+    uv_timer_init(loop, &rank->heart);
+    rank->heart.data = rank;
     if (link_rank(link) > 0)
-        uv_timer_start(&member->heart, on_beat, HEARTBEAT_MS, HEARTBEAT_MS);
+        uv_timer_start(&rank->heart, on_beat, HEARTBEAT_MS, HEARTBEAT_MS);
 
     for (int i = 0; i < N_SIGNALS; i++) {
-        uv_signal_init(loop, &member->signals[i]);
-        member->signals[i].data = member;
+        uv_signal_init(loop, &rank->signals[i]);
+        rank->signals[i].data = rank;
         if (stop_signals[i] != SIGHUP || !is_ignored(SIGHUP)) /* Respect nohup. */
-            uv_signal_start(&member->signals[i], on_signal, stop_signals[i]);
+            uv_signal_start(&rank->signals[i], on_signal, stop_signals[i]);
     }
-    return member;
+    return rank;
 }
 
-MemberState member_state(const Member *member)
+RankStage rank_stage(const Rank *rank)
 {
-    return member->state;
+    return rank->state;
 }
 
 static void on_closed(uv_handle_t *handle)
 {
-    Member *member = handle->data;
-    if (--member->open_handles == 0)
-        g_free(member);
+    Rank *rank = handle->data;
+    if (--rank->open_handles == 0)
+        g_free(rank);
 }
 
-void member_close(Member *member)
+void rank_close(Rank *rank)
 {
-    stop_working(member);
-    uv_close((uv_handle_t *)&member->heart, on_closed);
+    stop_working(rank);
+    uv_close((uv_handle_t *)&rank->heart, on_closed);
     for (int i = 0; i < N_SIGNALS; i++) {
-        uv_close((uv_handle_t *)&member->signals[i], on_closed);
+        uv_close((uv_handle_t *)&rank->signals[i], on_closed);
         signal(stop_signals[i], SIG_IGN);
     }
 }

@@ -23,23 +23,23 @@ enum {
 };
 
 typedef struct {
-    TeamRank public;
+    RankReport public;
     uint64_t silent_ms;
     bool silent;  /* Dead or frozen, for all we know. Nothing is sent to it. */
     bool present; /* It answered the roll call. */
     int signal;   /* It got this, `signalled_ms` ago. */
     uint64_t signalled_ms;
-} Rank;
+} RankWatch;
 
-struct Team {
+struct Ranks {
     uv_loop_t loop;
     Link *link;
-    Member *member;
-    Rank *ranks;
+    Rank *own;
+    RankWatch *each;
     uint32_t size;
     uv_timer_t heart;
     uint64_t joined_ms, patience_ms, beats;
-    TeamListener listener;
+    RanksListener listener;
     void *listener_data;
     char *interruption;
     uint64_t interrupted_ms; /* How long ago. */
@@ -47,75 +47,75 @@ struct Team {
     bool calling_roll;
 };
 
-void team_order(Team *team, uint32_t rank, const Tf__Order *order)
+void ranks_order(Ranks *ranks, uint32_t rank, const Tf__Order *order)
 {
-    if (!team->ranks[rank].silent)
-        link_order(team->link, rank, order);
+    if (!ranks->each[rank].silent)
+        link_order(ranks->link, rank, order);
 }
 
-void team_dismiss(Team *team, uint32_t rank, const char *why)
+void ranks_dismiss(Ranks *ranks, uint32_t rank, const char *why)
 {
-    if (!team->ranks[rank].public.gone)
-        team->ranks[rank].public.gone = g_strdup(why);
-    team_order(team, rank, ORDER(DISMISS, dismiss, true));
+    if (!ranks->each[rank].public.gone)
+        ranks->each[rank].public.gone = g_strdup(why);
+    ranks_order(ranks, rank, ORDER(DISMISS, dismiss, true));
 }
 
-void team_interrupt(Team *team, const char *reason)
+void ranks_interrupt(Ranks *ranks, const char *reason)
 {
-    if (team->interruption)
+    if (ranks->interruption)
         return;
-    team->interruption = g_strdup(reason);
-    for (uint32_t rank = 0; rank < team->size; rank++)
-        team_order(team, rank, ORDER(DISMISS, dismiss, true));
+    ranks->interruption = g_strdup(reason);
+    for (uint32_t rank = 0; rank < ranks->size; rank++)
+        ranks_order(ranks, rank, ORDER(DISMISS, dismiss, true));
 }
 
-static void lose(Team *team, uint32_t rank, const char *why)
+static void lose(Ranks *ranks, uint32_t rank, const char *why)
 {
-    if (team->ranks[rank].public.gone || team->interruption)
+    if (ranks->each[rank].public.gone || ranks->interruption)
         return;
-    team_dismiss(team, rank, why);
-    if (team->listener)
-        team->listener(rank, NULL, team->listener_data);
+    ranks_dismiss(ranks, rank, why);
+    if (ranks->listener)
+        ranks->listener(rank, NULL, ranks->listener_data);
 }
 
 /* Someone is waiting at a terminal. A step that blocks, on a huge tree or a dead file server,
  * cannot be cancelled; but the journal and the keepers make it safe to leave at any moment. */
-static void heed_sigint(Team *team)
+static void heed_sigint(Ranks *ranks)
 {
     adapter_cancel_discovery();
     int64_t now_us = g_get_monotonic_time();
-    if (!team->first_sigint_us)
-        team->first_sigint_us = now_us;
-    if (team->size == 1 && now_us - team->first_sigint_us > IMPATIENCE_MS * 1000) {
+    if (!ranks->first_sigint_us)
+        ranks->first_sigint_us = now_us;
+    if (ranks->size == 1 && now_us - ranks->first_sigint_us > IMPATIENCE_MS * 1000) {
         fputs("testfan: stopped at once, because it got SIGINT again\n", stderr);
         _exit(STATUS_CUT_SHORT);
     }
 }
 
-static void on_signalled(Team *team, uint32_t rank, int number)
+static void on_signalled(Ranks *ranks, uint32_t rank, int number)
 {
     g_autofree char *reason = g_strconcat("it got ", process_signal_name(number), NULL);
     if (rank == 0 && number == SIGINT)
-        heed_sigint(team);
+        heed_sigint(ranks);
     if (rank == 0 || number == SIGUSR1)
-        team_interrupt(team, reason);
-    else if (!team->ranks[rank].signal)
-        team->ranks[rank].signal = number;
+        ranks_interrupt(ranks, reason);
+    else if (!ranks->each[rank].signal)
+        ranks->each[rank].signal = number;
 }
 
 static void on_reply(uint32_t number, const Tf__Reply *reply, void *data)
 {
-    Team *team = data;
-    Rank *rank = &team->ranks[number];
+    Ranks *ranks = data;
+    RankWatch *rank = &ranks->each[number];
     rank->silent_ms = 0;
     if (rank->silent) { /* It has thawed, but its work has gone to others. */
         rank->silent = false;
-        team_order(team, number, ORDER(DISMISS, dismiss, true));
-        if (team->calling_roll)
-            team_order(team, number, ORDER(ROLL_CALL, roll_call, true));
+        ranks_order(ranks, number, ORDER(DISMISS, dismiss, true));
+        if (ranks->calling_roll)
+            ranks_order(ranks, number, ORDER(ROLL_CALL, roll_call, true));
     }
     if (reply->kind_case == TF__REPLY__KIND_SIGNALLED)
-        on_signalled(team, number, (int)reply->signalled);
+        on_signalled(ranks, number, (int)reply->signalled);
     else if (reply->kind_case == TF__REPLY__KIND_PRESENT)
         rank->present = true;
     else if (rank->public.gone || reply->kind_case == TF__REPLY__KIND_HEARTBEAT)
@@ -125,156 +125,156 @@ static void on_reply(uint32_t number, const Tf__Reply *reply, void *data)
     else if (reply->kind_case == TF__REPLY__KIND_READY)
         rank->public.ready = message_copy(reply->ready);
 
-    if (team->listener && !rank->public.gone)
-        team->listener(number, reply, team->listener_data);
+    if (ranks->listener && !rank->public.gone)
+        ranks->listener(number, reply, ranks->listener_data);
 }
 
 static void on_beat(uv_timer_t *heart)
 {
-    Team *team = heart->data;
-    if (team->interruption && (team->interrupted_ms += HEARTBEAT_MS) == PLANNING_GRACE_MS)
+    Ranks *ranks = heart->data;
+    if (ranks->interruption && (ranks->interrupted_ms += HEARTBEAT_MS) == PLANNING_GRACE_MS)
         adapter_cancel_discovery();
-    bool due = heartbeat_is_due(++team->beats, team->patience_ms);
-    for (uint32_t number = 1; number < team->size; number++) {
-        Rank *rank = &team->ranks[number];
+    bool due = heartbeat_is_due(++ranks->beats, ranks->patience_ms);
+    for (uint32_t number = 1; number < ranks->size; number++) {
+        RankWatch *rank = &ranks->each[number];
         if (due)
-            team_order(team, number, ORDER(HEARTBEAT, heartbeat, true));
+            ranks_order(ranks, number, ORDER(HEARTBEAT, heartbeat, true));
         if (rank->signal && (rank->signalled_ms += HEARTBEAT_MS) == SIGNAL_SPREAD_MS) {
             g_autofree char *why = g_strconcat("got ", process_signal_name(rank->signal), NULL);
-            lose(team, number, why);
+            lose(ranks, number, why);
         }
-        if (!rank->silent && (rank->silent_ms += HEARTBEAT_MS) > team->patience_ms) {
+        if (!rank->silent && (rank->silent_ms += HEARTBEAT_MS) > ranks->patience_ms) {
             rank->silent = true;
             g_autofree char *why = g_strconcat(
-                "was silent for ", text_duration((int64_t)team->patience_ms * 1000).text, NULL);
-            lose(team, number, why);
+                "was silent for ", text_duration((int64_t)ranks->patience_ms * 1000).text, NULL);
+            lose(ranks, number, why);
         }
     }
 }
 
-/* Waits until the member's tests are gone, and then ends the link. */
-static void leave(Team *team, bool whole, int status)
+/* Waits until rank 0's own tests are gone, and then ends the link. */
+static void leave(Ranks *ranks, bool whole, int status)
 {
-    member_close(team->member);
-    link_hang_up(team->link);
-    uv_run(&team->loop, UV_RUN_DEFAULT);
-    link_close(team->link, whole, status);
-    uv_run(&team->loop, UV_RUN_DEFAULT);
-    uv_loop_close(&team->loop);
+    rank_close(ranks->own);
+    link_hang_up(ranks->link);
+    uv_run(&ranks->loop, UV_RUN_DEFAULT);
+    link_close(ranks->link, whole, status);
+    uv_run(&ranks->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&ranks->loop);
 }
 
-static void serve(Team *team)
+static void serve(Ranks *ranks)
 {
-    while (member_state(team->member) == MEMBER_SERVING)
-        team_turn(team);
-    bool orphaned = member_state(team->member) == MEMBER_ORPHANED;
+    while (rank_stage(ranks->own) == RANK_SERVING)
+        ranks_turn(ranks);
+    bool orphaned = rank_stage(ranks->own) == RANK_ORPHANED;
     if (orphaned)
         fprintf(stderr, "testfan: rank %u gives up, because rank 0 has fallen silent\n",
-                link_rank(team->link));
-    leave(team, !orphaned, orphaned ? STATUS_CUT_SHORT : 0);
+                link_rank(ranks->link));
+    leave(ranks, !orphaned, orphaned ? STATUS_CUT_SHORT : 0);
 }
 
-Team *team_join(const Launcher *launcher, GError **error)
+Ranks *ranks_join(const Launcher *launcher, GError **error)
 {
     origin_remember();
     /* Over TCP, a send to a dead rank raises the first; a full quota may raise the second. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 
-    g_autofree Team *team = g_new0(Team, 1);
-    uv_loop_init(&team->loop);
-    team->joined_ms = uv_now(&team->loop);
-    team->link = link_open(&team->loop, launcher, error);
-    if (!team->link) {
-        uv_loop_close(&team->loop);
+    g_autofree Ranks *ranks = g_new0(Ranks, 1);
+    uv_loop_init(&ranks->loop);
+    ranks->joined_ms = uv_now(&ranks->loop);
+    ranks->link = link_open(&ranks->loop, launcher, error);
+    if (!ranks->link) {
+        uv_loop_close(&ranks->loop);
         return NULL;
     }
-    team->member = member_new(&team->loop, team->link);
-    if (link_rank(team->link) > 0) {
-        serve(team);
+    ranks->own = rank_new(&ranks->loop, ranks->link);
+    if (link_rank(ranks->link) > 0) {
+        serve(ranks);
         return NULL;
     }
-    team->size = link_size(team->link);
-    team->ranks = g_new0(Rank, team->size);
-    team->patience_ms = DEFAULT_PATIENCE_MS;
-    link_on_reply(team->link, on_reply, team);
-    uv_timer_init(&team->loop, &team->heart);
-    team->heart.data = team;
-    uv_timer_start(&team->heart, on_beat, HEARTBEAT_MS, HEARTBEAT_MS);
-    return g_steal_pointer(&team);
+    ranks->size = link_size(ranks->link);
+    ranks->each = g_new0(RankWatch, ranks->size);
+    ranks->patience_ms = DEFAULT_PATIENCE_MS;
+    link_on_reply(ranks->link, on_reply, ranks);
+    uv_timer_init(&ranks->loop, &ranks->heart);
+    ranks->heart.data = ranks;
+    uv_timer_start(&ranks->heart, on_beat, HEARTBEAT_MS, HEARTBEAT_MS);
+    return g_steal_pointer(&ranks);
 }
 
 /* MPI can only be ended in good order if every rank is there now, not just a while ago. */
-static bool call_roll(Team *team)
+static bool call_roll(Ranks *ranks)
 {
-    team->calling_roll = true;
-    for (uint32_t rank = 1; rank < team->size; rank++)
-        team_order(team, rank, ORDER(ROLL_CALL, roll_call, true));
+    ranks->calling_roll = true;
+    for (uint32_t rank = 1; rank < ranks->size; rank++)
+        ranks_order(ranks, rank, ORDER(ROLL_CALL, roll_call, true));
     bool whole = true;
-    for (uint32_t rank = 1; rank < team->size; rank++) {
-        while (!team->ranks[rank].present && !team->ranks[rank].silent)
-            team_turn(team);
-        whole &= team->ranks[rank].present;
+    for (uint32_t rank = 1; rank < ranks->size; rank++) {
+        while (!ranks->each[rank].present && !ranks->each[rank].silent)
+            ranks_turn(ranks);
+        whole &= ranks->each[rank].present;
     }
     return whole;
 }
 
-void team_close(Team *team, int status)
+void ranks_close(Ranks *ranks, int status)
 {
-    team_listen(team, NULL, NULL);
-    team_interrupt(team, "the run is over");
+    ranks_listen(ranks, NULL, NULL);
+    ranks_interrupt(ranks, "the run is over");
     adapter_cancel_discovery();
-    bool whole = call_roll(team);
-    for (uint32_t rank = 1; whole && rank < team->size; rank++)
-        team_order(team, rank, ORDER(STOP, stop, true));
-    uv_close((uv_handle_t *)&team->heart, NULL);
-    leave(team, whole, status);
+    bool whole = call_roll(ranks);
+    for (uint32_t rank = 1; whole && rank < ranks->size; rank++)
+        ranks_order(ranks, rank, ORDER(STOP, stop, true));
+    uv_close((uv_handle_t *)&ranks->heart, NULL);
+    leave(ranks, whole, status);
 
-    for (uint32_t i = 0; i < team->size; i++) {
-        TeamRank *rank = &team->ranks[i].public;
+    for (uint32_t i = 0; i < ranks->size; i++) {
+        RankReport *rank = &ranks->each[i].public;
         message_free(rank->hello);
         message_free(rank->setup);
         message_free(rank->ready);
         g_free(rank->gone);
     }
-    g_free(team->ranks);
-    g_free(team->interruption);
-    g_free(team);
+    g_free(ranks->each);
+    g_free(ranks->interruption);
+    g_free(ranks);
 }
 
-void team_muster(Team *team, const Tf__Settings *settings, uint64_t patience_ms)
+void ranks_gather(Ranks *ranks, const Tf__Settings *settings, uint64_t patience_ms)
 {
     Tf__Greeting greeting = TF__GREETING__INIT;
     greeting.gpus = settings->gpus;
-    greeting.patience_ms = team->patience_ms = patience_ms;
-    for (uint32_t rank = 0; rank < team->size; rank++) {
-        team->ranks[rank].silent_ms = 0;
-        team_order(team, rank, ORDER(GREETING, greeting, &greeting));
+    greeting.patience_ms = ranks->patience_ms = patience_ms;
+    for (uint32_t rank = 0; rank < ranks->size; rank++) {
+        ranks->each[rank].silent_ms = 0;
+        ranks_order(ranks, rank, ORDER(GREETING, greeting, &greeting));
     }
 
-    g_autofree Tf__Hello **hellos = g_new0(Tf__Hello *, team->size);
-    for (uint32_t i = 0; i < team->size; i++) {
-        const TeamRank *rank = team_rank(team, i);
-        while (!rank->hello && !rank->gone && !team->interruption)
-            team_turn(team);
+    g_autofree Tf__Hello **hellos = g_new0(Tf__Hello *, ranks->size);
+    for (uint32_t i = 0; i < ranks->size; i++) {
+        const RankReport *rank = ranks_get(ranks, i);
+        while (!rank->hello && !rank->gone && !ranks->interruption)
+            ranks_turn(ranks);
         hellos[i] = rank->hello;
     }
 
-    g_autoptr(GPtrArray) shares = share_out(hellos, team->size, settings);
-    for (uint32_t i = 0; i < team->size; i++) {
+    g_autoptr(GPtrArray) shares = share_out(hellos, ranks->size, settings);
+    for (uint32_t i = 0; i < ranks->size; i++) {
         Tf__Setup setup = *(Tf__Setup *)shares->pdata[i];
-        team->ranks[i].public.setup = message_copy(&setup);
+        ranks->each[i].public.setup = message_copy(&setup);
         setup.settings = (Tf__Settings *)settings;
         if (hellos[i] && *hellos[i]->problem)
-            team_dismiss(team, i, hellos[i]->problem);
+            ranks_dismiss(ranks, i, hellos[i]->problem);
         else
-            team_order(team, i, ORDER(SETUP, setup, &setup));
+            ranks_order(ranks, i, ORDER(SETUP, setup, &setup));
     }
 }
 
 typedef struct {
     uv_work_t work;
-    TeamJob job;
+    RanksJob job;
     void *data;
     GError **error;
     bool succeeded, done;
@@ -292,53 +292,53 @@ static void after_job(uv_work_t *work, int status G_GNUC_UNUSED)
     offload->done = true;
 }
 
-bool team_offload(Team *team, TeamJob job, void *data, GError **error)
+bool ranks_offload(Ranks *ranks, RanksJob job, void *data, GError **error)
 {
     Offload offload = {.work.data = &offload, .job = job, .data = data, .error = error};
-    uv_queue_work(&team->loop, &offload.work, do_job, after_job);
+    uv_queue_work(&ranks->loop, &offload.work, do_job, after_job);
     while (!offload.done)
-        team_turn(team);
+        ranks_turn(ranks);
     return offload.succeeded;
 }
 
-void team_turn(Team *team)
+void ranks_turn(Ranks *ranks)
 {
-    uv_run(&team->loop, UV_RUN_ONCE);
+    uv_run(&ranks->loop, UV_RUN_ONCE);
 }
 
-void team_listen(Team *team, TeamListener listener, void *data)
+void ranks_listen(Ranks *ranks, RanksListener listener, void *data)
 {
-    team->listener = listener;
-    team->listener_data = data;
+    ranks->listener = listener;
+    ranks->listener_data = data;
 }
 
-uv_loop_t *team_loop(Team *team)
+uv_loop_t *ranks_loop(Ranks *ranks)
 {
-    return &team->loop;
+    return &ranks->loop;
 }
 
-int64_t team_age_ms(const Team *team)
+int64_t ranks_age_ms(const Ranks *ranks)
 {
-    return (int64_t)(uv_now(&team->loop) - team->joined_ms);
+    return (int64_t)(uv_now(&ranks->loop) - ranks->joined_ms);
 }
 
-uint32_t team_size(const Team *team)
+uint32_t ranks_count(const Ranks *ranks)
 {
-    return team->size;
+    return ranks->size;
 }
 
-const TeamRank *team_rank(const Team *team, uint32_t rank)
+const RankReport *ranks_get(const Ranks *ranks, uint32_t rank)
 {
-    return &team->ranks[rank].public;
+    return &ranks->each[rank].public;
 }
 
-char *team_describe(const Team *team, uint32_t rank)
+char *ranks_describe(const Ranks *ranks, uint32_t rank)
 {
-    const Tf__Hello *hello = team_rank(team, rank)->hello;
+    const Tf__Hello *hello = ranks_get(ranks, rank)->hello;
     return g_strdup_printf("rank %u%s%s", rank, hello ? " on " : "", hello ? hello->node : "");
 }
 
-const char *team_interruption(const Team *team)
+const char *ranks_interruption(const Ranks *ranks)
 {
-    return team->interruption;
+    return ranks->interruption;
 }

@@ -11,52 +11,52 @@
 
 #include <uv.h>
 
-typedef struct Team Team;
+typedef struct Ranks Ranks;
 
 typedef struct {
     Tf__Hello *hello; /* NULL if it never answered. */
-    Tf__Setup *setup; /* Its share; NULL before team_muster. */
+    Tf__Setup *setup; /* Its share; NULL before ranks_gather. */
     Tf__Ready *ready; /* NULL until it has checked itself. */
     char *gone;       /* Why it is out of the run, or NULL. */
-} TeamRank;
+} RankReport;
 
 /* Joins the other ranks. On all but rank 0 it serves until the run is over, and returns NULL with
  * no error. */
-Team *team_join(const Launcher *launcher, GError **error);
+Ranks *ranks_join(const Launcher *launcher, GError **error);
 
 /* Ends the job. If a rank was lost it does not return, but exits with `status`. */
-void team_close(Team *team, int status);
+void ranks_close(Ranks *ranks, int status);
 
-uv_loop_t *team_loop(Team *team);
-int64_t team_age_ms(const Team *team);
-uint32_t team_size(const Team *team);
-const TeamRank *team_rank(const Team *team, uint32_t rank);
+uv_loop_t *ranks_loop(Ranks *ranks);
+int64_t ranks_age_ms(const Ranks *ranks);
+uint32_t ranks_count(const Ranks *ranks);
+const RankReport *ranks_get(const Ranks *ranks, uint32_t rank);
 
 /* "rank 2 on n3". The caller frees it. */
-char *team_describe(const Team *team, uint32_t rank);
+char *ranks_describe(const Ranks *ranks, uint32_t rank);
 
 /* Asks what each rank has, shares that out, and has the ranks begin their checks. A rank that is
  * silent for `patience_ms` is lost. */
-void team_muster(Team *team, const Tf__Settings *settings, uint64_t patience_ms);
+void ranks_gather(Ranks *ranks, const Tf__Settings *settings, uint64_t patience_ms);
 
 /* Hears a rank's replies about its work and its Ready, and NULL once it is `gone`. */
-typedef void (*TeamListener)(uint32_t rank, const Tf__Reply *reply, void *data);
-void team_listen(Team *team, TeamListener listener, void *data);
+typedef void (*RanksListener)(uint32_t rank, const Tf__Reply *reply, void *data);
+void ranks_listen(Ranks *ranks, RanksListener listener, void *data);
 
-void team_order(Team *team, uint32_t rank, const Tf__Order *order);
+void ranks_order(Ranks *ranks, uint32_t rank, const Tf__Order *order);
 
 /* Takes a rank out of the run, ending its tests. The listener is not told. */
-void team_dismiss(Team *team, uint32_t rank, const char *why);
+void ranks_dismiss(Ranks *ranks, uint32_t rank, const char *why);
 
 /* Waits for something to happen. */
-void team_turn(Team *team);
+void ranks_turn(Ranks *ranks);
 
 /* Runs a job that blocks on another thread, and waits for it. */
-typedef bool (*TeamJob)(void *data, GError **error);
-bool team_offload(Team *team, TeamJob job, void *data, GError **error);
+typedef bool (*RanksJob)(void *data, GError **error);
+bool ranks_offload(Ranks *ranks, RanksJob job, void *data, GError **error);
 
 /* Dismisses every rank, and keeps the first reason given. Signals do this by themselves. */
-void team_interrupt(Team *team, const char *reason);
+void ranks_interrupt(Ranks *ranks, const char *reason);
 
 /* That reason, or NULL. */
-const char *team_interruption(const Team *team);
+const char *ranks_interruption(const Ranks *ranks);

@@ -2,17 +2,17 @@
 
 enum { PYTORCH_RETRIES = 2, MINUTE_MS = 60 * 1000 };
 
-struct Agenda {
+struct SchedInput {
     const Run *run, *timings;
     const Tf__Settings *settings;
     SchedSuite *suites;
     GArray *expected_us;
 };
 
-Tf__Suite agenda_suite(const Agenda *agenda, uint32_t index)
+Tf__Suite sched_input_suite(const SchedInput *input, uint32_t index)
 {
-    const Tf__Settings *settings = agenda->settings;
-    Tf__Suite suite = *agenda->run->suites[index].spec;
+    const Tf__Settings *settings = input->settings;
+    Tf__Suite suite = *input->run->suites[index].spec;
     if (!suite.timeout_ms)
         suite.timeout_ms = settings->timeout_ms;
     if (!suite.load_timeout_ms)
@@ -22,7 +22,7 @@ Tf__Suite agenda_suite(const Agenda *agenda, uint32_t index)
     if (!suite.suite_timeout_ms)
         suite.suite_timeout_ms = settings->suite_timeout_ms;
     if (!suite.retries_choice_case) {
-        uint32_t usual = agenda->run->plan->pytorch ? PYTORCH_RETRIES : 0;
+        uint32_t usual = input->run->plan->pytorch ? PYTORCH_RETRIES : 0;
         suite.retries = settings->retries_choice_case ? settings->retries : usual;
         suite.retries_choice_case = TF__SUITE__RETRIES_CHOICE_RETRIES;
     }
@@ -41,10 +41,9 @@ static uint32_t *find_suites(const Run *run, char *const *names, size_t n_names,
     return indices;
 }
 
-static const RunSuite *timed_suite(const Agenda *agenda, uint32_t suite)
+static const RunSuite *timed_suite(const SchedInput *input, uint32_t suite)
 {
-    return agenda->timings ? run_find_suite(agenda->timings, agenda->run->suites[suite].name)
-                           : NULL;
+    return input->timings ? run_find_suite(input->timings, input->run->suites[suite].name) : NULL;
 }
 
 /* Zero stands for unknown, so a known time is at least one. */
@@ -71,32 +70,32 @@ static void expect(SchedSuite *out, const Run *timings, const RunSuite *timed,
     }
 }
 
-static void expect_loads(Agenda *agenda)
+static void expect_loads(SchedInput *input)
 {
-    for (guint i = 0; i < agenda->timings->tasks->len; i++) {
-        const RunTask *task = agenda->timings->tasks->pdata[i];
+    for (guint i = 0; i < input->timings->tasks->len; i++) {
+        const RunTask *task = input->timings->tasks->pdata[i];
         const RunSuite *suite =
-            run_find_suite(agenda->run, agenda->timings->suites[task->suite].name);
+            run_find_suite(input->run, input->timings->suites[task->suite].name);
         if (!suite || task->load_us <= 0)
             continue;
         /* The shortest: a run's first loads also wait for cold caches. */
-        uint64_t *load_us = &agenda->suites[suite - agenda->run->suites].expected_load_us;
+        uint64_t *load_us = &input->suites[suite - input->run->suites].expected_load_us;
         if (!*load_us || (uint64_t)task->load_us < *load_us)
             *load_us = (uint64_t)task->load_us;
     }
 }
 
-Agenda *agenda_new(const Run *run, const Tf__Settings *settings, const Run *timings)
+SchedInput *sched_input_new(const Run *run, const Tf__Settings *settings, const Run *timings)
 {
-    Agenda *agenda = g_new(Agenda, 1);
-    *agenda = (Agenda){.run = run,
-                       .timings = timings,
-                       .settings = settings,
-                       .suites = g_new0(SchedSuite, run->n_suites),
-                       .expected_us = g_array_new(false, false, sizeof(uint32_t))};
+    SchedInput *input = g_new(SchedInput, 1);
+    *input = (SchedInput){.run = run,
+                          .timings = timings,
+                          .settings = settings,
+                          .suites = g_new0(SchedSuite, run->n_suites),
+                          .expected_us = g_array_new(false, false, sizeof(uint32_t))};
     for (uint32_t i = 0; i < run->n_suites; i++) {
-        Tf__Suite spec = agenda_suite(agenda, i);
-        SchedSuite *suite = &agenda->suites[i];
+        Tf__Suite spec = sched_input_suite(input, i);
+        SchedSuite *suite = &input->suites[i];
         *suite = (SchedSuite){.needs = spec.needs,
                               .no_split = spec.no_split,
                               .process_per_test = spec.process_per_test,
@@ -107,40 +106,40 @@ Agenda *agenda_new(const Run *run, const Tf__Settings *settings, const Run *timi
         suite->after = find_suites(run, spec.after, spec.n_after, &suite->n_after);
         suite->prerequisites =
             find_suites(run, spec.prerequisites, spec.n_prerequisites, &suite->n_prerequisites);
-        if (timed_suite(agenda, i))
-            expect(suite, timings, timed_suite(agenda, i), &spec);
+        if (timed_suite(input, i))
+            expect(suite, timings, timed_suite(input, i), &spec);
     }
     if (timings)
-        expect_loads(agenda);
-    return agenda;
+        expect_loads(input);
+    return input;
 }
 
-void agenda_free(Agenda *agenda)
+void sched_input_free(SchedInput *input)
 {
-    if (!agenda)
+    if (!input)
         return;
-    for (uint32_t i = 0; i < agenda->run->n_suites; i++) {
-        g_free((void *)agenda->suites[i].after);
-        g_free((void *)agenda->suites[i].prerequisites);
+    for (uint32_t i = 0; i < input->run->n_suites; i++) {
+        g_free((void *)input->suites[i].after);
+        g_free((void *)input->suites[i].prerequisites);
     }
-    g_free(agenda->suites);
-    g_array_unref(agenda->expected_us);
-    g_free(agenda);
+    g_free(input->suites);
+    g_array_unref(input->expected_us);
+    g_free(input);
 }
 
-SchedList agenda_list(Agenda *agenda, uint32_t index)
+SchedList sched_input_list(SchedInput *input, uint32_t index)
 {
-    const RunSuite *suite = &agenda->run->suites[index];
+    const RunSuite *suite = &input->run->suites[index];
     SchedList list = {.count = suite->n_listed};
     if (suite->alone) {
         list.alone = (const uint32_t *)suite->alone->data;
         list.n_alone = suite->alone->len;
     }
-    const RunSuite *timed = timed_suite(agenda, index);
+    const RunSuite *timed = timed_suite(input, index);
     if (timed) {
-        uint32_t *expected_us = (uint32_t *)g_array_set_size(agenda->expected_us, list.count)->data;
+        uint32_t *expected_us = (uint32_t *)g_array_set_size(input->expected_us, list.count)->data;
         for (uint32_t i = 0; i < list.count; i++)
-            expected_us[i] = time_of(run_find_test(agenda->timings, timed, suite->tests[i].name));
+            expected_us[i] = time_of(run_find_test(input->timings, timed, suite->tests[i].name));
         list.expected_us = expected_us;
     }
     return list;
@@ -156,27 +155,26 @@ static SchedPast past_of(const RunTest *test)
     return past;
 }
 
-static void restore(Agenda *agenda, Sched *sched, uint32_t index)
+static void restore(SchedInput *input, Sched *sched, uint32_t index)
 {
-    const RunSuite *suite = &agenda->run->suites[index];
-    if (suite->digest) {
+    const RunSuite *suite = &input->run->suites[index];
+    if (suite->hash) {
         g_autofree SchedPast *past = g_new(SchedPast, suite->n_listed);
         for (uint32_t i = 0; i < suite->n_listed; i++)
             past[i] = past_of(&suite->tests[i]);
-        SchedList list = agenda_list(agenda, index);
+        SchedList list = sched_input_list(input, index);
         sched_restore(sched, index, &list, past);
     } else if (suite->n_tests > 0) { /* It has "(load)". */
         sched_restore(sched, index, NULL, NULL);
     }
 }
 
-Sched *agenda_schedule(Agenda *agenda, const SchedRank *ranks, uint32_t n_ranks)
+Sched *sched_input_schedule(SchedInput *input, const SchedRank *ranks, uint32_t n_ranks)
 {
-    const Run *run = agenda->run;
+    const Run *run = input->run;
     const RunTask *last = run->tasks->len ? run->tasks->pdata[run->tasks->len - 1] : NULL;
-    Sched *sched =
-        sched_new(agenda->suites, run->n_suites, ranks, n_ranks, last ? last->id + 1 : 1);
+    Sched *sched = sched_new(input->suites, run->n_suites, ranks, n_ranks, last ? last->id + 1 : 1);
     for (uint32_t i = 0; i < run->n_suites; i++)
-        restore(agenda, sched, i);
+        restore(input, sched, i);
     return sched;
 }

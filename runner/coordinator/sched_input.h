@@ -4,18 +4,18 @@
 #include "reports/model/run.h"
 #include "runner/sched/sched.h"
 
-typedef struct Agenda Agenda;
+typedef struct SchedInput SchedInput;
 
 /* All three are borrowed. `settings` are those of this session; `timings` may be NULL. */
-Agenda *agenda_new(const Run *run, const Tf__Settings *settings, const Run *timings);
-void agenda_free(Agenda *agenda);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Agenda, agenda_free)
+SchedInput *sched_input_new(const Run *run, const Tf__Settings *settings, const Run *timings);
+void sched_input_free(SchedInput *input);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SchedInput, sched_input_free)
 
-/* A scheduler that takes up where the run stands. The agenda must outlive it. */
-Sched *agenda_schedule(Agenda *agenda, const SchedRank *ranks, uint32_t n_ranks);
+/* A scheduler that takes up where the run stands. The input must outlive it. */
+Sched *sched_input_schedule(SchedInput *input, const SchedRank *ranks, uint32_t n_ranks);
 
 /* The suite's list, which lasts until the next call. */
-SchedList agenda_list(Agenda *agenda, uint32_t index);
+SchedList sched_input_list(SchedInput *input, uint32_t index);
 
 /* A borrowed copy of the suite, with its limits filled in from the settings. */
-Tf__Suite agenda_suite(const Agenda *agenda, uint32_t index);
+Tf__Suite sched_input_suite(const SchedInput *input, uint32_t index);

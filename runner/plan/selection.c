@@ -13,12 +13,12 @@ typedef struct {
     bool selected;
     const char *excluded_by; /* The pattern. */
     OrderMark mark;
-} Choice;
+} Candidate;
 
 typedef struct {
     Tf__Plan *plan;
-    Choice *choices;
-    GHashTable *by_name; /* To Choice. */
+    Candidate *candidates;
+    GHashTable *by_name; /* To Candidate. */
 } Selection;
 
 static const Tf__Exclusion *find_excluded(const Tf__Plan *plan, const char *pattern, bool by_prefix)
@@ -63,13 +63,13 @@ static bool apply_include(Selection *selection, GError **error)
 {
     const Tf__Plan *plan = selection->plan;
     for (size_t i = 0; i < plan->n_suites; i++)
-        selection->choices[i].selected = plan->settings->n_include == 0;
+        selection->candidates[i].selected = plan->settings->n_include == 0;
     for (size_t p = 0; p < plan->settings->n_include; p++) {
         const char *pattern = plan->settings->include[p];
         bool used = false;
         for (size_t i = 0; i < plan->n_suites; i++)
             if (suite_matches(pattern, plan->suites[i], false))
-                used = selection->choices[i].selected = true;
+                used = selection->candidates[i].selected = true;
         if (!used)
             return fail_unmatched(plan, "--include", pattern, error);
     }
@@ -95,7 +95,7 @@ static bool apply_exclude(Selection *selection, GHashTable *wanted, GError **err
                     (wanted && names_wanted(wanted, pattern, plan->pytorch));
         for (size_t i = 0; i < plan->n_suites; i++) {
             if (suite_matches(pattern, plan->suites[i], plan->pytorch)) {
-                selection->choices[i].excluded_by = pattern;
+                selection->candidates[i].excluded_by = pattern;
                 used = true;
             }
         }
@@ -129,7 +129,7 @@ static bool apply_wanted(Selection *selection, GHashTable *wanted, GError **erro
         /* A log may name a suite without its variant, and so mean them all. */
         const char *name =
             g_hash_table_contains(wanted, suite->name) ? suite->name : suite_own_name(suite);
-        selection->choices[i].selected &= g_hash_table_contains(wanted, name);
+        selection->candidates[i].selected &= g_hash_table_contains(wanted, name);
         g_hash_table_add(found, (char *)name);
         const GPtrArray *only = g_hash_table_lookup(wanted, name);
         for (guint t = 0; only && t < only->len; t++)
@@ -149,9 +149,9 @@ static bool apply_wanted(Selection *selection, GHashTable *wanted, GError **erro
                 missing->str);
 }
 
-static bool is_in(const Choice *choice)
+static bool is_in(const Candidate *candidate)
 {
-    return choice->selected && !choice->excluded_by;
+    return candidate->selected && !candidate->excluded_by;
 }
 
 static void bring_along(Selection *selection, const Tf__Suite *suite)
@@ -159,7 +159,7 @@ static void bring_along(Selection *selection, const Tf__Suite *suite)
     for (size_t i = 0; i < suite->n_prerequisites + suite->n_brings; i++) {
         const char *name = i < suite->n_prerequisites ? suite->prerequisites[i]
                                                       : suite->brings[i - suite->n_prerequisites];
-        Choice *other = g_hash_table_lookup(selection->by_name, name);
+        Candidate *other = g_hash_table_lookup(selection->by_name, name);
         if (other && !other->selected) {
             other->selected = true;
             bring_along(selection, other->suite);
@@ -167,22 +167,22 @@ static void bring_along(Selection *selection, const Tf__Suite *suite)
     }
 }
 
-static bool check_order(Selection *selection, Choice *choice, GError **error)
+static bool check_order(Selection *selection, Candidate *candidate, GError **error)
 {
-    if (!choice || !is_in(choice) || choice->mark == ORDER_FINE)
+    if (!candidate || !is_in(candidate) || candidate->mark == ORDER_FINE)
         return true;
-    const Tf__Suite *suite = choice->suite;
-    if (choice->mark == ORDER_VISITING)
+    const Tf__Suite *suite = candidate->suite;
+    if (candidate->mark == ORDER_VISITING)
         return fail(error, "the suite %s waits for itself, through those that it comes after",
                     suite->name);
-    choice->mark = ORDER_VISITING;
+    candidate->mark = ORDER_VISITING;
     for (size_t i = 0; i < suite->n_after + suite->n_prerequisites; i++) {
         const char *name =
             i < suite->n_after ? suite->after[i] : suite->prerequisites[i - suite->n_after];
         if (!check_order(selection, g_hash_table_lookup(selection->by_name, name), error))
             return false;
     }
-    choice->mark = ORDER_FINE;
+    candidate->mark = ORDER_FINE;
     return true;
 }
 
@@ -190,19 +190,19 @@ static void drop_unselected(Selection *selection)
 {
     Tf__Plan *plan = selection->plan;
     size_t kept = 0;
-    for (const Choice *choice = selection->choices, *end = choice + plan->n_suites; choice < end;
-         choice++) {
-        if (is_in(choice)) {
-            plan->suites[kept++] = choice->suite;
+    for (const Candidate *candidate = selection->candidates, *end = candidate + plan->n_suites;
+         candidate < end; candidate++) {
+        if (is_in(candidate)) {
+            plan->suites[kept++] = candidate->suite;
             continue;
         }
-        if (choice->selected) {
+        if (candidate->selected) {
             Tf__Exclusion *exclusion = message_new(&tf__exclusion__descriptor);
-            exclusion->suite = g_strdup(choice->suite->name);
-            exclusion->reason = g_strconcat("--exclude ", choice->excluded_by, NULL);
+            exclusion->suite = g_strdup(candidate->suite->name);
+            exclusion->reason = g_strconcat("--exclude ", candidate->excluded_by, NULL);
             MESSAGE_APPEND(plan, excluded, exclusion);
         }
-        message_free(choice->suite);
+        message_free(candidate->suite);
     }
     plan->n_suites = kept;
 }
@@ -212,12 +212,12 @@ bool selection_apply(Tf__Plan *plan, GHashTable *wanted, GError **error)
     if (plan->n_suites > LIMIT_SUITES)
         return fail(error, "%zu suites were found, and the limit is %d", plan->n_suites,
                     LIMIT_SUITES);
-    g_autofree Choice *choices = g_new0(Choice, plan->n_suites);
+    g_autofree Candidate *candidates = g_new0(Candidate, plan->n_suites);
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    Selection selection = {plan, choices, by_name};
+    Selection selection = {plan, candidates, by_name};
     for (size_t i = 0; i < plan->n_suites; i++) {
-        choices[i].suite = plan->suites[i];
-        if (!g_hash_table_insert(by_name, plan->suites[i]->name, &choices[i]))
+        candidates[i].suite = plan->suites[i];
+        if (!g_hash_table_insert(by_name, plan->suites[i]->name, &candidates[i]))
             return fail(error, "two suites are named %s", plan->suites[i]->name);
     }
     if (!apply_include(&selection, error) || !apply_exclude(&selection, wanted, error) ||
@@ -225,10 +225,10 @@ bool selection_apply(Tf__Plan *plan, GHashTable *wanted, GError **error)
         return false;
 
     for (size_t i = 0; i < plan->n_suites; i++)
-        if (is_in(&choices[i]))
-            bring_along(&selection, choices[i].suite);
+        if (is_in(&candidates[i]))
+            bring_along(&selection, candidates[i].suite);
     for (size_t i = 0; i < plan->n_suites; i++)
-        if (!check_order(&selection, &choices[i], error))
+        if (!check_order(&selection, &candidates[i], error))
             return false;
     drop_unselected(&selection);
     return plan->n_suites > 0 || fail(error, "no tests are left after --include and --exclude");

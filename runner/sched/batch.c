@@ -44,7 +44,7 @@ void batch_drop_tests(Batch *batch)
     spans_clear(&batch->long_tests);
     spans_clear(&batch->pool);
     for (GList *link = batch->tasks.head; link; link = link->next) {
-        Task *task = link->data;
+        SchedTask *task = link->data;
         spans_clear(&task->reserved);
         spans_clear(&task->assigned);
     }
@@ -214,7 +214,7 @@ void batches_plan_round(Sched *sched, Suite *suite, Tier tier)
     for (uint32_t test = 0; test < suite->count; test++) {
         if (suite->flags[test] & TEST_FINAL)
             continue;
-        History history = suite->history ? suite->history[test] : (History){0};
+        Tries history = suite->history ? suite->history[test] : (Tries){0};
         bool alone = has_company && (suite->flags[test] & TEST_ALONE);
         if (!batch || history.gpus != demand.gpus || alone != demand.alone ||
             history.site != site) {

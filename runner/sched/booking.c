@@ -25,24 +25,24 @@ static uint32_t least_gpus(const Cluster *cluster, const Demand *demand)
     return MAX(asked, cluster_has_gpus(cluster));
 }
 
-static uint32_t gpu_load(const Rank *rank, const Demand *demand)
+static uint32_t gpu_load(const ClusterRank *rank, const Demand *demand)
 {
     return demand->alone || demand->needs->alone_on_gpus ? rank->tasks_per_gpu : 1;
 }
 
-static uint32_t cpu_share(const Rank *rank)
+static uint32_t cpu_share(const ClusterRank *rank)
 {
     return MAX(rank->has.cpus / rank->has.slots, 1);
 }
 
-static uint32_t cpus_to_take(const Rank *rank, const Demand *demand)
+static uint32_t cpus_to_take(const ClusterRank *rank, const Demand *demand)
 {
     uint32_t asked = MAX(demand->needs->cpus, MIN(demand->needs->cpus_up_to, rank->has.cpus));
     return MAX(asked, cpu_share(rank));
 }
 
 /* A task within its slot's share always fits, even where slots outnumber CPUs. */
-static uint64_t cpu_load(const Rank *rank, const Demand *demand)
+static uint64_t cpu_load(const ClusterRank *rank, const Demand *demand)
 {
     uint64_t cpus = cpus_to_take(rank, demand);
     return cpus > cpu_share(rank) ? cpus * rank->has.slots : rank->has.cpus;
@@ -80,7 +80,7 @@ static bool gpu_suits(const Search *search, uint32_t site)
     return site_is_open(search, site);
 }
 
-static uint32_t count_gpus(const Search *search, const Rank *rank, uint32_t most_load)
+static uint32_t count_gpus(const Search *search, const ClusterRank *rank, uint32_t most_load)
 {
     uint32_t count = 0;
     for (uint32_t i = 0, site = rank->first_gpu_site; i < rank->has.gpus; i++, site++)
@@ -88,7 +88,7 @@ static uint32_t count_gpus(const Search *search, const Rank *rank, uint32_t most
     return count;
 }
 
-static uint32_t gpus_to_take(const Search *search, const Rank *rank)
+static uint32_t gpus_to_take(const Search *search, const ClusterRank *rank)
 {
     const Tf__Needs *needs = search->demand->needs;
     uint32_t least = least_gpus(search->cluster, search->demand);
@@ -98,7 +98,7 @@ static uint32_t gpus_to_take(const Search *search, const Rank *rank)
     return MIN(needs->gpus_up_to, there);
 }
 
-static bool rank_suits(const Search *search, const Rank *rank)
+static bool rank_suits(const Search *search, const ClusterRank *rank)
 {
     const Tf__Needs *needs = search->demand->needs;
     return rank->state != RANK_LOST && rank->has.slots && needs->cpus <= rank->has.cpus &&
@@ -133,7 +133,8 @@ uint32_t cluster_reach(const Cluster *cluster, const Demand *demand)
 {
     Search search = {cluster, demand, cluster_distance(cluster, demand), SITE_SUSPECT};
     uint32_t slots = 0;
-    for (const Rank *rank = cluster->ranks; rank < cluster->ranks + cluster->n_ranks; rank++) {
+    for (const ClusterRank *rank = cluster->ranks; rank < cluster->ranks + cluster->n_ranks;
+         rank++) {
         if (rank_suits(&search, rank))
             slots += rank->has.gpus ? count_gpus(&search, rank, UINT32_MAX) * rank->tasks_per_gpu
                                     : rank->has.slots;
@@ -161,14 +162,14 @@ static bool any_locked(GHashTable *locks, char **names, size_t n_names)
     return false;
 }
 
-static bool is_locked_out(const Cluster *cluster, const Rank *rank, const Tf__Needs *needs)
+static bool is_locked_out(const Cluster *cluster, const ClusterRank *rank, const Tf__Needs *needs)
 {
     return any_locked(cluster->locks, needs->run_locks, needs->n_run_locks) ||
            any_locked(cluster->sites[rank->node_site].locks, needs->node_locks,
                       needs->n_node_locks);
 }
 
-static bool rank_has_room(const Search *search, const Rank *rank)
+static bool rank_has_room(const Search *search, const ClusterRank *rank)
 {
     const Demand *demand = search->demand;
     const Tf__Needs *needs = demand->needs;
@@ -186,7 +187,7 @@ static bool rank_has_room(const Search *search, const Rank *rank)
 }
 
 /* Lower is better. Tasks spread out, and one that needs no GPU leaves ranks with GPUs for last. */
-static double crowding(const Search *search, const Rank *rank)
+static double crowding(const Search *search, const ClusterRank *rank)
 {
     const Tf__Needs *needs = search->demand->needs;
     if (is_locked_out(search->cluster, rank, needs))
@@ -196,12 +197,12 @@ static double crowding(const Search *search, const Rank *rank)
     return (double)rank->load / rank->has.slots + (needs->no_gpu && rank->has.gpus);
 }
 
-static const Rank *best_rank(const Search *search, bool now)
+static const ClusterRank *best_rank(const Search *search, bool now)
 {
-    const Rank *best = NULL;
+    const ClusterRank *best = NULL;
     double least = G_MAXDOUBLE;
     for (uint32_t i = 0; i < search->cluster->n_ranks; i++) {
-        const Rank *rank = &search->cluster->ranks[i];
+        const ClusterRank *rank = &search->cluster->ranks[i];
         if (rank->state != RANK_READY || !rank->has.slots || (now && rank->load >= rank->has.slots))
             continue;
         double value = crowding(search, rank);
@@ -226,7 +227,7 @@ static int compare_numbers(const void *a, const void *b, void *unused G_GNUC_UNU
     return (int)(*(const uint32_t *)a - *(const uint32_t *)b);
 }
 
-static Booking plan_booking(const Search *search, const Rank *rank)
+static Booking plan_booking(const Search *search, const ClusterRank *rank)
 {
     Booking booking = {
         .demand = search->demand,
@@ -268,7 +269,7 @@ static void count_locks(GHashTable *locks, char **names, size_t n_names, int sig
 static void count_booking(Cluster *cluster, const Booking *booking, bool only_locks, int sign)
 {
     const Tf__Needs *needs = booking->demand->needs;
-    Rank *rank = &cluster->ranks[booking->rank];
+    ClusterRank *rank = &cluster->ranks[booking->rank];
     Site *node = &cluster->sites[rank->node_site];
     count_locks(cluster->locks, needs->run_locks, needs->n_run_locks, sign);
     count_locks(node->locks, needs->node_locks, needs->n_node_locks, sign);
@@ -286,7 +287,7 @@ static void count_booking(Cluster *cluster, const Booking *booking, bool only_lo
 }
 
 /* Workers keep a template process for each environment, so a slot should stay with its GPU. */
-static uint32_t take_slot(Rank *rank, uint32_t site)
+static uint32_t take_slot(ClusterRank *rank, uint32_t site)
 {
     const uint32_t *slots = (uint32_t *)rank->free_slots->data;
     uint32_t best = rank->free_slots->len - 1;
@@ -304,7 +305,7 @@ static uint32_t take_slot(Rank *rank, uint32_t site)
 bool cluster_book(Cluster *cluster, const Demand *demand, Booking *booking)
 {
     Search search = plan_search(cluster, demand);
-    const Rank *rank = best_rank(&search, true);
+    const ClusterRank *rank = best_rank(&search, true);
     if (!rank)
         return false;
     *booking = plan_booking(&search, rank);
@@ -316,7 +317,7 @@ bool cluster_book(Cluster *cluster, const Demand *demand, Booking *booking)
 
 void cluster_release(Cluster *cluster, Booking *booking)
 {
-    Rank *rank = &cluster->ranks[booking->rank];
+    ClusterRank *rank = &cluster->ranks[booking->rank];
     count_booking(cluster, booking, false, -1);
     g_array_append_val(rank->free_slots, booking->slot);
     cluster->free_slots += rank_gets_work(cluster, rank);
@@ -326,7 +327,7 @@ void cluster_release(Cluster *cluster, Booking *booking)
 void cluster_hold(Cluster *cluster, const Demand *demand)
 {
     Search search = plan_search(cluster, demand);
-    const Rank *rank = best_rank(&search, false);
+    const ClusterRank *rank = best_rank(&search, false);
     if (!rank)
         return;
     /* While it waits for a lock anyway, others may as well use the rank. */

@@ -85,7 +85,7 @@ static void join(Choice *choice, Outlook *outlook)
 
 static void start(Choice *choice, Batch *batch)
 {
-    Line *line = batch->line;
+    WaitQueue *line = batch->line;
     if (sched_task_start(choice->sched, batch)) {
         if (batch->joinable.data)
             consider(choice, batch);
@@ -128,6 +128,6 @@ void choose_tasks(Sched *sched, bool thorough)
         continue;
 
     cluster_drop_holds(sched->cluster);
-    for (Line *line; (line = g_queue_pop_head(&choice.blocked));)
+    for (WaitQueue *line; (line = g_queue_pop_head(&choice.blocked));)
         line_put_back(sched, line);
 }

@@ -6,8 +6,8 @@
 static void add_rank(Cluster *cluster, uint32_t index, const SchedRank *has,
                      uint32_t first_gpu_site)
 {
-    Rank *rank = &cluster->ranks[index];
-    *rank = (Rank){
+    ClusterRank *rank = &cluster->ranks[index];
+    *rank = (ClusterRank){
         .has = *has,
         .node_site = has->node + 1,
         .first_gpu_site = first_gpu_site,
@@ -35,7 +35,7 @@ Cluster *cluster_new(const SchedRank *ranks, uint32_t n_ranks)
     }
     Cluster *cluster = g_new(Cluster, 1);
     *cluster = (Cluster){
-        .ranks = g_new(Rank, n_ranks),
+        .ranks = g_new(ClusterRank, n_ranks),
         .n_ranks = n_ranks,
         .n_awaited = n_ranks,
         .sites = g_new0(Site, 1 + nodes + gpus),
@@ -69,7 +69,7 @@ static void recount(Cluster *cluster)
 {
     cluster->slots = cluster->free_slots = cluster->n_awaited = 0;
     for (uint32_t i = 0; i < cluster->n_ranks; i++) {
-        const Rank *rank = &cluster->ranks[i];
+        const ClusterRank *rank = &cluster->ranks[i];
         cluster->n_awaited += rank->state == RANK_AWAITED;
         if (rank_gets_work(cluster, rank)) {
             cluster->slots += rank->has.slots;
@@ -82,7 +82,7 @@ void cluster_rank_ready(Cluster *cluster, uint32_t index, const uint32_t *bad_gp
 {
     if (index >= cluster->n_ranks || cluster->ranks[index].state != RANK_AWAITED)
         return;
-    Rank *rank = &cluster->ranks[index];
+    ClusterRank *rank = &cluster->ranks[index];
     rank->state = RANK_READY;
     for (uint32_t i = 0; i < n_bad; i++) {
         if (bad_gpus[i] < rank->has.gpus)
@@ -168,7 +168,7 @@ uint32_t cluster_site_rank(const Cluster *cluster, uint32_t site, const uint32_t
 
 bool cluster_booking_uses(const Cluster *cluster, const Booking *booking, uint32_t site)
 {
-    const Rank *rank = &cluster->ranks[booking->rank];
+    const ClusterRank *rank = &cluster->ranks[booking->rank];
     for (uint32_t i = 0; i < booking->n_gpus; i++) {
         if (rank->first_gpu_site + booking->gpus[i] == site)
             return true;
@@ -194,7 +194,7 @@ bool cluster_is_drained(const Cluster *cluster, uint32_t site)
     return cluster->sites[site].drained || cluster->sites[cluster->sites[site].node_site].drained;
 }
 
-static bool has_gpu_left(const Cluster *cluster, const Rank *rank)
+static bool has_gpu_left(const Cluster *cluster, const ClusterRank *rank)
 {
     for (uint32_t gpu = 0; gpu < rank->has.gpus; gpu++) {
         if (!cluster->sites[rank->first_gpu_site + gpu].drained)
@@ -206,7 +206,7 @@ static bool has_gpu_left(const Cluster *cluster, const Rank *rank)
 bool cluster_node_has_gpus(const Cluster *cluster, uint32_t site)
 {
     for (uint32_t i = 0; i < cluster->n_ranks; i++) {
-        const Rank *rank = &cluster->ranks[i];
+        const ClusterRank *rank = &cluster->ranks[i];
         if (rank->node_site == cluster_node_site(cluster, site) && has_gpu_left(cluster, rank))
             return true;
     }
@@ -219,7 +219,7 @@ bool cluster_drain(Cluster *cluster, uint32_t site)
         return false;
     cluster->sites[site].drained = true;
     for (uint32_t i = 0; i < cluster->n_ranks; i++) {
-        const Rank *rank = &cluster->ranks[i];
+        const ClusterRank *rank = &cluster->ranks[i];
         if (rank_gets_work(cluster, rank) &&
             (!cluster_has_gpus(cluster) || has_gpu_left(cluster, rank))) {
             recount(cluster);

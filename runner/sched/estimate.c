@@ -120,7 +120,7 @@ double estimate_pace(const Batch *batch)
     return pace_with(batch, 0, 0);
 }
 
-static double elapsed_us(const Task *task, int64_t now_ms)
+static double elapsed_us(const SchedTask *task, int64_t now_ms)
 {
     return 1e3 * (double)MAX(now_ms - task->since_ms - LATENCY_MS, 0);
 }
@@ -131,7 +131,7 @@ static double current_pace(const Batch *batch, int64_t now_ms, double *overdue_u
     double pace = estimate_pace(batch), weight_us = 0;
     *overdue_us = 0;
     for (GList *link = batch->tasks.head; link; link = link->next) {
-        const Task *task = link->data;
+        const SchedTask *task = link->data;
         double running_us = (double)spans_first_weight_us(&task->assigned);
         if (task->assigned.count && elapsed_us(task, now_ms) > pace * running_us) {
             *overdue_us += elapsed_us(task, now_ms);
@@ -142,7 +142,7 @@ static double current_pace(const Batch *batch, int64_t now_ms, double *overdue_u
 }
 
 /* What is left of a task's load or test. One that is overdue takes as long again. */
-static double busy_us(const Task *task, double expected_us, int64_t now_ms)
+static double busy_us(const SchedTask *task, double expected_us, int64_t now_ms)
 {
     double elapsed = elapsed_us(task, now_ms);
     return elapsed <= expected_us ? expected_us - elapsed : elapsed - expected_us;
@@ -164,7 +164,7 @@ Outlook estimate_outlook(const Sched *sched, Batch *batch, int64_t now_ms)
     }
     double done_meanwhile_us = 0;
     for (GList *link = batch->tasks.head; link; link = link->next) {
-        const Task *task = link->data;
+        const SchedTask *task = link->data;
         uint64_t running_us = spans_first_weight_us(&task->assigned);
         if (task->stage == TASK_ENDING || (task->stage == TASK_FINISHING && !running_us))
             continue;

@@ -105,13 +105,13 @@ static bool can_testify(const Suite *suite)
     return spec->retries && !suite->followers && !spec->n_after && !spec->n_prerequisites;
 }
 
-void health_note_pass(Sched *sched, const Task *task)
+void health_note_pass(Sched *sched, const SchedTask *task)
 {
     sched->health->passes++;
     clear_suspicion(sched, task->booking.site);
 }
 
-void health_note_failure(Sched *sched, const Task *task)
+void health_note_failure(Sched *sched, const SchedTask *task)
 {
     Health *health = sched->health;
     Record *record = &health->records[task->booking.site];
@@ -153,7 +153,8 @@ static void call_witness(Sched *sched, uint32_t site)
     set_resting(sched, site, true);
 }
 
-void health_note_retry(Sched *sched, const Task *task, uint32_t test, uint32_t site, bool passed)
+void health_note_retry(Sched *sched, const SchedTask *task, uint32_t test, uint32_t site,
+                       bool passed)
 {
     Record *record = &sched->health->records[site];
     Suite *suite = task->batch->suite;
@@ -191,7 +192,7 @@ static bool drain(Sched *sched, uint32_t site, char *reason)
     g_array_append_val(sched->actions, action);
 
     for (GList *link = sched->tasks.head; link; link = link->next) {
-        Task *task = link->data;
+        SchedTask *task = link->data;
         if (cluster_booking_uses(sched->cluster, &task->booking, site) && !task->batch->trial_site)
             sched_task_cancel(sched, task);
     }
@@ -208,7 +209,7 @@ static void convict(Sched *sched, uint32_t site)
               g_strdup("each of its GPUs is out of use"));
 }
 
-void health_note_trial(Sched *sched, Task *task, bool failed)
+void health_note_trial(Sched *sched, SchedTask *task, bool failed)
 {
     uint32_t site = task->batch->trial_site;
     Record *record = &sched->health->records[site];

@@ -28,10 +28,10 @@ typedef struct {
     uint64_t booked_cpu; /* In units of 1/slots of a CPU. */
     GArray *free_slots;  /* Of uint32_t; the one freed last is at the end. */
     uint32_t *slot_site; /* Where each slot's latest task ran. */
-} Rank;
+} ClusterRank;
 
 struct Cluster {
-    Rank *ranks;
+    ClusterRank *ranks;
     uint32_t n_ranks, n_awaited;
     Site *sites;
     uint32_t last_node_site, last_site;
@@ -42,7 +42,7 @@ struct Cluster {
     GArray *holds; /* Of Hold, in booking.c. */
 };
 
-static inline bool rank_gets_work(const Cluster *cluster, const Rank *rank)
+static inline bool rank_gets_work(const Cluster *cluster, const ClusterRank *rank)
 {
     return rank->state == RANK_READY && !cluster->sites[rank->node_site].drained;
 }

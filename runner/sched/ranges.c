@@ -18,7 +18,7 @@ static const double CHEAP_LOAD_US = 250e3;
 static const double RANGE_US = 1e6;
 static const double RANGE_LOADS = 10;
 
-static void assign(Sched *sched, Task *task, Spans *from, uint64_t weight_us)
+static void assign(Sched *sched, SchedTask *task, Spans *from, uint64_t weight_us)
 {
     g_auto(Spans) tests = SPANS_INIT(from->weights);
     spans_move_head(from, &tests, weight_us);
@@ -33,12 +33,12 @@ static void assign(Sched *sched, Task *task, Spans *from, uint64_t weight_us)
 }
 
 /* The weight of the assigned tests behind the one that is running. */
-static uint64_t queued_us(const Task *task)
+static uint64_t queued_us(const SchedTask *task)
 {
     return task->assigned.weight_us - spans_first_weight_us(&task->assigned);
 }
 
-static bool is_worth_recall(const Sched *sched, const Task *task, double pace)
+static bool is_worth_recall(const Sched *sched, const SchedTask *task, double pace)
 {
     if (task->stage == TASK_ENDING || task->keeps || task->assigned.count < 2)
         return false;
@@ -46,19 +46,20 @@ static bool is_worth_recall(const Sched *sched, const Task *task, double pace)
            sched->now_ms - task->since_ms >= HOLDS_UP_MS;
 }
 
-static uint64_t spare_us(const Sched *sched, const Task *task, double pace)
+static uint64_t spare_us(const Sched *sched, const SchedTask *task, double pace)
 {
     return task->reserved.weight_us + (is_worth_recall(sched, task, pace) ? queued_us(task) : 0);
 }
 
 /* The other task with the most to give, if any has some, and a fair share for each task. */
-static Task *richest_other(const Sched *sched, const Task *task, double pace, uint64_t *share_us)
+static SchedTask *richest_other(const Sched *sched, const SchedTask *task, double pace,
+                                uint64_t *share_us)
 {
     const Batch *batch = task->batch;
-    Task *richest = NULL;
+    SchedTask *richest = NULL;
     uint64_t most_us = 0, sum_us = 0;
     for (GList *link = batch->tasks.head; link; link = link->next) {
-        Task *other = link->data;
+        SchedTask *other = link->data;
         uint64_t has_us = spare_us(sched, other, pace);
         sum_us += has_us;
         if (other != task && has_us > most_us) {
@@ -71,14 +72,14 @@ static Task *richest_other(const Sched *sched, const Task *task, double pace, ui
 }
 
 /* Finds tests for a task whose reserve is empty. Returns false if there will be none. */
-static bool restock(Sched *sched, Task *task, double pace)
+static bool restock(Sched *sched, SchedTask *task, double pace)
 {
     if (task->batch->pool.count) {
         spans_merge(&task->batch->pool, &task->reserved);
         return true;
     }
     uint64_t share_us;
-    Task *other = richest_other(sched, task, pace, &share_us);
+    SchedTask *other = richest_other(sched, task, pace, &share_us);
     if (!other)
         return false;
 
@@ -95,7 +96,7 @@ static bool restock(Sched *sched, Task *task, double pace)
 
 /* A task that is told to finish cannot take its tests again after a recall. So it is told early,
  * which saves it a round trip, only where a recall is unlikely and a new load cheap. */
-static bool may_finish(const Sched *sched, const Task *task, double pace)
+static bool may_finish(const Sched *sched, const SchedTask *task, double pace)
 {
     const Batch *batch = task->batch;
     double load_us = estimate_load_us(sched, batch->suite);
@@ -103,7 +104,7 @@ static bool may_finish(const Sched *sched, const Task *task, double pace)
                                          pace * (double)queued_us(task) < load_us);
 }
 
-static void top_up(Sched *sched, Task *task)
+static void top_up(Sched *sched, SchedTask *task)
 {
     double pace = estimate_pace(task->batch);
     uint64_t ahead_us = (uint64_t)(AHEAD_US / pace) + 1;
@@ -121,7 +122,7 @@ static void top_up(Sched *sched, Task *task)
 
 /* Where each range is a process, a range should dwarf the load, but leave a share for other slots:
  * it cannot be recalled. Before the first result it may be of any length, so it is kept small. */
-static uint64_t range_us(const Sched *sched, const Task *task, double pace)
+static uint64_t range_us(const Sched *sched, const SchedTask *task, double pace)
 {
     const Batch *batch = task->batch;
     uint32_t others = cluster_slots(sched->cluster) - 1;
@@ -134,7 +135,7 @@ static uint64_t range_us(const Sched *sched, const Task *task, double pace)
     return (uint64_t)MIN(wanted_us, share_us);
 }
 
-static void assign_range(Sched *sched, Task *task)
+static void assign_range(Sched *sched, SchedTask *task)
 {
     double pace = estimate_pace(task->batch);
     if (!task->assigned.count && (task->reserved.count || restock(sched, task, pace)))
@@ -143,7 +144,7 @@ static void assign_range(Sched *sched, Task *task)
         sched_task_finish(sched, task);
 }
 
-void feed_task(Sched *sched, Task *task)
+void ranges_hand_out(Sched *sched, SchedTask *task)
 {
     Batch *batch = task->batch;
     const SchedSuite *spec = batch->suite->spec;
@@ -166,16 +167,16 @@ void feed_task(Sched *sched, Task *task)
     }
 }
 
-void feed_idle_tasks(Sched *sched, Batch *batch)
+void ranges_hand_out_to_idle(Sched *sched, Batch *batch)
 {
     for (GList *link = batch->tasks.head; link && batch->n_running; link = link->next) {
-        Task *task = link->data;
+        SchedTask *task = link->data;
         if (!task->assigned.count)
-            feed_task(sched, task);
+            ranges_hand_out(sched, task);
     }
 }
 
-void feed_returned(Sched *sched, Task *task, const Range *ranges, uint32_t n_ranges)
+void ranges_returned(Sched *sched, SchedTask *task, const Range *ranges, uint32_t n_ranges)
 {
     Batch *batch = task->batch;
     g_auto(Spans) tests = SPANS_INIT(task->assigned.weights);
@@ -184,7 +185,7 @@ void feed_returned(Sched *sched, Task *task, const Range *ranges, uint32_t n_ran
     task->recalling = false;
     task->keeps = !tests.count;
     spans_merge(&tests, task->stage == TASK_RUNNING ? &task->reserved : &batch->pool);
-    feed_idle_tasks(sched, batch);
-    feed_task(sched, task);
+    ranges_hand_out_to_idle(sched, batch);
+    ranges_hand_out(sched, task);
     suite_update(sched, batch->suite);
 }

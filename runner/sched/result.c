@@ -3,7 +3,7 @@
 #include "proto/util/limits.h"
 #include "runner/sched/state.h"
 
-static void record(Sched *sched, const Task *task, Range range, bool final)
+static void record(Sched *sched, const SchedTask *task, Range range, bool final)
 {
     GArray *actions = sched->actions;
     if (range.count && actions->len > sched->first_action) {
@@ -20,7 +20,7 @@ static void record(Sched *sched, const Task *task, Range range, bool final)
 
 /* Counts a try that did not pass, and returns whether it was the last. A try on a node or GPU that
  * has since been drained says nothing about the build, and does not count. */
-static bool use_try(Sched *sched, const Task *task, History *history)
+static bool use_try(Sched *sched, const SchedTask *task, Tries *history)
 {
     int retries = (int)MIN(task->batch->suite->spec->retries, LIMIT_RETRIES);
     bool refund =
@@ -31,7 +31,7 @@ static bool use_try(Sched *sched, const Task *task, History *history)
     return history->tries > retries && !cluster_is_drained(sched->cluster, history->site);
 }
 
-static bool gets_more_gpus(const Sched *sched, const Task *task, const Tf__Attempt *attempt)
+static bool gets_more_gpus(const Sched *sched, const SchedTask *task, const Tf__Attempt *attempt)
 {
     const Tf__Needs *needs = task->batch->suite->spec->needs;
     return attempt->outcome == TF__OUTCOME__SKIPPED && !needs->no_gpu &&
@@ -41,10 +41,10 @@ static bool gets_more_gpus(const Sched *sched, const Task *task, const Tf__Attem
 }
 
 /* Returns whether the attempt is the test's last. */
-static bool judge(Sched *sched, const Task *task, uint32_t test, const Tf__Attempt *attempt)
+static bool judge(Sched *sched, const SchedTask *task, uint32_t test, const Tf__Attempt *attempt)
 {
     Suite *suite = task->batch->suite;
-    History before = suite->history ? suite->history[test] : (History){0};
+    Tries before = suite->history ? suite->history[test] : (Tries){0};
     bool fails = outcome_fails(attempt->outcome, attempt->strict);
     bool passes = outcome_clears_failure(attempt->outcome, attempt->strict);
     if (before.site && (fails || passes))
@@ -63,7 +63,7 @@ static bool judge(Sched *sched, const Task *task, uint32_t test, const Tf__Attem
     return true;
 }
 
-static void take_test(Sched *sched, Task *task, uint32_t test, const Tf__Attempt *attempt)
+static void take_test(Sched *sched, SchedTask *task, uint32_t test, const Tf__Attempt *attempt)
 {
     Suite *suite = task->batch->suite;
     task->batch->left--;
@@ -74,7 +74,7 @@ static void take_test(Sched *sched, Task *task, uint32_t test, const Tf__Attempt
     record(sched, task, (Range){test, 1}, final);
 }
 
-static void take_covered(Sched *sched, Task *task, const Tf__Attempt *attempt, Range covers)
+static void take_covered(Sched *sched, SchedTask *task, const Tf__Attempt *attempt, Range covers)
 {
     Batch *batch = task->batch;
     g_auto(Spans) tests = SPANS_INIT(&batch->suite->weights);
@@ -82,7 +82,7 @@ static void take_covered(Sched *sched, Task *task, const Tf__Attempt *attempt, R
     spans_cut(&batch->long_tests, covers, &tests);
     spans_cut(&batch->pool, covers, &tests);
     for (GList *link = batch->tasks.head; link; link = link->next)
-        spans_cut(&((Task *)link->data)->reserved, covers, &tests);
+        spans_cut(&((SchedTask *)link->data)->reserved, covers, &tests);
 
     for (GList *link = tests.ranges.head; link; link = link->next) {
         const Range *range = link->data;
@@ -92,7 +92,7 @@ static void take_covered(Sched *sched, Task *task, const Tf__Attempt *attempt, R
 }
 
 /* Whether the suite has crashed where its first crash was not, or has nowhere else to go. */
-static bool has_crashed_elsewhere(const Sched *sched, const Task *task)
+static bool has_crashed_elsewhere(const Sched *sched, const SchedTask *task)
 {
     const Cluster *cluster = sched->cluster;
     uint32_t first = task->batch->suite->crash_site, here = task->booking.site;
@@ -111,7 +111,7 @@ static bool has_crashed_elsewhere(const Sched *sched, const Task *task)
 }
 
 /* Halfway to the bound the suite moves, so that one bad node or card cannot get it given up. */
-static void count_crash(Sched *sched, Task *task)
+static void count_crash(Sched *sched, SchedTask *task)
 {
     Suite *suite = task->batch->suite;
     if (suite->crashes++ == 0) {
@@ -128,7 +128,8 @@ static void count_crash(Sched *sched, Task *task)
     }
 }
 
-static void take_test_result(Sched *sched, Task *task, const Tf__Attempt *attempt, Range covers)
+static void take_test_result(Sched *sched, SchedTask *task, const Tf__Attempt *attempt,
+                             Range covers)
 {
     Batch *batch = task->batch;
     Suite *suite = batch->suite;
@@ -159,7 +160,7 @@ static void take_test_result(Sched *sched, Task *task, const Tf__Attempt *attemp
         suite->crashes = 0;
     else if (first_try && !cluster_is_drained(sched->cluster, task->booking.site))
         count_crash(sched, task);
-    feed_task(sched, task);
+    ranges_hand_out(sched, task);
 }
 
 static bool has_task_at_work(const Suite *suite)
@@ -167,7 +168,7 @@ static bool has_task_at_work(const Suite *suite)
     for (GSList *link = suite->batches; link; link = link->next) {
         const Batch *batch = link->data;
         for (GList *in = batch->tasks.head; in && !batch->trial_site; in = in->next) {
-            const Task *task = in->data;
+            const SchedTask *task = in->data;
             if (task->stage <= TASK_RUNNING || task->assigned.count)
                 return true;
         }
@@ -175,7 +176,7 @@ static bool has_task_at_work(const Suite *suite)
     return false;
 }
 
-static void count_futile(Sched *sched, Task *task, const char *what)
+static void count_futile(Sched *sched, SchedTask *task, const char *what)
 {
     Suite *suite = task->batch->suite;
     if (suite->stage != SUITE_OPEN || (suite->listed && !task->batch->left))
@@ -188,12 +189,12 @@ static void count_futile(Sched *sched, Task *task, const char *what)
     suite_give_up(sched, suite, reason);
 }
 
-void result_missing(Sched *sched, Task *task)
+void result_missing(Sched *sched, SchedTask *task)
 {
     count_futile(sched, task, "ended without running a test");
 }
 
-static void take_load_fault(Sched *sched, Task *task)
+static void take_load_fault(Sched *sched, SchedTask *task)
 {
     Suite *suite = task->batch->suite;
     if (task->stage != TASK_LOADING)
@@ -219,7 +220,7 @@ static void take_load_fault(Sched *sched, Task *task)
         batch_avoid(sched, task->batch, task->booking.site);
 }
 
-void result_take(Sched *sched, Task *task, const Tf__Attempt *attempt, Range covers)
+void result_take(Sched *sched, SchedTask *task, const Tf__Attempt *attempt, Range covers)
 {
     if (attempt->phase == TF__PHASE__TEST)
         take_test_result(sched, task, attempt, covers);
@@ -233,7 +234,7 @@ void result_take(Sched *sched, Task *task, const Tf__Attempt *attempt, Range cov
 void results_check_limits(Sched *sched)
 {
     for (GList *link = sched->tasks.head; link; link = link->next) {
-        Suite *suite = ((Task *)link->data)->batch->suite;
+        Suite *suite = ((SchedTask *)link->data)->batch->suite;
         uint64_t limit_ms = suite->spec->timeout_ms;
         int64_t spent_ms = suite->task_time_ms + suite->n_tasks * sched->now_ms;
         if (suite->stage != SUITE_OPEN || !limit_ms || (uint64_t)MAX(spent_ms, 0) < limit_ms)

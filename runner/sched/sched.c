@@ -50,7 +50,7 @@ static void restore_test(Sched *sched, Suite *suite, uint32_t test, const SchedP
     if (past->final) {
         suite_finalize_test(sched, suite, test, past->fails);
     } else if (past->failed_attempts || past->gpus_wanted) {
-        History *history = suite_history(suite, test);
+        Tries *history = suite_history(suite, test);
         history->fails = past->failed_attempts > 0;
         history->tries = MIN(past->failed_attempts, LIMIT_RETRIES);
         /* If this session lacks the GPUs, the test skips again, and that is final. */
@@ -78,13 +78,13 @@ static void lose_rank(Sched *sched, uint32_t rank)
     cluster_rank_lost(sched->cluster, rank);
     /* First all stop, so that none of them is given another's tests. */
     for (GList *link = sched->tasks.head; link; link = link->next) {
-        Task *task = link->data;
+        SchedTask *task = link->data;
         if (task->booking.rank == rank)
             sched_task_set_stage(task, TASK_ENDING);
     }
     for (GList *link = sched->tasks.head, *next; link; link = next) {
         next = link->next;
-        Task *task = link->data;
+        SchedTask *task = link->data;
         if (task->booking.rank == rank)
             sched_task_ended(sched, task, true);
     }
@@ -92,7 +92,7 @@ static void lose_rank(Sched *sched, uint32_t rank)
 
 static void take_event(Sched *sched, const Event *event)
 {
-    Task *task = g_hash_table_lookup(sched->task_by_id, GUINT_TO_POINTER(event->task));
+    SchedTask *task = g_hash_table_lookup(sched->task_by_id, GUINT_TO_POINTER(event->task));
     switch (event->kind) {
     case EVENT_RANK_READY:
         cluster_rank_ready(sched->cluster, event->rank, event->ready.bad_gpus,
@@ -113,7 +113,7 @@ static void take_event(Sched *sched, const Event *event)
         break;
     case EVENT_RETURNED:
         if (task)
-            feed_returned(sched, task, event->returned.ranges, event->returned.n_ranges);
+            ranges_returned(sched, task, event->returned.ranges, event->returned.n_ranges);
         break;
     case EVENT_ENDED:
         if (task)

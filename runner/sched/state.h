@@ -31,7 +31,7 @@ typedef struct {
     uint16_t gpus;     /* It skipped for want of this many. */
     uint8_t tries : 7; /* Those that count against its retries. */
     uint8_t fails : 1; /* It has a failure that nothing has cleared. */
-} History;
+} Tries;
 
 typedef enum {
     SUITE_BLOCKED, /* It waits for other suites. */
@@ -53,11 +53,11 @@ typedef struct {
     uint32_t count, n_final;
     uint32_t round_left; /* Tests of this round that have no result. */
     uint8_t *flags;
-    History *history;
+    Tries *history;
     GSList *batches;
     uint32_t n_tasks;
 
-    History load;         /* Since it last loaded. */
+    Tries load;           /* Since it last loaded. */
     uint32_t futile;      /* Tasks in a row that brought nothing. */
     uint32_t crashes;     /* In a row. */
     uint32_t crash_site;  /* Of the first of them. */
@@ -77,14 +77,14 @@ typedef struct {
     GSequence *batches;
     GSequenceIter *place; /* Among the lines, while it has batches and is not set aside. */
     uint32_t n_tasks;
-} Line;
+} WaitQueue;
 
 /* The order in which waiting batches get slots. */
 typedef enum { TIER_TRIAL, TIER_BEGUN, TIER_AWKWARD, TIER_ORDINARY } Tier;
 
 typedef struct {
     Suite *suite;
-    Line *line;
+    WaitQueue *line;
     GSequenceIter *place; /* In its line, while it wants a task. */
     Tier tier;
     uint64_t serial;
@@ -107,15 +107,15 @@ typedef enum {
     TASK_RUNNING,
     TASK_FINISHING, /* It gets no more tests, but may still give some back. */
     TASK_ENDING,    /* It was cancelled, or is known to be dying. */
-} TaskStage;
+} SchedTaskStage;
 
 typedef struct {
     uint32_t id;
     Batch *batch;
-    Line *line;
+    WaitQueue *line;
     GList in_batch, in_sched;
     Booking booking;
-    TaskStage stage;
+    SchedTaskStage stage;
     bool loaded;
     bool own_list;    /* It collected other tests than the suite has. */
     bool recalling;   /* A RECALL is not answered yet. */
@@ -125,7 +125,7 @@ typedef struct {
 
     Spans reserved; /* It will get these next, unless another task does. */
     Spans assigned;
-} Task;
+} SchedTask;
 
 /* What the run has shown so far, to forecast the suites that have not begun. */
 typedef struct {
@@ -171,7 +171,7 @@ void suites_begin(Sched *sched);
 void suites_open_unblocked(Sched *sched);
 void suite_clear(Suite *suite);
 void suite_set_list(Sched *sched, Suite *suite, const SchedList *list);
-History *suite_history(Suite *suite, uint32_t test);
+Tries *suite_history(Suite *suite, uint32_t test);
 void suite_finalize_test(Sched *sched, Suite *suite, uint32_t test, bool fails);
 /* Brings rounds, lines and stage up to date. It may free batches that have no task. */
 void suite_update(Sched *sched, Suite *suite);
@@ -193,31 +193,31 @@ void batches_plan_round(Sched *sched, Suite *suite, Tier tier);
 
 /* line.c: batches that wait for a slot, in the order in which they get one. */
 
-Line *line_for(Sched *sched, const Demand *demand);
-void line_free(Line *line);
+WaitQueue *line_for(Sched *sched, const Demand *demand);
+void line_free(WaitQueue *line);
 void line_enter(Sched *sched, Batch *batch);
 void line_leave(Sched *sched, Batch *batch);
 Batch *lines_first(const Sched *sched);
-void line_set_aside(Line *line);
-void line_put_back(Sched *sched, Line *line);
+void line_set_aside(WaitQueue *line);
+void line_put_back(Sched *sched, WaitQueue *line);
 
 /* task.c: starting and ending tasks. */
 
 bool sched_task_start(Sched *sched, Batch *batch);
-void sched_task_order(Sched *sched, const Task *task, ActionKind kind, Range range);
-void sched_task_set_stage(Task *task, TaskStage stage);
-void sched_task_finish(Sched *sched, Task *task);
-void sched_task_cancel(Sched *sched, Task *task);
-void sched_task_loaded(Sched *sched, Task *task, const Event *event);
-void sched_task_ended(Sched *sched, Task *task, bool lost);
-void sched_task_free(Sched *sched, Task *task);
+void sched_task_order(Sched *sched, const SchedTask *task, ActionKind kind, Range range);
+void sched_task_set_stage(SchedTask *task, SchedTaskStage stage);
+void sched_task_finish(Sched *sched, SchedTask *task);
+void sched_task_cancel(Sched *sched, SchedTask *task);
+void sched_task_loaded(Sched *sched, SchedTask *task, const Event *event);
+void sched_task_ended(Sched *sched, SchedTask *task, bool lost);
+void sched_task_free(Sched *sched, SchedTask *task);
 
 /* feed.c: which tests each task of a batch gets. */
 
-void feed_task(Sched *sched, Task *task);
+void ranges_hand_out(Sched *sched, SchedTask *task);
 /* Busy tasks are fed with their next result. */
-void feed_idle_tasks(Sched *sched, Batch *batch);
-void feed_returned(Sched *sched, Task *task, const Range *ranges, uint32_t n_ranges);
+void ranges_hand_out_to_idle(Sched *sched, Batch *batch);
+void ranges_returned(Sched *sched, SchedTask *task, const Range *ranges, uint32_t n_ranges);
 
 /* choose.c: what free slots do. */
 
@@ -226,8 +226,8 @@ void choose_tasks(Sched *sched, bool thorough);
 
 /* result.c: which attempts are final, and when a suite is hopeless. */
 
-void result_take(Sched *sched, Task *task, const Tf__Attempt *attempt, Range covers);
-void result_missing(Sched *sched, Task *task);
+void result_take(Sched *sched, SchedTask *task, const Tf__Attempt *attempt, Range covers);
+void result_missing(Sched *sched, SchedTask *task);
 void results_check_limits(Sched *sched);
 
 /* estimate.c: how long things take. */
@@ -262,10 +262,11 @@ int64_t estimate_left_ms(const Sched *sched, int64_t now_ms);
 
 Health *health_new(const Cluster *cluster);
 void health_free(Health *health);
-void health_note_pass(Sched *sched, const Task *task);
-void health_note_failure(Sched *sched, const Task *task);
+void health_note_pass(Sched *sched, const SchedTask *task);
+void health_note_failure(Sched *sched, const SchedTask *task);
 /* A test or load that had failed at `site` has run again in `task`. */
-void health_note_retry(Sched *sched, const Task *task, uint32_t test, uint32_t site, bool passed);
-void health_note_trial(Sched *sched, Task *task, bool failed);
+void health_note_retry(Sched *sched, const SchedTask *task, uint32_t test, uint32_t site,
+                       bool passed);
+void health_note_trial(Sched *sched, SchedTask *task, bool failed);
 /* Ends the rests that are over, or all of them. Returns whether there were any. */
 bool health_wake(Sched *sched, bool all);

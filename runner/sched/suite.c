@@ -42,10 +42,10 @@ void suite_set_list(Sched *sched, Suite *suite, const SchedList *list)
     sched->n_unlisted -= suite->stage < SUITE_SETTLED;
 }
 
-History *suite_history(Suite *suite, uint32_t test)
+Tries *suite_history(Suite *suite, uint32_t test)
 {
     if (!suite->history)
-        suite->history = g_new0(History, suite->count);
+        suite->history = g_new0(Tries, suite->count);
     return &suite->history[test];
 }
 
@@ -96,7 +96,7 @@ static void cancel_needless_loads(Sched *sched, Suite *suite)
     for (GSList *link = suite->batches; link; link = link->next) {
         Batch *batch = link->data;
         for (GList *in = batch->tasks.head; in && !batch->left && batch->n_loading; in = in->next) {
-            Task *task = in->data;
+            SchedTask *task = in->data;
             if (task->stage == TASK_LOADING)
                 sched_task_cancel(sched, task);
         }

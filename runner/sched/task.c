@@ -1,7 +1,7 @@
 /* task.c - starts tasks, and follows them from their load to their end. */
 #include "runner/sched/state.h"
 
-void sched_task_order(Sched *sched, const Task *task, ActionKind kind, Range range)
+void sched_task_order(Sched *sched, const SchedTask *task, ActionKind kind, Range range)
 {
     Action action = {
         .kind = kind,
@@ -26,8 +26,8 @@ bool sched_task_start(Sched *sched, Batch *batch)
         return false;
 
     Suite *suite = batch->suite;
-    Task *task = g_new(Task, 1);
-    *task = (Task){
+    SchedTask *task = g_new(SchedTask, 1);
+    *task = (SchedTask){
         .id = sched->next_task++,
         .batch = batch,
         .line = batch->line,
@@ -52,7 +52,7 @@ bool sched_task_start(Sched *sched, Batch *batch)
     return true;
 }
 
-void sched_task_set_stage(Task *task, TaskStage stage)
+void sched_task_set_stage(SchedTask *task, SchedTaskStage stage)
 {
     Batch *batch = task->batch;
     batch->n_loading -= task->stage == TASK_LOADING;
@@ -63,13 +63,13 @@ void sched_task_set_stage(Task *task, TaskStage stage)
         spans_merge(&task->reserved, &batch->pool);
 }
 
-void sched_task_finish(Sched *sched, Task *task)
+void sched_task_finish(Sched *sched, SchedTask *task)
 {
     sched_task_set_stage(task, TASK_FINISHING);
     sched_task_order(sched, task, ACTION_FINISH, (Range){0});
 }
 
-void sched_task_cancel(Sched *sched, Task *task)
+void sched_task_cancel(Sched *sched, SchedTask *task)
 {
     task->excused = true;
     if (task->stage == TASK_ENDING)
@@ -79,10 +79,10 @@ void sched_task_cancel(Sched *sched, Task *task)
 }
 
 /* Whether the task and one that already runs the suite would not be working from the same list. */
-static bool would_mix_lists(const Task *task)
+static bool would_mix_lists(const SchedTask *task)
 {
     for (GList *link = task->batch->tasks.head; link; link = link->next) {
-        const Task *other = link->data;
+        const SchedTask *other = link->data;
         bool runs = other->stage == TASK_RUNNING || other->assigned.count;
         if (other != task && runs && (task->own_list || other->own_list))
             return true;
@@ -99,7 +99,7 @@ static void take_list(Sched *sched, Suite *suite, const SchedList *list)
         suite_give_up(sched, suite, "the suite was given up while it was loading");
 }
 
-static void begin_tests(Sched *sched, Task *task)
+static void begin_tests(Sched *sched, SchedTask *task)
 {
     Suite *suite = task->batch->suite;
     sched_task_set_stage(task, TASK_RUNNING);
@@ -110,10 +110,10 @@ static void begin_tests(Sched *sched, Task *task)
     if (shares && suite->unsplit && would_mix_lists(task))
         sched_task_finish(sched, task);
     else
-        feed_task(sched, task);
+        ranges_hand_out(sched, task);
 }
 
-void sched_task_loaded(Sched *sched, Task *task, const Event *event)
+void sched_task_loaded(Sched *sched, SchedTask *task, const Event *event)
 {
     Batch *batch = task->batch;
     Suite *suite = batch->suite;
@@ -129,7 +129,7 @@ void sched_task_loaded(Sched *sched, Task *task, const Event *event)
         health_note_trial(sched, task, false);
     } else if (!batch->trial_site && suite->load.fails) {
         health_note_retry(sched, task, LOAD_AS_TEST, suite->load.site, true);
-        suite->load = (History){0};
+        suite->load = (Tries){0};
     }
     if (task->stage == TASK_LOADING)
         begin_tests(sched, task);
@@ -137,7 +137,7 @@ void sched_task_loaded(Sched *sched, Task *task, const Event *event)
     sched->changed = true;
 }
 
-void sched_task_free(Sched *sched, Task *task)
+void sched_task_free(Sched *sched, SchedTask *task)
 {
     g_hash_table_remove(sched->task_by_id, GUINT_TO_POINTER(task->id));
     g_queue_unlink(&sched->tasks, &task->in_sched);
@@ -148,7 +148,7 @@ void sched_task_free(Sched *sched, Task *task)
     g_free(task);
 }
 
-void sched_task_ended(Sched *sched, Task *task, bool lost)
+void sched_task_ended(Sched *sched, SchedTask *task, bool lost)
 {
     Batch *batch = task->batch;
     Suite *suite = batch->suite;
@@ -167,7 +167,7 @@ void sched_task_ended(Sched *sched, Task *task, bool lost)
 
     if (!batch->place && batch->tier > TIER_BEGUN)
         batch->tier = TIER_BEGUN;
-    feed_idle_tasks(sched, batch);
+    ranges_hand_out_to_idle(sched, batch);
     suite_update(sched, suite);
     sched->changed = true;
 }

@@ -30,24 +30,24 @@ static char *demand_key(const Demand *demand)
     return g_string_free(key, false);
 }
 
-Line *line_for(Sched *sched, const Demand *demand)
+WaitQueue *line_for(Sched *sched, const Demand *demand)
 {
     g_autofree char *key = demand_key(demand);
-    Line *line = g_hash_table_lookup(sched->lines, key);
+    WaitQueue *line = g_hash_table_lookup(sched->lines, key);
     if (line)
         return line;
 
     uint32_t *avoid = g_new(uint32_t, demand->n_avoid);
     for (uint32_t i = 0; i < demand->n_avoid; i++)
         avoid[i] = demand->avoid[i];
-    line = g_new(Line, 1);
-    *line = (Line){.demand = *demand, .batches = g_sequence_new(NULL)};
+    line = g_new(WaitQueue, 1);
+    *line = (WaitQueue){.demand = *demand, .batches = g_sequence_new(NULL)};
     line->demand.avoid = avoid;
     g_hash_table_insert(sched->lines, g_steal_pointer(&key), line);
     return line;
 }
 
-void line_free(Line *line)
+void line_free(WaitQueue *line)
 {
     g_sequence_free(line->batches);
     g_free((uint32_t *)line->demand.avoid);
@@ -75,7 +75,7 @@ static int compare_batches(const void *a, const void *b, void *unused G_GNUC_UNU
     return (x->serial > y->serial) - (x->serial < y->serial);
 }
 
-static Batch *first_batch(const Line *line)
+static Batch *first_batch(const WaitQueue *line)
 {
     return g_sequence_get(g_sequence_get_begin_iter(line->batches));
 }
@@ -85,12 +85,12 @@ static int compare_lines(const void *a, const void *b, void *unused)
     return compare_batches(first_batch(a), first_batch(b), unused);
 }
 
-void line_set_aside(Line *line)
+void line_set_aside(WaitQueue *line)
 {
     g_clear_pointer(&line->place, g_sequence_remove);
 }
 
-void line_put_back(Sched *sched, Line *line)
+void line_put_back(Sched *sched, WaitQueue *line)
 {
     if (!line->place && !g_sequence_is_empty(line->batches))
         line->place = g_sequence_insert_sorted(sched->waiting, line, compare_lines, NULL);

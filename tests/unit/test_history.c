@@ -16,7 +16,7 @@ static char *path_of(const Sample *shelf, const char *name, const char *file)
 static void shelve(const Sample *shelf, const char *name, Sample *sample)
 {
     g_autoptr(Run) run = sample_load(sample);
-    g_assert_true(digest_write(run, NULL));
+    g_assert_true(summary_write(run, NULL));
     g_autofree char *path = path_of(shelf, name, NULL);
     g_assert_cmpint(g_rename(sample->folder, path), ==, 0);
     g_assert_cmpint(g_mkdir(sample->folder, 0700), ==, 0);
@@ -106,30 +106,30 @@ static void flip_byte(const char *path, size_t from_end)
 
 static Verdict verdict_of(const char *folder)
 {
-    g_autoptr(Digest) digest = digest_load(folder, NULL);
-    return digest ? digest->verdict : VERDICT_INCOMPLETE;
+    g_autoptr(Summary) summary = summary_load(folder, NULL);
+    return summary ? summary->verdict : VERDICT_INCOMPLETE;
 }
 
-static void test_digest_is_only_a_cache(void)
+static void test_summary_is_only_a_cache(void)
 {
     g_autoptr(Sample) shelf = sample_new();
     add_night(shelf, "night", 1, "PF");
     g_autofree char *folder = path_of(shelf, "night", NULL);
     g_autofree char *journal = path_of(shelf, "night", JOURNAL_FILE_NAME);
-    g_autofree char *digest = path_of(shelf, "night", DIGEST_FILE_NAME);
+    g_autofree char *summary = path_of(shelf, "night", SUMMARY_FILE_NAME);
 
     flip_byte(journal, 10);
     g_assert_cmpint(verdict_of(folder), ==, VERDICT_INCOMPLETE);
-    /* With the damage backdated, the verdict shows that the digest was used. */
+    /* With the damage backdated, the verdict shows that the summary was used. */
     g_assert_cmpint(g_utime(journal, &(struct utimbuf){1, 1}), ==, 0);
     g_assert_cmpint(verdict_of(folder), ==, VERDICT_FAILED);
-    flip_byte(digest, 10);
+    flip_byte(summary, 10);
     g_assert_cmpint(verdict_of(folder), ==, VERDICT_INCOMPLETE);
 
     flip_byte(journal, 10);
-    g_assert_cmpint(g_unlink(digest), ==, 0);
+    g_assert_cmpint(g_unlink(summary), ==, 0);
     g_assert_cmpint(verdict_of(folder), ==, VERDICT_FAILED);
-    g_assert_false(g_file_test(digest, G_FILE_TEST_EXISTS));
+    g_assert_false(g_file_test(summary, G_FILE_TEST_EXISTS));
 }
 
 int main(int argc, char **argv)
@@ -137,6 +137,6 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/history/streaks-and-flakiness", test_streaks_and_flakiness);
     g_test_add_func("/history/strays", test_strays);
-    g_test_add_func("/history/digest-is-only-a-cache", test_digest_is_only_a_cache);
+    g_test_add_func("/history/summary-is-only-a-cache", test_summary_is_only_a_cache);
     return g_test_run();
 }

@@ -54,10 +54,10 @@ static void test_long_names(void)
     g_assert_nonnull(strstr(error->message, "the limit is"));
 }
 
-static void test_digest(void)
+static void test_hash(void)
 {
-    g_autofree char *one = names_digest((char *[]){"ab", "c"}, 2);
-    g_autofree char *other = names_digest((char *[]){"a", "bc"}, 2);
+    g_autofree char *one = names_hash((char *[]){"ab", "c"}, 2);
+    g_autofree char *other = names_hash((char *[]){"a", "bc"}, 2);
     g_assert_cmpstr(one, !=, other);
 }
 
@@ -148,7 +148,7 @@ int main(int argc, char **argv)
     g_test_add_func("/names/addresses", test_addresses);
     g_test_add_func("/names/repeats", test_repeats);
     g_test_add_func("/names/long", test_long_names);
-    g_test_add_func("/names/digest", test_digest);
+    g_test_add_func("/names/hash", test_hash);
     g_test_add_func("/transcript/head-and-tail", test_transcript);
     g_test_add_func("/environment/launcher", test_launcher_variables);
     g_test_add_func("/facts/secrets", test_secrets);

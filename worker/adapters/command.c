@@ -26,7 +26,7 @@ typedef struct {
     GPtrArray *results; /* Their Tf__Attempts. */
     Transcript output;  /* For those that have none of their own. */
     bool answering;     /* The file has been read. */
-} Command;
+} CommandTask;
 
 static const char *property(const Tf__Suite *suite, const char *key)
 {
@@ -35,7 +35,7 @@ static const char *property(const Tf__Suite *suite, const char *key)
 
 /* A file system may count whole seconds, so a file of the last moments is dated back: only then can
  * the next one be told from it. */
-static void note_old_file(Command *command)
+static void note_old_file(CommandTask *command)
 {
     enum { RECENT_S = 3 };
     struct stat *old = &command->old;
@@ -49,7 +49,7 @@ static void note_old_file(Command *command)
 static void *command_open(Task *task)
 {
     const Tf__Suite *suite = task_suite(task);
-    Command *command = g_new0(Command, 1);
+    CommandTask *command = g_new0(CommandTask, 1);
     command->single.task = task;
     command->names = g_ptr_array_new_with_free_func(g_free);
     command->results = g_ptr_array_new_with_free_func(message_free);
@@ -77,7 +77,7 @@ static void *command_open(Task *task)
 
 static void command_feed(void *state)
 {
-    Command *command = state;
+    CommandTask *command = state;
     Task *task = command->single.task;
     if (!command->junit && single_begin(&command->single))
         task_spawn(task, (const char *const *)command->argv->pdata);
@@ -96,13 +96,13 @@ static void command_feed(void *state)
 
 static void command_output(void *state, const char *bytes, size_t length)
 {
-    Command *command = state;
+    CommandTask *command = state;
     single_output(&command->single, bytes, length);
     transcript_add(&command->output, bytes, length);
 }
 
 /* A case keeps the name of its suite in the file, unless that says nothing new. */
-static char *name_case(const Command *command, const JunitCase *test)
+static char *name_case(const CommandTask *command, const JunitCase *test)
 {
     g_autofree char *file = g_strconcat("/", test->suite, ".xml", NULL);
     bool bare = strcmp(test->suite, UNNAMED_SUITE) == 0 || strcmp(test->suite, test->name) == 0 ||
@@ -113,7 +113,7 @@ static char *name_case(const Command *command, const JunitCase *test)
 
 static void add_case(const JunitCase *test, void *data)
 {
-    Command *command = data;
+    CommandTask *command = data;
     guint count = command->names->len;
     g_autofree char *name = name_case(command, test);
     if (count > 0 && strcmp(command->names->pdata[count - 1], name) == 0)
@@ -123,7 +123,7 @@ static void add_case(const JunitCase *test, void *data)
     g_ptr_array_add(command->results, message_copy(test->attempt));
 }
 
-static bool read_cases(Command *command, GError **error)
+static bool read_cases(CommandTask *command, GError **error)
 {
     struct stat now;
     if (stat(command->junit, &now) != 0)
@@ -136,7 +136,7 @@ static bool read_cases(Command *command, GError **error)
     return command->names->len > 0 || fail(error, "%s has no test case", command->junit);
 }
 
-static bool any_case_fails(const Command *command)
+static bool any_case_fails(const CommandTask *command)
 {
     for (guint i = 0; i < command->results->len; i++) {
         const Tf__Attempt *result = command->results->pdata[i];
@@ -146,7 +146,7 @@ static bool any_case_fails(const Command *command)
     return false;
 }
 
-static void report_fault(Command *command, const Exit *exit, const char *problem)
+static void report_fault(CommandTask *command, const Exit *exit, const char *problem)
 {
     g_autofree char *ending = single_describe(&command->single, exit);
     g_autofree char *message = g_strdup_printf("%s; the command %s", problem, ending);
@@ -159,7 +159,7 @@ static void report_fault(Command *command, const Exit *exit, const char *problem
     task_fault(command->single.task, &fault);
 }
 
-static void answer_from_file(Command *command, const Exit *exit)
+static void answer_from_file(CommandTask *command, const Exit *exit)
 {
     Tf__TestList list = TF__TEST_LIST__INIT;
     list.names = (char **)command->names->pdata;
@@ -172,7 +172,7 @@ static void answer_from_file(Command *command, const Exit *exit)
         report_fault(command, exit, "the JUnit file has no failure");
 }
 
-static void answer_with_skip(Command *command, const Exit *exit)
+static void answer_with_skip(CommandTask *command, const Exit *exit)
 {
     Tf__Attempt *skip = message_new(&tf__attempt__descriptor);
     skip->outcome = TF__OUTCOME__SKIPPED;
@@ -182,7 +182,7 @@ static void answer_with_skip(Command *command, const Exit *exit)
     command->answering = true;
 }
 
-static void load_cases(Command *command, const Exit *exit)
+static void load_cases(CommandTask *command, const Exit *exit)
 {
     Task *task = command->single.task;
     g_autoptr(GError) error = NULL;
@@ -201,7 +201,7 @@ static void load_cases(Command *command, const Exit *exit)
 
 static void command_exited(void *state, const Exit *exit)
 {
-    Command *command = state;
+    CommandTask *command = state;
     if (command->junit) {
         load_cases(command, exit);
     } else if (!single_died(&command->single, exit)) {
@@ -216,12 +216,12 @@ static void command_exited(void *state, const Exit *exit)
 static char *command_command(void *state, const char *test)
 {
     (void)test;
-    return shell_command((const char *const *)((Command *)state)->argv->pdata);
+    return shell_command((const char *const *)((CommandTask *)state)->argv->pdata);
 }
 
 static void command_free(void *state)
 {
-    Command *command = state;
+    CommandTask *command = state;
     g_ptr_array_unref(command->argv);
     g_ptr_array_unref(command->names);
     g_ptr_array_unref(command->results);

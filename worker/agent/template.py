@@ -1,7 +1,7 @@
 """A process that has the slow imports behind it, and forks one for each suite.
 
-worker/process/keeper.h describes the requests. A child that could differ from a fresh process becomes one:
-it executes the command that it was given.
+worker/process/keeper.h describes the requests. A child that could differ from a fresh process
+becomes one: it executes the command that it was given.
 """
 
 import argparse

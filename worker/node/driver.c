@@ -49,7 +49,7 @@ static void add_nvidia(Driver *driver, const Nvml *nvml, void *device, void *car
     if (nvml->uuid(device, uuid, sizeof uuid) != 0)
         return;
     nvml->name(device, model, sizeof model);
-    Device found = {g_strdup(id ? id : uuid), g_strdup(uuid), g_strdup(model), NULL};
+    DriverGpu found = {g_strdup(id ? id : uuid), g_strdup(uuid), g_strdup(model), NULL};
     if (nvml->capability(card, &major, &minor) == 0)
         found.arch = g_strdup_printf("sm_%d%d", major, minor);
     g_array_append_val(driver->devices, found);
@@ -120,7 +120,7 @@ static void add_amd(Driver *driver, const char *root, const char *properties)
     unsigned target = (unsigned)procfs_number(properties, "gfx_target_version");
     g_autofree char *product =
         g_strdup_printf("sys/class/drm/renderD%" PRIu64 "/device/product_name", minor);
-    Device found = {
+    DriverGpu found = {
         g_strdup_printf("%u", driver->devices->len),
         g_strdup_printf("GPU-%016" PRIx64 "/%" PRIu64, unique, minor), read_line(root, product),
         target ? g_strdup_printf("gfx%u%x%x", target / 10000, target / 100 % 100, target % 100)
@@ -144,7 +144,7 @@ static void ask_kfd(Driver *driver, const char *root)
 
 static void clear_device(void *data)
 {
-    Device *device = data;
+    DriverGpu *device = data;
     g_free(device->id);
     g_free(device->identity);
     g_free(device->model);
@@ -154,7 +154,7 @@ static void clear_device(void *data)
 Driver *driver_load(const char *nvml_library, const char *root)
 {
     Driver *driver = g_new0(Driver, 1);
-    driver->devices = g_array_new(false, false, sizeof(Device));
+    driver->devices = g_array_new(false, false, sizeof(DriverGpu));
     g_array_set_clear_func(driver->devices, clear_device);
     ask_nvml(driver, nvml_library);
     if (driver->vendor == VENDOR_UNKNOWN)
@@ -180,10 +180,10 @@ const Driver *driver_get(void)
     return g_once(&once, load_own, NULL);
 }
 
-const Device *driver_find(const Driver *driver, const char *entry)
+const DriverGpu *driver_find(const Driver *driver, const char *entry)
 {
     for (guint i = 0; i < driver->devices->len; i++) {
-        const Device *device = &g_array_index(driver->devices, Device, i);
+        const DriverGpu *device = &g_array_index(driver->devices, DriverGpu, i);
         /* A UUID may be abbreviated. */
         if (strcmp(device->id, entry) == 0 || g_str_has_prefix(device->identity, entry))
             return device;

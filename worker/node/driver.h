@@ -13,19 +13,19 @@ typedef struct {
     char *id;       /* Its entry in a visibility variable. */
     char *identity; /* The same in every process of the node. */
     char *model, *arch;
-} Device;
+} DriverGpu;
 
 typedef struct {
     Vendor vendor;   /* Unknown if there is no device. */
     char *version;   /* Or NULL. */
-    GArray *devices; /* Of Device, in the driver's order. */
+    GArray *devices; /* Of DriverGpu, in the driver's order. */
 } Driver;
 
 /* Looks once, from any thread. The result is borrowed. */
 const Driver *driver_get(void);
 
 /* The device that a visibility entry means, or NULL. */
-const Device *driver_find(const Driver *driver, const char *entry);
+const DriverGpu *driver_find(const Driver *driver, const char *entry);
 
 /* For tests: looks anew, in this library and below this root. */
 Driver *driver_load(const char *nvml_library, const char *root);

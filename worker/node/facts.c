@@ -98,7 +98,7 @@ static void add_system(Tf__Environment *environment)
 static void add_gpus(Tf__Environment *environment, const Tf__Setup *setup)
 {
     const Driver *driver = driver_get();
-    const Device *device = setup->n_gpus ? driver_find(driver, setup->gpus[0]) : NULL;
+    const DriverGpu *device = setup->n_gpus ? driver_find(driver, setup->gpus[0]) : NULL;
     if (!device)
         return;
     add(environment, "gpu.model", device->model);

@@ -80,7 +80,7 @@ static char **list_devices(const Driver *driver)
 {
     char **ids = g_new0(char *, driver->devices->len + 1);
     for (guint i = 0; i < driver->devices->len; i++)
-        ids[i] = g_strdup(g_array_index(driver->devices, Device, i).id);
+        ids[i] = g_strdup(g_array_index(driver->devices, DriverGpu, i).id);
     return ids;
 }
 
@@ -99,7 +99,7 @@ static char **ask_driver(char **env, const Driver *driver)
  * number means. Without it, Slurm does: it lists the same cards by the node's numbers. */
 static char *identify(const char *entry, char **visible, char **env, const Driver *driver)
 {
-    const Device *device = driver_find(driver, entry);
+    const DriverGpu *device = driver_find(driver, entry);
     if (device)
         return g_strdup(device->identity);
     g_auto(GStrv) on_node = read_list(env, "SLURM_STEP_GPUS");
@@ -112,7 +112,7 @@ static char *identify(const char *entry, char **visible, char **env, const Drive
 
 static bool is_among(const char *entry, char **list, const Driver *driver)
 {
-    const Device *device = driver_find(driver, entry);
+    const DriverGpu *device = driver_find(driver, entry);
     for (; *list; list++)
         if (strcmp(*list, entry) == 0 || (device && device == driver_find(driver, *list)))
             return true;

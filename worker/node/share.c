@@ -16,38 +16,38 @@ typedef struct {
 typedef struct {
     GArray *seers; /* The ranks that can use it, as rising indices into the node's. */
     guint owner;
-} Item;
+} Resource;
 
 /* In the order in which they were first seen. */
 typedef struct {
     GPtrArray *list;
     GHashTable *by_name;
-} Items;
+} Resources;
 
 static void free_item(void *item)
 {
-    g_array_unref(((Item *)item)->seers);
+    g_array_unref(((Resource *)item)->seers);
     g_free(item);
 }
 
-static Items items_new(void)
+static Resources items_new(void)
 {
-    return (Items){g_ptr_array_new_with_free_func(free_item),
-                   g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    return (Resources){g_ptr_array_new_with_free_func(free_item),
+                       g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
 }
 
-static void items_clear(Items *items)
+static void items_clear(Resources *items)
 {
     g_ptr_array_unref(items->list);
     g_hash_table_unref(items->by_name);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Items, items_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Resources, items_clear)
 
-static void see(Items *items, const char *name, guint rank)
+static void see(Resources *items, const char *name, guint rank)
 {
-    Item *item = g_hash_table_lookup(items->by_name, name);
+    Resource *item = g_hash_table_lookup(items->by_name, name);
     if (!item) {
-        item = g_new(Item, 1);
+        item = g_new(Resource, 1);
         item->seers = g_array_new(false, false, sizeof(guint));
         g_hash_table_insert(items->by_name, g_strdup(name), item);
         g_ptr_array_add(items->list, item);
@@ -57,17 +57,17 @@ static void see(Items *items, const char *name, guint rank)
 
 static int compare_by_seers(const void *a, const void *b)
 {
-    return (int)(*(Item *const *)a)->seers->len - (int)(*(Item *const *)b)->seers->len;
+    return (int)(*(Resource *const *)a)->seers->len - (int)(*(Resource *const *)b)->seers->len;
 }
 
 /* Gives each of up to `limit` items to whichever of its seers has the fewest, starting with those
  * that leave the least choice. Returns how many each rank got; the caller frees that. */
-static guint *deal(Items *items, guint n_ranks, guint limit)
+static guint *deal(Resources *items, guint n_ranks, guint limit)
 {
     guint *counts = g_new0(guint, n_ranks);
     g_ptr_array_sort(items->list, compare_by_seers);
     for (guint i = 0; i < items->list->len; i++) {
-        Item *item = items->list->pdata[i];
+        Resource *item = items->list->pdata[i];
         const guint *seers = &g_array_index(item->seers, guint, 0);
         item->owner = seers[0];
         for (guint j = 1; j < item->seers->len; j++)
@@ -85,16 +85,16 @@ static guint *deal(Items *items, guint n_ranks, guint limit)
     return counts;
 }
 
-static bool have_same_seers(const Item *a, const Item *b)
+static bool have_same_seers(const Resource *a, const Resource *b)
 {
     return a->seers->len == b->seers->len &&
            memcmp(a->seers->data, b->seers->data, a->seers->len * sizeof(guint)) == 0;
 }
 
 /* Neighbouring GPUs tend to have the fastest links, so a rank gets a block of them. */
-static void gather_neighbours(const Items *gpus)
+static void gather_neighbours(const Resources *gpus)
 {
-    Item **list = (Item **)gpus->list->pdata;
+    Resource **list = (Resource **)gpus->list->pdata;
     for (guint i = 0; i < gpus->list->len; i++) {
         for (guint j = i + 1; j < gpus->list->len; j++) {
             guint owner = list[i]->owner;
@@ -108,7 +108,7 @@ static void gather_neighbours(const Items *gpus)
 
 static void share_gpus(const Node *node)
 {
-    g_auto(Items) gpus = items_new();
+    g_auto(Resources) gpus = items_new();
     for (guint rank = 0; rank < node->hellos->len; rank++) {
         const Tf__Hello *hello = node->hellos->pdata[rank];
         for (size_t i = 0; i < hello->n_gpus; i++)
@@ -121,7 +121,7 @@ static void share_gpus(const Node *node)
         const Tf__Hello *hello = node->hellos->pdata[rank];
         Tf__Setup *setup = node->setups->pdata[rank];
         for (size_t i = 0; i < hello->n_gpus; i++) {
-            Item *gpu = g_hash_table_lookup(gpus.by_name, hello->gpus[i]->identity);
+            Resource *gpu = g_hash_table_lookup(gpus.by_name, hello->gpus[i]->identity);
             if (gpu->owner != rank)
                 continue;
             MESSAGE_APPEND(setup, gpus, g_strdup(hello->gpus[i]->id));
@@ -132,7 +132,7 @@ static void share_gpus(const Node *node)
 
 static void share_cpus(const Node *node)
 {
-    g_auto(Items) cpus = items_new();
+    g_auto(Resources) cpus = items_new();
     guint limit = 0;
     for (guint rank = 0; rank < node->hellos->len; rank++) {
         const Tf__Hello *hello = node->hellos->pdata[rank];

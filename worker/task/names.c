@@ -61,7 +61,7 @@ char **names_settle(char *const *raw, size_t count, GError **error)
     return g_steal_pointer(&names);
 }
 
-char *names_digest(char *const *names, size_t count)
+char *names_hash(char *const *names, size_t count)
 {
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
     for (size_t i = 0; i < count; i++)

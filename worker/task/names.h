@@ -8,4 +8,4 @@
 char **names_settle(char *const *raw, size_t count, GError **error);
 
 /* Equal only for equal lists. The caller frees it. */
-char *names_digest(char *const *names, size_t count);
+char *names_hash(char *const *names, size_t count);

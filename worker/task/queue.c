@@ -1,16 +1,16 @@
 #include "worker/task/queue.h"
 
-typedef enum { IDLE, WAITING, TAKEN } State;
+typedef enum { IDLE, WAITING, TAKEN } QueueState;
 
 typedef struct {
-    State state;
+    QueueState state;
     uint32_t index;
     uint32_t place; /* In `order`, unless it is idle. */
-} Entry;
+} QueueEntry;
 
 struct Queue {
     char **names;
-    Entry *entries; /* By test. */
+    QueueEntry *entries; /* By test. */
     uint32_t n_tests;
     GArray *tests; /* By index. */
 
@@ -24,7 +24,7 @@ Queue *queue_new(char **names)
     Queue *queue = g_new0(Queue, 1);
     queue->names = names;
     queue->n_tests = queue->counts[IDLE] = g_strv_length(names);
-    queue->entries = g_new0(Entry, queue->n_tests);
+    queue->entries = g_new0(QueueEntry, queue->n_tests);
     queue->tests = g_array_sized_new(false, false, sizeof(uint32_t), queue->n_tests);
     queue->order = g_array_new(false, false, sizeof(uint32_t));
     for (uint32_t test = 0; test < queue->n_tests; test++) {
@@ -52,7 +52,7 @@ void queue_use_list(Queue *queue, char *const *names, size_t count)
     }
     g_array_set_size(queue->tests, 0);
     for (uint32_t index = 0; index < count; index++) {
-        Entry *entry = g_hash_table_lookup(by_name, names[index]);
+        QueueEntry *entry = g_hash_table_lookup(by_name, names[index]);
         uint32_t test = QUEUE_NONE;
         if (entry && entry->index == QUEUE_NONE) {
             entry->index = index;
@@ -78,12 +78,12 @@ static uint32_t test_at(const Queue *queue, uint32_t index)
 }
 
 /* Test numbers come from test processes, so they may be anything. */
-static State state_of(const Queue *queue, uint32_t test)
+static QueueState state_of(const Queue *queue, uint32_t test)
 {
     return test < queue->n_tests ? queue->entries[test].state : IDLE;
 }
 
-static void set_state(Queue *queue, uint32_t test, State state)
+static void set_state(Queue *queue, uint32_t test, QueueState state)
 {
     queue->counts[queue->entries[test].state]--;
     queue->counts[state]++;
@@ -163,9 +163,9 @@ static bool is_within(uint32_t test, uint32_t first, uint32_t count)
 
 uint32_t queue_first_taken(const Queue *queue, uint32_t first, uint32_t count, Tf__Range *covers)
 {
-    const Entry *found = NULL;
+    const QueueEntry *found = NULL;
     for (uint32_t test = first; test < queue->n_tests && is_within(test, first, count); test++) {
-        const Entry *entry = &queue->entries[test];
+        const QueueEntry *entry = &queue->entries[test];
         if (entry->state == TAKEN && (!found || entry->place < found->place))
             found = entry;
     }

@@ -124,8 +124,8 @@ static void send_loaded(const Task *task, Tf__TestList *list, const char *framew
     load.framework = valid_framework;
     load.preloaded = preloaded;
 
-    g_autofree char *digest = names_digest(list->names, list->n_names);
-    list->digest = digest;
+    g_autofree char *hash = names_hash(list->names, list->n_names);
+    list->hash = hash;
     if (task->start->list_known)
         list->n_names = 0;
     Tf__Loaded loaded = TF__LOADED__INIT;

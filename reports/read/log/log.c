@@ -16,59 +16,59 @@ enum { MAX_RANKS = 16384, MAX_PARTS = 8 };
 
 /* The lines of one rank, or those without a label. */
 typedef struct {
-    Ledger *ledger;
+    StreamResults *stream;
     RunTestReader *run_test;
     EasybuildReader *easybuild;
     DumpReader *dump;
-} Stream;
+} Readers;
 
 typedef struct {
-    Stream *unlabelled;
-    GPtrArray *ranks; /* Of Stream or NULL, by rank. */
+    Readers *unlabelled;
+    GPtrArray *ranks; /* Of Readers or NULL, by rank. */
     bool has_too_many_ranks, was_glued;
     JunitXml *xml;
     int xml_rank;
 } Log;
 
-static Stream *stream_new(void)
+static Readers *readers_new(void)
 {
-    Stream *stream = g_new0(Stream, 1);
-    stream->ledger = ledger_new();
-    stream->run_test = run_test_reader_new(stream->ledger);
-    stream->easybuild = easybuild_reader_new(stream->ledger->results);
-    stream->dump = dump_reader_new(stream->ledger->results);
-    return stream;
+    Readers *readers = g_new0(Readers, 1);
+    readers->stream = stream_results_new();
+    readers->run_test = run_test_reader_new(readers->stream);
+    readers->easybuild = easybuild_reader_new(readers->stream->results);
+    readers->dump = dump_reader_new(readers->stream->results);
+    return readers;
 }
 
 /* Frees the stream. */
-static void stream_finish(Stream *stream, Results *results)
+static void readers_finish(Readers *readers, Results *results)
 {
-    Ledger *ledger = stream->ledger;
-    run_test_finish(stream->run_test);
-    if (ledger->dangling && !ledger->in_runner)
-        results_set_partial(ledger->results, "it ends among the dots of tests that are running");
-    easybuild_finish(stream->easybuild);
-    dump_finish(stream->dump);
-    if (!results_has_tests(ledger->results) && !ledger->in_runner)
-        g_clear_pointer(&ledger->results->partial, g_free);
-    results_merge(results, ledger->results, MERGE_ANY_FAILURE);
+    StreamResults *stream = readers->stream;
+    run_test_finish(readers->run_test);
+    if (stream->dangling && !stream->in_runner)
+        results_set_partial(stream->results, "it ends among the dots of tests that are running");
+    easybuild_finish(readers->easybuild);
+    dump_finish(readers->dump);
+    if (!results_has_tests(stream->results) && !stream->in_runner)
+        g_clear_pointer(&stream->results->partial, g_free);
+    results_merge(results, stream->results, MERGE_ANY_FAILURE);
 
-    dump_reader_free(stream->dump);
-    easybuild_reader_free(stream->easybuild);
-    run_test_reader_free(stream->run_test);
-    ledger_free(ledger);
-    g_free(stream);
+    dump_reader_free(readers->dump);
+    easybuild_reader_free(readers->easybuild);
+    run_test_reader_free(readers->run_test);
+    stream_results_free(stream);
+    g_free(readers);
 }
 
 /* Python and the shell say so when the interpreter dies. */
-static void read_death(Ledger *ledger, const char *line)
+static void read_death(StreamResults *stream, const char *line)
 {
     static Pattern shell = PATTERN("", "^(?:\\S+: (?:line \\d+: +)?\\d+ +)?((?:Segmentation fault|"
                                        "Aborted|Bus error|Illegal instruction|Floating point "
                                        "exception|Killed))(?:$| +\\(core dumped|  )");
-    Sitting *sitting = ledger_current(ledger);
-    const SittingTest *running = sitting ? sitting_latest(sitting) : NULL;
-    if (!running || sitting->running->len > 1 || running->test->retrying ||
+    ProcessLog *process = stream_results_current(stream);
+    const LoggedTest *running = process ? process_log_latest(process) : NULL;
+    if (!running || process->running->len > 1 || running->test->retrying ||
         running->test->suspected)
         return;
     const char *text = after_blanks(line);
@@ -80,16 +80,16 @@ static void read_death(Ledger *ledger, const char *line)
                             cause ? cause : groups[1]);
 }
 
-static void stream_read(const char *line, void *data)
+static void readers_read(const char *line, void *data)
 {
-    Stream *stream = data;
-    easybuild_read(stream->easybuild, line);
-    dump_read(stream->dump, line);
+    Readers *readers = data;
+    easybuild_read(readers->easybuild, line);
+    dump_read(readers->dump, line);
     for (int i = 0; line && i < MAX_PARTS; i++) {
         const char *rest = NULL;
-        read_death(stream->ledger, line);
-        if (!run_test_read(stream->run_test, line) && !pytest_read(stream->ledger, line, &rest))
-            rest = unittest_read(stream->ledger, line);
+        read_death(readers->stream, line);
+        if (!run_test_read(readers->run_test, line) && !pytest_read(readers->stream, line, &rest))
+            rest = unittest_read(readers->stream, line);
         line = rest;
     }
 }
@@ -126,35 +126,35 @@ static void on_line(const CleanLine *line, void *data)
         return;
     if (line->rank < 0 || line->rank >= MAX_RANKS) {
         log->has_too_many_ranks |= line->rank >= MAX_RANKS && log->ranks->len == MAX_RANKS;
-        log->was_glued |=
-            unglue(line->rank < 0 ? line->text : line->labelled, stream_read, log->unlabelled);
+        log->was_glued |= line_ends_restore(line->rank < 0 ? line->text : line->labelled,
+                                            readers_read, log->unlabelled);
         return;
     }
     if ((guint)line->rank >= log->ranks->len)
         g_ptr_array_set_size(log->ranks, line->rank + 1);
-    Stream **stream = (Stream **)&log->ranks->pdata[line->rank];
-    if (!*stream)
-        *stream = stream_new();
-    log->was_glued |= unglue(line->text, stream_read, *stream);
+    Readers **readers = (Readers **)&log->ranks->pdata[line->rank];
+    if (!*readers)
+        *readers = readers_new();
+    log->was_glued |= line_ends_restore(line->text, readers_read, *readers);
 
     /* Until the rank has shown results, its label may just be how a message goes on: "1: one". */
-    const Ledger *ledger = (*stream)->ledger;
-    if (!ledger->sitting && ledger->results->suites->len == 0 &&
-        ledger_current(log->unlabelled->ledger))
-        stream_read(line->labelled, log->unlabelled);
+    const StreamResults *stream = (*readers)->stream;
+    if (!stream->process && stream->results->suites->len == 0 &&
+        stream_results_current(log->unlabelled->stream))
+        readers_read(line->labelled, log->unlabelled);
 }
 
 Results *log_read(Input *input, JunitXml **xml)
 {
     g_autoptr(GPtrArray) ranks = g_ptr_array_new();
-    Log log = {.unlabelled = stream_new(), .ranks = ranks};
+    Log log = {.unlabelled = readers_new(), .ranks = ranks};
     size_t width = lines_read(input, on_line, &log);
 
     Results *results = results_new();
     for (guint i = 0; i < ranks->len; i++)
         if (ranks->pdata[i])
-            stream_finish(ranks->pdata[i], results);
-    stream_finish(log.unlabelled, results);
+            readers_finish(ranks->pdata[i], results);
+    readers_finish(log.unlabelled, results);
     if (log.has_too_many_ranks)
         results_set_partial(results, "only its first %d ranks were read", MAX_RANKS);
     if (log.was_glued)

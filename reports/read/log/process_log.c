@@ -17,77 +17,76 @@ static void detail_free(void *data)
     g_free(detail);
 }
 
-Sitting *sitting_new(Framework framework)
+ProcessLog *process_log_new(Framework framework)
 {
-    Sitting *sitting = g_new0(Sitting, 1);
-    sitting->framework = framework;
-    sitting->results = results_new();
-    sitting->running = g_array_new(FALSE, FALSE, sizeof(SittingTest));
-    sitting->details = g_ptr_array_new_with_free_func(detail_free);
-    sitting->failing =
+    ProcessLog *process = g_new0(ProcessLog, 1);
+    process->framework = framework;
+    process->results = results_new();
+    process->running = g_array_new(FALSE, FALSE, sizeof(LoggedTest));
+    process->details = g_ptr_array_new_with_free_func(detail_free);
+    process->failing =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
-    sitting->continuation = g_string_new(NULL);
-    sitting->sessions = 1;
-    return sitting;
+    process->continuation = g_string_new(NULL);
+    process->sessions = 1;
+    return process;
 }
 
-void sitting_free(Sitting *sitting)
+void process_log_free(ProcessLog *process)
 {
-    results_free(sitting->results);
-    g_array_unref(sitting->running);
-    excerpt_clear(&sitting->noise);
-    g_clear_pointer(&sitting->detail, detail_free);
-    g_ptr_array_unref(sitting->details);
-    g_hash_table_unref(sitting->failing);
-    g_string_free(sitting->continuation, TRUE);
-    g_free(sitting->script);
-    g_free(sitting);
+    results_free(process->results);
+    g_array_unref(process->running);
+    excerpt_clear(&process->noise);
+    g_clear_pointer(&process->detail, detail_free);
+    g_ptr_array_unref(process->details);
+    g_hash_table_unref(process->failing);
+    g_string_free(process->continuation, TRUE);
+    g_free(process->script);
+    g_free(process);
 }
 
-SittingTest sitting_test(Sitting *sitting, const char *suite, const char *name)
+LoggedTest process_log_test(ProcessLog *process, const char *suite, const char *name)
 {
-    ResultSuite *found = results_suite(sitting->results, suite);
-    return (SittingTest){found, result_suite_test(found, name)};
+    ResultSuite *found = results_suite(process->results, suite);
+    return (LoggedTest){found, result_suite_test(found, name)};
 }
 
-void sitting_start(Sitting *sitting, SittingTest test)
+void process_log_start(ProcessLog *process, LoggedTest test)
 {
     /* A process runs one test at a time, and only processes of different suites mix. */
-    for (guint i = sitting->running->len; i-- > 0;)
-        if (!sitting->mixed ||
-            g_array_index(sitting->running, SittingTest, i).suite == test.suite ||
-            (i == 0 && sitting->running->len == MAX_RUNNING))
-            g_array_remove_index(sitting->running, i);
-    g_array_append_val(sitting->running, test);
-    excerpt_clear(&sitting->noise);
-    sitting->verbose = true;
+    for (guint i = process->running->len; i-- > 0;)
+        if (!process->mixed || g_array_index(process->running, LoggedTest, i).suite == test.suite ||
+            (i == 0 && process->running->len == MAX_RUNNING))
+            g_array_remove_index(process->running, i);
+    g_array_append_val(process->running, test);
+    excerpt_clear(&process->noise);
+    process->verbose = true;
 
     const Tf__Attempt *attempt = result_test_attempt(test.test);
     test.test->suspected = false;
-    test.test->retrying |= sitting->mixed && attempt_fails(attempt);
+    test.test->retrying |= process->mixed && attempt_fails(attempt);
     if (attempt->outcome == TF__OUTCOME__NOT_RUN)
         result_suite_judge(test.suite, test.test, TF__OUTCOME__UNKNOWN);
 }
 
-const SittingTest *sitting_latest(const Sitting *sitting)
+const LoggedTest *process_log_latest(const ProcessLog *process)
 {
-    guint count = sitting->running->len;
-    return count > 0 ? &g_array_index(sitting->running, SittingTest, count - 1) : NULL;
+    guint count = process->running->len;
+    return count > 0 ? &g_array_index(process->running, LoggedTest, count - 1) : NULL;
 }
 
-uint32_t sitting_count_shown(const Sitting *sitting)
+uint32_t process_log_count_shown(const ProcessLog *process)
 {
-    uint32_t shown = counts_total(&sitting->marks);
-    for (guint i = 0; sitting->verbose && i < sitting->results->suites->len; i++)
-        shown += ((ResultSuite *)sitting->results->suites->pdata[i])->tests->len;
+    uint32_t shown = counts_total(&process->marks);
+    for (guint i = 0; process->verbose && i < process->results->suites->len; i++)
+        shown += ((ResultSuite *)process->results->suites->pdata[i])->tests->len;
     return shown;
 }
 
-static void note_failing(Sitting *sitting, SittingTest test)
+static void note_failing(ProcessLog *process, LoggedTest test)
 {
-    GPtrArray *suites = g_hash_table_lookup(sitting->failing, test.test->name);
+    GPtrArray *suites = g_hash_table_lookup(process->failing, test.test->name);
     if (!suites)
-        g_hash_table_insert(sitting->failing, test.test->name, suites = g_ptr_array_new());
+        g_hash_table_insert(process->failing, test.test->name, suites = g_ptr_array_new());
     if (suites->len == 0 || suites->pdata[suites->len - 1] != test.suite)
         g_ptr_array_add(suites, test.suite);
 }
@@ -99,11 +98,11 @@ static bool overrules(Tf__Outcome outcome, const Tf__Attempt *attempt)
            outcome == TF__OUTCOME__FAILED;
 }
 
-Tf__Attempt *sitting_report(Sitting *sitting, SittingTest test, Tf__Outcome outcome)
+Tf__Attempt *process_log_report(ProcessLog *process, LoggedTest test, Tf__Outcome outcome)
 {
-    for (guint i = sitting->running->len; i-- > 0;)
-        if (g_array_index(sitting->running, SittingTest, i).test == test.test)
-            g_array_remove_index(sitting->running, i);
+    for (guint i = process->running->len; i-- > 0;)
+        if (g_array_index(process->running, LoggedTest, i).test == test.test)
+            g_array_remove_index(process->running, i);
 
     if (test.test->suspected && !outcome_fails(outcome, false)) {
         result_suite_judge(test.suite, test.test, TF__OUTCOME__UNKNOWN);
@@ -114,77 +113,78 @@ Tf__Attempt *sitting_report(Sitting *sitting, SittingTest test, Tf__Outcome outc
         result_suite_add(test.suite, test.test, attempt_new(outcome), MERGE_RETRY);
         test.test->reported = 0;
         test.test->retrying = false;
-        sitting->summed = NULL;
+        process->summed = NULL;
     } else if (overrules(outcome, result_test_attempt(test.test))) {
         if (result_test_attempt(test.test)->outcome != outcome)
             message_set(&result_suite_judge(test.suite, test.test, outcome)->message, NULL);
     }
     if (outcome_fails(outcome, false) && !(test.test->reported & 1U << outcome))
-        note_failing(sitting, test);
+        note_failing(process, test);
     test.test->reported |= 1U << outcome;
 
     Tf__Attempt *attempt = result_test_attempt(test.test);
     return attempt->outcome == outcome ? attempt : NULL;
 }
 
-Tf__Attempt *sitting_list(Sitting *sitting, SittingTest test, Tf__Outcome outcome)
+Tf__Attempt *process_log_list(ProcessLog *process, LoggedTest test, Tf__Outcome outcome)
 {
-    sitting->repeats.of[outcome] += (test.test->listed & 1U << outcome) != 0;
+    process->repeats.of[outcome] += (test.test->listed & 1U << outcome) != 0;
     test.test->listed |= 1U << outcome;
     test.test->retrying = false;
-    return sitting_report(sitting, test, outcome);
+    return process_log_report(process, test, outcome);
 }
 
-void sitting_suspect(Sitting *sitting, SittingTest test, Tf__Outcome outcome)
+void process_log_suspect(ProcessLog *process, LoggedTest test, Tf__Outcome outcome)
 {
     bool is_first = test.test->reported == 0;
-    sitting_report(sitting, test, outcome);
-    if (is_first && !sitting->mixed) {
+    process_log_report(process, test, outcome);
+    if (is_first && !process->mixed) {
         test.test->suspected = true;
-        g_array_append_val(sitting->running, test);
+        g_array_append_val(process->running, test);
     }
 }
 
-static const SittingTest *find_culprit(const Sitting *sitting)
+static const LoggedTest *find_culprit(const ProcessLog *process)
 {
-    for (guint i = 0; i < sitting->running->len; i++) {
-        const SittingTest *test = &g_array_index(sitting->running, SittingTest, i);
+    for (guint i = 0; i < process->running->len; i++) {
+        const LoggedTest *test = &g_array_index(process->running, LoggedTest, i);
         if (result_test_attempt(test->test)->outcome == TF__OUTCOME__CRASHED &&
             !test->test->retrying)
             return test;
     }
-    return sitting->running->len == 1 ? sitting_latest(sitting) : NULL;
+    return process->running->len == 1 ? process_log_latest(process) : NULL;
 }
 
-void sitting_fault(Sitting *sitting, Tf__Outcome outcome, const char *message, unsigned signal)
+void process_log_fault(ProcessLog *process, Tf__Outcome outcome, const char *message,
+                       unsigned signal)
 {
-    const SittingTest *culprit = find_culprit(sitting);
-    Tf__Attempt *attempt = culprit ? sitting_report(sitting, *culprit, outcome) : NULL;
-    sitting->stopped = true;
-    sitting->sessions -= sitting->sessions > 0;
+    const LoggedTest *culprit = find_culprit(process);
+    Tf__Attempt *attempt = culprit ? process_log_report(process, *culprit, outcome) : NULL;
+    process->stopped = true;
+    process->sessions -= process->sessions > 0;
     if (!attempt)
         return;
-    g_autofree char *noise = excerpt_take(&sitting->noise);
+    g_autofree char *noise = excerpt_take(&process->noise);
     attempt_set_output(attempt, noise);
     attempt_set_message(attempt, message);
     attempt->signal = signal;
 }
 
-void sitting_begin_detail(Sitting *sitting, const char *suite, const char *name,
-                          Tf__Outcome outcome)
+void process_log_begin_detail(ProcessLog *process, const char *suite, const char *name,
+                              Tf__Outcome outcome)
 {
-    sitting_end_detail(sitting);
-    sitting->detail = g_new0(Detail, 1);
-    *sitting->detail =
+    process_log_end_detail(process);
+    process->detail = g_new0(Detail, 1);
+    *process->detail =
         (Detail){.suite = g_strdup(suite), .name = g_strdup(name), .outcome = outcome};
 }
 
-void sitting_end_detail(Sitting *sitting)
+void process_log_end_detail(ProcessLog *process)
 {
-    if (sitting->detail)
-        g_ptr_array_add(sitting->details, g_steal_pointer(&sitting->detail));
-    if (sitting->details->len >= MAX_DETAILS)
-        sitting_attach_details(sitting);
+    if (process->detail)
+        g_ptr_array_add(process->details, g_steal_pointer(&process->detail));
+    if (process->details->len >= MAX_DETAILS)
+        process_log_attach_details(process);
 }
 
 static Tf__Attempt *find_bare_attempt(const ResultTest *test, const Detail *detail)
@@ -200,12 +200,12 @@ static Tf__Attempt *find_bare_attempt(const ResultTest *test, const Detail *deta
 }
 
 /* Tests of one name in several files are told of in the order in which they failed. */
-static SittingTest find_reported(Sitting *sitting, const Detail *detail)
+static LoggedTest find_reported(ProcessLog *process, const Detail *detail)
 {
-    GPtrArray *suites = g_hash_table_lookup(sitting->failing, detail->name);
-    SittingTest found = {0};
+    GPtrArray *suites = g_hash_table_lookup(process->failing, detail->name);
+    LoggedTest found = {0};
     for (guint i = 0; suites && i < MIN(suites->len, MAX_CANDIDATES); i++) {
-        found = (SittingTest){suites->pdata[i], result_suite_find(suites->pdata[i], detail->name)};
+        found = (LoggedTest){suites->pdata[i], result_suite_find(suites->pdata[i], detail->name)};
         if (find_bare_attempt(found.test, detail))
             break;
     }
@@ -235,11 +235,11 @@ static char *guess_suite(const char *traceback, const char *name)
 }
 
 /* A guess must be among the files that progress has shown, if it has shown any. */
-static const char *choose_suite(const Sitting *sitting, const char *guess, Tf__Outcome outcome)
+static const char *choose_suite(const ProcessLog *process, const char *guess, Tf__Outcome outcome)
 {
-    if (guess && (!sitting->marked || results_find(sitting->results, guess)))
+    if (guess && (!process->marked || results_find(process->results, guess)))
         return guess;
-    GPtrArray *suites = sitting->results->suites;
+    GPtrArray *suites = process->results->suites;
     for (guint i = 0; i < MIN(suites->len, MAX_CANDIDATES); i++) {
         const ResultSuite *suite = suites->pdata[i];
         if (suites->len == 1 || suite->unnamed.of[outcome] > suite->named.of[outcome])
@@ -248,37 +248,37 @@ static const char *choose_suite(const Sitting *sitting, const char *guess, Tf__O
     return "";
 }
 
-static SittingTest find_owner(Sitting *sitting, const Detail *detail, const char *traceback,
-                              bool may_be_new)
+static LoggedTest find_owner(ProcessLog *process, const Detail *detail, const char *traceback,
+                             bool may_be_new)
 {
-    if (detail->suite && !*detail->suite && !sitting->script)
-        sitting->script = guess_suite(traceback, detail->name);
+    if (detail->suite && !*detail->suite && !process->script)
+        process->script = guess_suite(traceback, detail->name);
     if (detail->suite)
-        return sitting_test(sitting, detail->suite, detail->name);
+        return process_log_test(process, detail->suite, detail->name);
 
-    SittingTest test = find_reported(sitting, detail);
+    LoggedTest test = find_reported(process, detail);
     if (test.test || detail->is_rerun || !may_be_new)
         return test;
     g_autofree char *guess = guess_suite(traceback, detail->name);
-    test = sitting_test(sitting, choose_suite(sitting, guess, detail->outcome), detail->name);
-    sitting_report(sitting, test, detail->outcome);
+    test = process_log_test(process, choose_suite(process, guess, detail->outcome), detail->name);
+    process_log_report(process, test, detail->outcome);
     return test;
 }
 
-void sitting_attach_details(Sitting *sitting)
+void process_log_attach_details(ProcessLog *process)
 {
-    if (sitting->detail)
-        g_ptr_array_add(sitting->details, g_steal_pointer(&sitting->detail));
+    if (process->detail)
+        g_ptr_array_add(process->details, g_steal_pointer(&process->detail));
 
     /* A heading that matches no failure names one only if nothing else has named them all. */
-    guint named = g_hash_table_size(sitting->failing);
+    guint named = g_hash_table_size(process->failing);
     bool may_be_new =
-        sitting->closed ? named < counts_failing(&sitting->stated) : !sitting->verbose;
-    for (guint i = 0; i < sitting->details->len; i++) {
-        Detail *detail = sitting->details->pdata[i];
+        process->closed ? named < counts_failing(&process->stated) : !process->verbose;
+    for (guint i = 0; i < process->details->len; i++) {
+        Detail *detail = process->details->pdata[i];
         g_autofree char *traceback = excerpt_take(&detail->traceback);
         g_autofree char *output = excerpt_take(&detail->output);
-        SittingTest test = find_owner(sitting, detail, traceback, may_be_new && !sitting->mixed);
+        LoggedTest test = find_owner(process, detail, traceback, may_be_new && !process->mixed);
         if (!test.test)
             continue;
         if (detail->in_teardown && test.test->reported == 1U << TF__OUTCOME__ERROR)
@@ -289,5 +289,5 @@ void sitting_attach_details(Sitting *sitting)
             attempt_set_output(attempt, output);
         }
     }
-    g_ptr_array_set_size(sitting->details, 0);
+    g_ptr_array_set_size(process->details, 0);
 }

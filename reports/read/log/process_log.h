@@ -14,12 +14,12 @@ typedef enum {
     SECTION_RERUNS,
     SECTION_SUMMARY,
     SECTION_OTHER,
-} Section;
+} PytestSection;
 
 typedef struct {
     ResultSuite *suite;
     ResultTest *test;
-} SittingTest;
+} LoggedTest;
 
 /* A failure at length. pytest heads it with the test's name, but not its file. */
 typedef struct {
@@ -33,9 +33,9 @@ typedef struct {
 typedef struct {
     Framework framework;
     Results *results; /* Its suites are named after files or modules, or "". */
-    Section section;
+    PytestSection section;
 
-    GArray *running; /* Of SittingTest: started, with no outcome yet. The latest is last. */
+    GArray *running; /* Of LoggedTest: started, with no outcome yet. The latest is last. */
     Excerpt noise;   /* What was printed since the latest started. */
     Detail *detail;  /* The one being read, or NULL. */
     GPtrArray *details;
@@ -67,42 +67,43 @@ typedef struct {
     bool has_long_summaries; /* Otherwise such lines are more likely the prose of a paste. */
     unsigned nested;         /* Sessions that a test's captured output has opened. */
     bool awaits_verdict;     /* unittest has said how many tests ran. */
-} Sitting;
+} ProcessLog;
 
-Sitting *sitting_new(Framework framework);
-void sitting_free(Sitting *sitting);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sitting, sitting_free)
+ProcessLog *process_log_new(Framework framework);
+void process_log_free(ProcessLog *process);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProcessLog, process_log_free)
 
-SittingTest sitting_test(Sitting *sitting, const char *suite, const char *name);
-void sitting_start(Sitting *sitting, SittingTest test);
+LoggedTest process_log_test(ProcessLog *process, const char *suite, const char *name);
+void process_log_start(ProcessLog *process, LoggedTest test);
 
 /* The test that started last and has no outcome, or NULL. */
-const SittingTest *sitting_latest(const Sitting *sitting);
+const LoggedTest *process_log_latest(const ProcessLog *process);
 
 /* How many tests its progress has shown, by name or by a mark. */
-uint32_t sitting_count_shown(const Sitting *sitting);
+uint32_t process_log_count_shown(const ProcessLog *process);
 
 /* A failure stands against later reports, unless the test is `retrying`. Returns the attempt if it
  * now has this outcome, or else NULL. */
-Tf__Attempt *sitting_report(Sitting *sitting, SittingTest test, Tf__Outcome outcome);
+Tf__Attempt *process_log_report(ProcessLog *process, LoggedTest test, Tf__Outcome outcome);
 
 /* Likewise, for an entry in the list of failures, where a test with subtests may have several. */
-Tf__Attempt *sitting_list(Sitting *sitting, SittingTest test, Tf__Outcome outcome);
+Tf__Attempt *process_log_list(ProcessLog *process, LoggedTest test, Tf__Outcome outcome);
 
 /* Likewise, for a failure that the test may have printed itself. It is still running, and a pass
  * that is reported next takes the failure back. */
-void sitting_suspect(Sitting *sitting, SittingTest test, Tf__Outcome outcome);
+void process_log_suspect(ProcessLog *process, LoggedTest test, Tf__Outcome outcome);
 
 /* Blames the running test, if it is clear which that is, for the end of a process. */
-void sitting_fault(Sitting *sitting, Tf__Outcome outcome, const char *message, unsigned signal);
+void process_log_fault(ProcessLog *process, Tf__Outcome outcome, const char *message,
+                       unsigned signal);
 
-void sitting_begin_detail(Sitting *sitting, const char *suite, const char *name,
-                          Tf__Outcome outcome);
-void sitting_end_detail(Sitting *sitting);
+void process_log_begin_detail(ProcessLog *process, const char *suite, const char *name,
+                              Tf__Outcome outcome);
+void process_log_end_detail(ProcessLog *process);
 
 /* Gives each detail to its test. */
-void sitting_attach_details(Sitting *sitting);
+void process_log_attach_details(ProcessLog *process);
 
 /* Turns the counts into unnamed tests. They go to the suite "" unless it is clear whose they are,
- * as it is if the sitting is known to be of `one_suite`. */
-void sitting_finish(Sitting *sitting, bool one_suite);
+ * as it is if the process is known to be of `one_suite`. */
+void process_log_finish(ProcessLog *process, bool one_suite);

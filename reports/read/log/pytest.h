@@ -4,10 +4,10 @@
 #include "reports/read/log/stream_results.h"
 
 /* Returns whether the clean line is pytest's. *rest is what is left of it for other readers. */
-bool pytest_read(Ledger *ledger, const char *line, const char **rest);
+bool pytest_read(StreamResults *stream, const char *line, const char **rest);
 
-/* The test that an id names in the ledger's sitting, made if need be; all NULL if it is no id. */
-SittingTest pytest_find(Ledger *ledger, const char *text, const char **rest);
+/* The test that an id names in the stream's process, made if need be; all NULL if it is no id. */
+LoggedTest pytest_find(StreamResults *stream, const char *text, const char **rest);
 
 /* The part of pytest_read that reads what comes before the failures are told. */
-bool pytest_read_progress(Ledger *ledger, const char *text, const char **rest);
+bool pytest_read_progress(StreamResults *stream, const char *text, const char **rest);

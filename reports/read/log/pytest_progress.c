@@ -6,41 +6,41 @@
 
 #include <string.h>
 
-static char *suite_of(const Ledger *ledger, const NodeId *id)
+static char *suite_of(const StreamResults *stream, const NodeId *id)
 {
     /* PyTorch's suites are named from its test folder, wherever pytest was started. */
-    size_t skipped = ledger->results->pytorch && after_prefix(id->file, "test/") ? 5 : 0;
+    size_t skipped = stream->results->pytorch && after_prefix(id->file, "test/") ? 5 : 0;
     g_autofree char *file = g_strndup(id->file + skipped, id->file_length - skipped);
     return names_suite_of_file(file);
 }
 
-static SittingTest find_test(Ledger *ledger, const NodeId *id)
+static LoggedTest find_test(StreamResults *stream, const NodeId *id)
 {
-    g_autofree char *suite = suite_of(ledger, id);
+    g_autofree char *suite = suite_of(stream, id);
     g_autofree char *name = g_strndup(id->name, id->name_length);
-    return sitting_test(ledger_sitting(ledger, FRAMEWORK_PYTEST), suite,
-                        *name ? name : LOAD_TEST_NAME);
+    return process_log_test(stream_results_process(stream, FRAMEWORK_PYTEST), suite,
+                            *name ? name : LOAD_TEST_NAME);
 }
 
-SittingTest pytest_find(Ledger *ledger, const char *text, const char **rest)
+LoggedTest pytest_find(StreamResults *stream, const char *text, const char **rest)
 {
     NodeId id;
     if (!node_id_parse(text, &id))
-        return (SittingTest){0};
+        return (LoggedTest){0};
     *rest = id.rest;
-    return find_test(ledger, &id);
+    return find_test(stream, &id);
 }
 
-static void report(Sitting *sitting, SittingTest test, const PytestWord *word)
+static void report(ProcessLog *process, LoggedTest test, const PytestWord *word)
 {
     static Pattern reason = PATTERN("^(", "^\\((.*)\\)(?: +\\[[ \\d%/]+\\])?$");
     bool is_bare =
         *after_blanks(word->rest) != '[' && !word->is_timed && !word->is_rerun && !word->is_subtest;
     if (is_bare && outcome_fails(word->outcome, false)) {
-        sitting_suspect(sitting, test, word->outcome);
+        process_log_suspect(process, test, word->outcome);
         return;
     }
-    Tf__Attempt *attempt = sitting_report(sitting, test, word->outcome);
+    Tf__Attempt *attempt = process_log_report(process, test, word->outcome);
     test.test->retrying = word->is_rerun;
     if (!attempt)
         return;
@@ -52,24 +52,24 @@ static void report(Sitting *sitting, SittingTest test, const PytestWord *word)
 
 /* Of several running tests the latest is the likeliest to have ended, but a failure is not laid on
  * a guess: the summary will name it. */
-static bool read_outcome(Ledger *ledger, Sitting *sitting, const char *text)
+static bool read_outcome(StreamResults *stream, ProcessLog *process, const char *text)
 {
     PytestWord word;
-    const SittingTest *running = sitting_latest(sitting);
+    const LoggedTest *running = process_log_latest(process);
     if (!running || !pytest_word_find(text, &word))
         return false;
-    if (sitting->running->len > 1)
-        results_add_notice(ledger->results,
+    if (process->running->len > 1)
+        results_add_notice(stream->results,
                            "The output of several suites is interleaved, so it is ambiguous which "
                            "test some passes and skips belong to. Failures are read by name.");
-    if (sitting->running->len > 1 && outcome_fails(word.outcome, false))
-        g_array_set_size(sitting->running, sitting->running->len - 1);
+    if (process->running->len > 1 && outcome_fails(word.outcome, false))
+        g_array_set_size(process->running, process->running->len - 1);
     else
-        report(sitting, *running, &word);
+        report(process, *running, &word);
     return true;
 }
 
-static bool read_test(Ledger *ledger, const char *text, const char **rest)
+static bool read_test(StreamResults *stream, const char *text, const char **rest)
 {
     NodeId id;
     /* An id with a comma is from a list of them that was wrapped. */
@@ -81,21 +81,21 @@ static bool read_test(Ledger *ledger, const char *text, const char **rest)
         after = after_blanks(after + 3 + strcspn(after + 3, " "));
     PytestWord word;
     bool has_word = pytest_word_parse(after, &word);
-    if (!has_word && !ledger_current(ledger) && !ledger->in_runner)
+    if (!has_word && !stream_results_current(stream) && !stream->in_runner)
         return false;
 
-    ledger->results->pytorch |= has_word && word.is_timed;
-    SittingTest test = find_test(ledger, &id);
-    sitting_start(ledger->sitting, test);
-    if (has_word && ledger->sitting->running->len == 1)
-        report(ledger->sitting, test, &word);
+    stream->results->pytorch |= has_word && word.is_timed;
+    LoggedTest test = find_test(stream, &id);
+    process_log_start(stream->process, test);
+    if (has_word && stream->process->running->len == 1)
+        report(stream->process, test, &word);
     else if (*after)
         *rest = after;
     return true;
 }
 
 /* "[gw0] [ 12%] PASSED test_a.py::test_b" */
-static bool read_distributed(Ledger *ledger, const char *text)
+static bool read_distributed(StreamResults *stream, const char *text)
 {
     if (!after_prefix(text, "[gw"))
         return false;
@@ -104,17 +104,17 @@ static bool read_distributed(Ledger *ledger, const char *text)
     PytestWord word;
     if (!pytest_word_parse(text, &word))
         return false;
-    ledger->results->pytorch |= word.is_timed;
-    SittingTest test = pytest_find(ledger, after_blanks(word.rest), &word.rest);
+    stream->results->pytorch |= word.is_timed;
+    LoggedTest test = pytest_find(stream, after_blanks(word.rest), &word.rest);
     if (test.test) {
-        ledger->sitting->verbose = true;
-        report(ledger->sitting, test, &word);
+        stream->process->verbose = true;
+        report(stream->process, test, &word);
     }
     return test.test != NULL;
 }
 
 /* "test_a.py ..F.s   [ 40%]", with or without the file. */
-static bool read_marks(Ledger *ledger, const char *text)
+static bool read_marks(StreamResults *stream, const char *text)
 {
     static const char marks[] = ".FEsxX";
     static const Tf__Outcome outcomes[] = {TF__OUTCOME__PASSED,  TF__OUTCOME__FAILED,
@@ -125,28 +125,28 @@ static bool read_marks(Ledger *ledger, const char *text)
     bool has_file = node_id_parse(text, &id) && id.name_length == 0;
     const char *first = has_file ? after_blanks(id.rest) : text;
     const char *end = first + strspn(first, ".FEsxXR,u");
-    const Sitting *current = ledger_current(ledger);
+    const ProcessLog *current = stream_results_current(stream);
     bool in_session =
         current && current->framework == FRAMEWORK_PYTEST && current->started && !current->verbose;
     if (end == first || !(*end ? pattern_test(&percent, after_blanks(end)) : in_session))
         return false;
 
-    Sitting *sitting = ledger_sitting(ledger, FRAMEWORK_PYTEST);
+    ProcessLog *process = stream_results_process(stream, FRAMEWORK_PYTEST);
     if (has_file) {
-        g_autofree char *suite = suite_of(ledger, &id);
-        sitting->marked = results_suite(sitting->results, suite);
+        g_autofree char *suite = suite_of(stream, &id);
+        process->marked = results_suite(process->results, suite);
     }
     Counts counts = {0};
     for (const char *c = first; c < end; c++)
         if (strchr(marks, *c))
             counts.of[outcomes[strchr(marks, *c) - marks]]++;
-    counts_add(&sitting->marks, &counts);
-    if (sitting->marked)
-        counts_add(&sitting->marked->unnamed, &counts);
+    counts_add(&process->marks, &counts);
+    if (process->marked)
+        counts_add(&process->marked->unnamed, &counts);
     return true;
 }
 
-static bool read_collected(Ledger *ledger, const char *text)
+static bool read_collected(StreamResults *stream, const char *text)
 {
     static Pattern collected = PATTERN(
         "collected ", "^(?:collecting .*)?collected (\\d+) items?(?:.* (\\d+) deselected)?");
@@ -157,38 +157,38 @@ static bool read_collected(Ledger *ledger, const char *text)
         *text == 'g' || g_ascii_isdigit(*text) ? pattern_match(&workers, text) : NULL;
     if (!local && !remote)
         return false;
-    Sitting *sitting = ledger_sitting(ledger, FRAMEWORK_PYTEST);
+    ProcessLog *process = stream_results_process(stream, FRAMEWORK_PYTEST);
     uint32_t count =
         local ? parse_count(local[1]) : parse_count(remote[1]) + parse_count(remote[2]);
-    sitting->size = count - (local ? MIN(count, parse_count(local[2])) : 0);
-    sitting->started = true;
+    process->size = count - (local ? MIN(count, parse_count(local[2])) : 0);
+    process->started = true;
     return true;
 }
 
 /* PyTorch's plugins say which tests a process has, and whether it takes up another's. */
-static bool read_selection(Ledger *ledger, const char *text)
+static bool read_selection(StreamResults *stream, const char *text)
 {
     static Pattern shard = PATTERN("^Running ", "^Running (\\d+) items in this shard(:?)");
     g_auto(GStrv) groups = pattern_match(&shard, text);
     const char *skipped = after_prefix(text, "stepcurrent: skipping ");
     if (!groups && !skipped)
         return false;
-    ledger->results->pytorch = true;
+    stream->results->pytorch = true;
 
     /* Of a suite that passed, only these lines are kept, one for each process. */
-    const Sitting *current = ledger_current(ledger);
+    const ProcessLog *current = stream_results_current(stream);
     bool follows_list = current && !current->started && current->size > 0;
     if (follows_list && groups && *groups[2])
-        ledger_settle(ledger);
+        stream_results_settle(stream);
     else if (follows_list)
         return true;
-    Sitting *sitting = ledger_sitting(ledger, FRAMEWORK_PYTEST);
+    ProcessLog *process = stream_results_process(stream, FRAMEWORK_PYTEST);
     if (skipped) {
-        sitting->resumed = true;
+        process->resumed = true;
         return true;
     }
-    sitting->size = parse_count(groups[1]);
-    uint32_t left = sitting->size;
+    process->size = parse_count(groups[1]);
+    uint32_t left = process->size;
     for (const char *item = after_blanks(text + strlen(groups[0])); *item; left--) {
         const char *next = strstr(item, ", test/");
         g_autofree char *own = g_strndup(item, next ? (size_t)(next - item) : strlen(item));
@@ -196,18 +196,18 @@ static bool read_selection(Ledger *ledger, const char *text)
         if (!node_id_parse(own, &id) || strstr(id.rest, ".py::") || (!next && left != 1))
             break;
         id.name_length = strlen(id.name);
-        find_test(ledger, &id);
+        find_test(stream, &id);
         item = next ? next + 2 : "";
     }
     return true;
 }
 
-bool pytest_read_progress(Ledger *ledger, const char *text, const char **rest)
+bool pytest_read_progress(StreamResults *stream, const char *text, const char **rest)
 {
-    if (read_test(ledger, text, rest) || read_distributed(ledger, text))
+    if (read_test(stream, text, rest) || read_distributed(stream, text))
         return true;
-    Sitting *sitting = ledger_current(ledger);
-    if (sitting && sitting->framework == FRAMEWORK_PYTEST && read_outcome(ledger, sitting, text))
+    ProcessLog *process = stream_results_current(stream);
+    if (process && process->framework == FRAMEWORK_PYTEST && read_outcome(stream, process, text))
         return true;
-    return read_collected(ledger, text) || read_selection(ledger, text) || read_marks(ledger, text);
+    return read_collected(stream, text) || read_selection(stream, text) || read_marks(stream, text);
 }

@@ -14,7 +14,7 @@
 typedef enum { LIST_NONE, LIST_SELECTED, LIST_EXCLUDED, LIST_FAILED_TESTS } List;
 
 struct RunTestReader {
-    Ledger *ledger;
+    StreamResults *stream;
     List list;             /* What the indented lines now are. */
     GHashTable *unstarted; /* Selected suites, each with its shard. */
     GHashTable *announced; /* Likewise, those that it said have failed. */
@@ -33,10 +33,10 @@ struct RunTestReader {
     unsigned signal;
 };
 
-RunTestReader *run_test_reader_new(Ledger *ledger)
+RunTestReader *run_test_reader_new(StreamResults *stream)
 {
     RunTestReader *reader = g_new0(RunTestReader, 1);
-    reader->ledger = ledger;
+    reader->stream = stream;
     reader->unstarted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     reader->announced = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return reader;
@@ -60,18 +60,18 @@ static void replace(char **field, char *value)
 
 static void recognise(RunTestReader *reader)
 {
-    reader->ledger->in_runner = reader->ledger->results->pytorch = true;
+    reader->stream->in_runner = reader->stream->results->pytorch = true;
     reader->ends_in_failure = false;
     reader->in_traceback = false;
 }
 
 static void turn_to(RunTestReader *reader, const char *suite, bool is_sure)
 {
-    Ledger *ledger = reader->ledger;
-    if (suite && g_strcmp0(suite, ledger->suite) != 0)
-        replace(&ledger->variant, NULL);
-    replace(&ledger->suite, g_strdup(suite));
-    ledger->suite_is_sure = is_sure;
+    StreamResults *stream = reader->stream;
+    if (suite && g_strcmp0(suite, stream->suite) != 0)
+        replace(&stream->variant, NULL);
+    replace(&stream->suite, g_strdup(suite));
+    stream->suite_is_sure = is_sure;
 }
 
 static void forget_process(RunTestReader *reader)
@@ -83,18 +83,18 @@ static void forget_process(RunTestReader *reader)
 }
 
 /* A session of pytest's may go on while another suite starts. */
-static void settle_unless_running(Ledger *ledger)
+static void settle_unless_running(StreamResults *stream)
 {
-    const Sitting *sitting = ledger_current(ledger);
-    if (!sitting || !sitting->started || sitting->framework != FRAMEWORK_PYTEST ||
-        !ledger_is_concurrent(ledger))
-        ledger_settle(ledger);
+    const ProcessLog *process = stream_results_current(stream);
+    if (!process || !process->started || process->framework != FRAMEWORK_PYTEST ||
+        !stream_results_is_concurrent(stream))
+        stream_results_settle(stream);
 }
 
 static void end_process(RunTestReader *reader, const char *name)
 {
-    ledger_settle(reader->ledger);
-    ResultSuite *suite = ledger_suite(reader->ledger, name);
+    stream_results_settle(reader->stream);
+    ResultSuite *suite = stream_results_suite(reader->stream, name);
     suite->unstarted = false;
     if (reader->fault)
         replace(&suite->reason, g_steal_pointer(&reader->fault));
@@ -113,12 +113,12 @@ static void on_selection(RunTestReader *reader, char **groups)
 
 static void on_running(RunTestReader *reader, char **groups)
 {
-    Ledger *ledger = reader->ledger;
-    settle_unless_running(ledger);
-    reader->starts_late |= !reader->latest && results_has_tests(ledger->results);
-    replace(&ledger->variant, NULL);
+    StreamResults *stream = reader->stream;
+    settle_unless_running(stream);
+    reader->starts_late |= !reader->latest && results_has_tests(stream->results);
+    replace(&stream->variant, NULL);
     turn_to(reader, groups[1], false);
-    results_suite(ledger->results, groups[1])->unstarted = false;
+    results_suite(stream->results, groups[1])->unstarted = false;
     replace(&reader->latest, g_strconcat(groups[1], groups[2], NULL));
     g_hash_table_remove(reader->unstarted, reader->latest);
     g_hash_table_remove(reader->unstarted, groups[1]);
@@ -137,18 +137,18 @@ static void on_executing(RunTestReader *reader, char **groups)
 
 static void on_backend(RunTestReader *reader, char **groups)
 {
-    ledger_settle(reader->ledger);
+    stream_results_settle(reader->stream);
     const char *method = *groups[2] ? groups[2] : "env";
-    replace(&reader->ledger->variant, g_str_equal(groups[1], "test")
+    replace(&reader->stream->variant, g_str_equal(groups[1], "test")
                                           ? NULL
                                           : g_strdup_printf("dist-%s-init-%s", groups[1], method));
 }
 
 static void on_printing(RunTestReader *reader, char **groups)
 {
-    ledger_settle(reader->ledger);
+    stream_results_settle(reader->stream);
     reader->starts_late |= !reader->latest;
-    reader->ledger->piped = true;
+    reader->stream->piped = true;
     turn_to(reader, groups[1], true);
     forget_process(reader);
     reader->at_rest = false;
@@ -157,22 +157,22 @@ static void on_printing(RunTestReader *reader, char **groups)
 /* A tail may begin in the middle of the suite, and 2.1 prints a short log without a heading. */
 static void on_printed(RunTestReader *reader, char **groups)
 {
-    Ledger *ledger = reader->ledger;
+    StreamResults *stream = reader->stream;
     reader->starts_late |= !reader->latest;
-    ledger->piped = true;
+    stream->piped = true;
     turn_to(reader, groups[1], true);
-    ResultSuite *unnamed = results_find(ledger->results, "");
+    ResultSuite *unnamed = results_find(stream->results, "");
     if (unnamed)
-        result_suite_merge(ledger_suite(ledger, groups[1]), unnamed, MERGE_RETRY, false);
+        result_suite_merge(stream_results_suite(stream, groups[1]), unnamed, MERGE_RETRY, false);
     end_process(reader, groups[1]);
-    ledger->suite_is_sure = false;
+    stream->suite_is_sure = false;
     reader->printed++;
 }
 
 static void on_successful(RunTestReader *reader, char **groups)
 {
     on_printing(reader, groups);
-    ledger_suite(reader->ledger, groups[1])->unstarted = false;
+    stream_results_suite(reader->stream, groups[1])->unstarted = false;
     reader->printed++;
     reader->at_rest = true;
 }
@@ -184,16 +184,16 @@ static void on_finished(RunTestReader *reader, G_GNUC_UNUSED char **groups)
 
 static void on_end(RunTestReader *reader, G_GNUC_UNUSED char **groups)
 {
-    ledger_settle(reader->ledger);
+    stream_results_settle(reader->stream);
     reader->at_rest = true;
 }
 
 static void fault(RunTestReader *reader, Tf__Outcome outcome, char *message)
 {
     replace(&reader->fault, message);
-    Sitting *sitting = reader->ledger->sitting;
-    if (sitting)
-        sitting_fault(sitting, outcome, message, reader->signal);
+    ProcessLog *process = reader->stream->process;
+    if (process)
+        process_log_fault(process, outcome, message, reader->signal);
 }
 
 static unsigned signal_number(const char *name)
@@ -212,9 +212,9 @@ static unsigned signal_number(const char *name)
 
 static void on_exit_code(RunTestReader *reader, char **groups)
 {
-    const Ledger *ledger = reader->ledger;
+    const StreamResults *stream = reader->stream;
     uint32_t code = parse_count(groups[2]);
-    bool is_ours = ledger_current(ledger) && !ledger_is_concurrent(ledger);
+    bool is_ours = stream_results_current(stream) && !stream_results_is_concurrent(stream);
     reader->at_rest &= code == 0;
     if (*groups[1]) {
         reader->signal = code;
@@ -236,7 +236,7 @@ static void on_timeout(RunTestReader *reader, char **groups)
 /* This names a crashed test even where interleaved output has hidden it. */
 static void on_consistent_failures(RunTestReader *reader, char **groups)
 {
-    settle_unless_running(reader->ledger);
+    settle_unless_running(reader->stream);
     g_auto(GStrv) items = g_strsplit(groups[1], "', '", -1);
     for (char **item = items; *item; item++) {
         NodeId id;
@@ -245,9 +245,9 @@ static void on_consistent_failures(RunTestReader *reader, char **groups)
             continue;
         g_autofree char *file = g_strndup(id.file, id.file_length);
         g_autofree char *name = names_suite_of_file(file);
-        Sitting *sitting = reader->ledger->sitting;
-        ResultSuite *suite = sitting ? results_find(sitting->results, name) : NULL;
-        suite = suite ? suite : results_find(reader->ledger->results, name);
+        ProcessLog *process = reader->stream->process;
+        ResultSuite *suite = process ? results_find(process->results, name) : NULL;
+        suite = suite ? suite : results_find(reader->stream->results, name);
         ResultTest *test = suite ? result_suite_find(suite, id.name) : NULL;
         if (test && !attempt_fails(result_test_attempt(test)))
             attempt_set_message(result_suite_judge(suite, test, TF__OUTCOME__CRASHED),
@@ -257,7 +257,7 @@ static void on_consistent_failures(RunTestReader *reader, char **groups)
 
 static void on_failed_tests(RunTestReader *reader, G_GNUC_UNUSED char **groups)
 {
-    ledger_settle(reader->ledger);
+    stream_results_settle(reader->stream);
     excerpt_clear(&reader->traceback);
     reader->list = LIST_FAILED_TESTS;
 }
@@ -274,12 +274,12 @@ static void blame_signal(ResultSuite *suite, const char *signal)
 }
 
 /* Without a heading, what precedes the announcement is the suite's if it did not end well. */
-static bool is_about_sitting(const Ledger *ledger)
+static bool is_about_process(const StreamResults *stream)
 {
-    const Sitting *sitting = ledger->sitting;
-    return sitting && sitting->framework == FRAMEWORK_UNITTEST &&
-           (!sitting->closed ||
-            counts_failing(&sitting->stated) + sitting->stated.of[TF__OUTCOME__XPASSED] > 0);
+    const ProcessLog *process = stream->process;
+    return process && process->framework == FRAMEWORK_UNITTEST &&
+           (!process->closed ||
+            counts_failing(&process->stated) + process->stated.of[TF__OUTCOME__XPASSED] > 0);
 }
 
 static bool read_failed(RunTestReader *reader, const char *text)
@@ -287,33 +287,33 @@ static bool read_failed(RunTestReader *reader, const char *text)
     static Pattern failed =
         PATTERN(" failed!", "^(?:RuntimeError: )?" SUITE " failed!"
                             "(?:$| Received signal: (SIG[A-Z0-9]+)| (\\[Errno.*))");
-    Ledger *ledger = reader->ledger;
+    StreamResults *stream = reader->stream;
     g_auto(GStrv) groups = pattern_match(&failed, text);
     if (!groups)
         return false;
     /* Tests print such lines too. */
-    const Sitting *sitting = ledger_current(ledger);
+    const ProcessLog *process = stream_results_current(stream);
     bool is_plausible = strstr(groups[1], "test") && !reader->has_selection && *text != 'R' &&
-                        !ledger->suite_is_sure && (!sitting || *groups[3]);
-    if (!(ledger->in_runner && results_find(ledger->results, groups[1])) && !is_plausible)
+                        !stream->suite_is_sure && (!process || *groups[3]);
+    if (!(stream->in_runner && results_find(stream->results, groups[1])) && !is_plausible)
         return false;
 
-    bool has_heading = reader->latest || ledger->piped;
-    bool is_latest = !ledger->piped && g_strcmp0(groups[1], ledger->suite) == 0;
+    bool has_heading = reader->latest || stream->piped;
+    bool is_latest = !stream->piped && g_strcmp0(groups[1], stream->suite) == 0;
     recognise(reader);
     reader->starts_late |= !reader->latest;
-    if (!has_heading && is_about_sitting(ledger))
+    if (!has_heading && is_about_process(stream))
         turn_to(reader, groups[1], true);
-    if (*groups[3] && is_latest && ledger->sitting && !ledger->sitting->mixed)
-        ledger->sitting->sessions = 0;
-    settle_unless_running(ledger);
-    if (is_latest && !ledger->sitting)
+    if (*groups[3] && is_latest && stream->process && !stream->process->mixed)
+        stream->process->sessions = 0;
+    settle_unless_running(stream);
+    if (is_latest && !stream->process)
         end_process(reader, groups[1]);
     if (!has_heading)
         turn_to(reader, NULL, false);
 
     if (g_hash_table_add(reader->announced, g_strconcat(groups[1], groups[2], NULL))) {
-        ResultSuite *suite = ledger_suite(ledger, groups[1]);
+        ResultSuite *suite = stream_results_suite(stream, groups[1]);
         suite->failed = true;
         if (*groups[3])
             blame_signal(suite, groups[3]);
@@ -327,19 +327,19 @@ static bool read_failed(RunTestReader *reader, const char *text)
 
 static void add_selected(RunTestReader *reader, char **groups)
 {
-    Results *results = reader->ledger->results;
+    Results *results = reader->stream->results;
     if (results_find(results, groups[1]) && !results_find(results, groups[1])->unstarted)
         return; /* EasyBuild logs the output twice. */
     results_suite(results, groups[1])->unstarted = true;
     g_hash_table_add(reader->unstarted, g_strconcat(groups[1], groups[2], NULL));
 }
 
-static void add_failed_test(Ledger *ledger, const char *dotted)
+static void add_failed_test(StreamResults *stream, const char *dotted)
 {
     g_autofree char *module = NULL;
     g_autofree char *name = NULL;
     names_split_dotted(dotted, &module, &name);
-    ResultSuite *suite = ledger_suite(ledger, ledger->suite ? ledger->suite : "");
+    ResultSuite *suite = stream_results_suite(stream, stream->suite ? stream->suite : "");
     if (*name && !attempt_fails(result_test_attempt(result_suite_test(suite, name))))
         result_suite_judge(suite, result_suite_test(suite, name), TF__OUTCOME__FAILED);
 }
@@ -361,7 +361,7 @@ static bool read_list(RunTestReader *reader, const char *text)
         if (reader->list == LIST_SELECTED)
             add_selected(reader, groups);
         else if (reader->list == LIST_FAILED_TESTS && strchr(groups[1], '.'))
-            add_failed_test(reader->ledger, groups[1]);
+            add_failed_test(reader->stream, groups[1]);
     }
     return reader->list != LIST_NONE;
 }
@@ -369,7 +369,7 @@ static bool read_list(RunTestReader *reader, const char *text)
 /* The first traceback is the suite's. A second one, unless it is chained, is run_test.py's. */
 static void read_traceback(RunTestReader *reader, const char *line, const char *text)
 {
-    if (ledger_current(reader->ledger) ||
+    if (stream_results_current(reader->stream) ||
         (reader->in_traceback && strstr(text, "run_test.py\", line"))) {
         excerpt_clear(&reader->traceback);
         reader->in_traceback = false;
@@ -377,7 +377,7 @@ static void read_traceback(RunTestReader *reader, const char *line, const char *
         const GString *so_far = reader->traceback.text;
         reader->in_traceback = so_far ? g_str_has_suffix(so_far->str, "exception occurred:\n\n") ||
                                             g_str_has_suffix(so_far->str, "exception:\n\n")
-                                      : !reader->ledger->sitting && !reader->at_rest;
+                                      : !reader->stream->process && !reader->at_rest;
     }
     if (reader->in_traceback)
         excerpt_add_line(&reader->traceback, line);
@@ -412,37 +412,37 @@ bool run_test_read(RunTestReader *reader, const char *line)
     for (size_t i = 0; i < G_N_ELEMENTS(lines); i++) {
         g_auto(GStrv) groups = pattern_match(&lines[i].pattern, text);
         /* Any program might print that one. */
-        if (groups && (lines[i].handle != on_exit_code || reader->ledger->results->pytorch)) {
+        if (groups && (lines[i].handle != on_exit_code || reader->stream->results->pytorch)) {
             recognise(reader);
             lines[i].handle(reader, groups);
             return true;
         }
     }
-    if (reader->ledger->in_runner)
+    if (reader->stream->in_runner)
         read_traceback(reader, line, text);
     return false;
 }
 
 void run_test_finish(RunTestReader *reader)
 {
-    Ledger *ledger = reader->ledger;
-    const Sitting *sitting = ledger->sitting;
-    bool ends_well = sitting && sitting->closed && sitting->sessions == 0 &&
-                     counts_failing(&sitting->stated) == 0 && !ledger->piped;
-    ledger_settle(ledger);
-    if (!ledger->in_runner)
+    StreamResults *stream = reader->stream;
+    const ProcessLog *process = stream->process;
+    bool ends_well = process && process->closed && process->sessions == 0 &&
+                     counts_failing(&process->stated) == 0 && !stream->piped;
+    stream_results_settle(stream);
+    if (!stream->in_runner)
         return;
 
     guint unstarted = g_hash_table_size(reader->unstarted);
     if (reader->starts_late || !reader->latest)
-        results_set_partial(ledger->results, "the start of run_test.py's output is missing");
+        results_set_partial(stream->results, "the start of run_test.py's output is missing");
     else if (!(reader->at_rest || ends_well) ||
-             (ledger->piped && reader->printed < reader->processes))
-        results_set_partial(ledger->results, "it ends while run_test.py is running a suite");
+             (stream->piped && reader->printed < reader->processes))
+        results_set_partial(stream->results, "it ends while run_test.py is running a suite");
     else if (unstarted > 0)
-        results_set_partial(ledger->results, "%u selected suite%s or shard%s never ran", unstarted,
+        results_set_partial(stream->results, "%u selected suite%s or shard%s never ran", unstarted,
                             text_plural(unstarted), text_plural(unstarted));
     else if (!reader->has_selection && !reader->ends_in_failure)
-        results_set_partial(ledger->results,
+        results_set_partial(stream->results,
                             "this run_test.py does not list its suites, so more may have followed");
 }

@@ -5,11 +5,11 @@
 
 typedef struct RunTestReader RunTestReader;
 
-RunTestReader *run_test_reader_new(Ledger *ledger);
+RunTestReader *run_test_reader_new(StreamResults *stream);
 void run_test_reader_free(RunTestReader *reader);
 
 /* Returns whether the clean line is run_test.py's own. */
 bool run_test_read(RunTestReader *reader, const char *line);
 
-/* Settles the ledger, and marks it as partial unless the log shows a run from end to end. */
+/* Settles the stream, and marks it as partial unless the log shows a run from end to end. */
 void run_test_finish(RunTestReader *reader);

@@ -1,72 +1,73 @@
 #include "reports/read/log/stream_results.h"
 
-Ledger *ledger_new(void)
+StreamResults *stream_results_new(void)
 {
-    Ledger *ledger = g_new0(Ledger, 1);
-    ledger->results = results_new();
-    return ledger;
+    StreamResults *stream = g_new0(StreamResults, 1);
+    stream->results = results_new();
+    return stream;
 }
 
-void ledger_free(Ledger *ledger)
+void stream_results_free(StreamResults *stream)
 {
-    results_free(ledger->results);
-    g_clear_pointer(&ledger->sitting, sitting_free);
-    g_free(ledger->script);
-    g_free(ledger->suite);
-    g_free(ledger->variant);
-    g_free(ledger);
+    results_free(stream->results);
+    g_clear_pointer(&stream->process, process_log_free);
+    g_free(stream->script);
+    g_free(stream->suite);
+    g_free(stream->variant);
+    g_free(stream);
 }
 
-Sitting *ledger_current(const Ledger *ledger)
+ProcessLog *stream_results_current(const StreamResults *stream)
 {
-    return ledger->sitting && ledger->sitting->sessions > 0 ? ledger->sitting : NULL;
+    return stream->process && stream->process->sessions > 0 ? stream->process : NULL;
 }
 
-Sitting *ledger_sitting(Ledger *ledger, Framework framework)
+ProcessLog *stream_results_process(StreamResults *stream, Framework framework)
 {
-    Sitting *sitting = ledger_current(ledger);
-    if (sitting && sitting->framework == framework)
-        return sitting;
-    ledger_settle(ledger);
-    return ledger->sitting = sitting_new(framework);
+    ProcessLog *process = stream_results_current(stream);
+    if (process && process->framework == framework)
+        return process;
+    stream_results_settle(stream);
+    return stream->process = process_log_new(framework);
 }
 
-bool ledger_is_concurrent(const Ledger *ledger)
+bool stream_results_is_concurrent(const StreamResults *stream)
 {
-    return ledger->in_runner && !ledger->piped;
+    return stream->in_runner && !stream->piped;
 }
 
-ResultSuite *ledger_suite(Ledger *ledger, const char *name)
+ResultSuite *stream_results_suite(StreamResults *stream, const char *name)
 {
-    if (!ledger->variant || g_strcmp0(name, ledger->suite) != 0)
-        return results_suite(ledger->results, name);
-    g_autofree char *whole = g_strconcat(ledger->variant, "/", name, NULL);
-    return results_suite(ledger->results, whole);
+    if (!stream->variant || g_strcmp0(name, stream->suite) != 0)
+        return results_suite(stream->results, name);
+    g_autofree char *whole = g_strconcat(stream->variant, "/", name, NULL);
+    return results_suite(stream->results, whole);
 }
 
 /* unittest's modules are not suites to run_test.py, and pytest's files are not always. */
-static const char *choose_name(const Ledger *ledger, const Sitting *sitting, const char *own)
+static const char *choose_name(const StreamResults *stream, const ProcessLog *process,
+                               const char *own)
 {
-    bool own_is_suite = sitting->framework == FRAMEWORK_PYTEST && *own &&
-                        (sitting->mixed || results_find(ledger->results, own));
-    if (ledger->suite && (ledger->suite_is_sure || !own_is_suite))
-        return ledger->suite;
+    bool own_is_suite = process->framework == FRAMEWORK_PYTEST && *own &&
+                        (process->mixed || results_find(stream->results, own));
+    if (stream->suite && (stream->suite_is_sure || !own_is_suite))
+        return stream->suite;
     if (*own)
         return own;
-    if (sitting->framework == FRAMEWORK_UNITTEST && (sitting->script || ledger->script))
-        return sitting->script ? sitting->script : ledger->script;
+    if (process->framework == FRAMEWORK_UNITTEST && (process->script || stream->script))
+        return process->script ? process->script : stream->script;
     return "";
 }
 
 /* People quote the lines that matter once more, below the log. */
-static bool only_repeats(const Ledger *ledger, const Sitting *sitting)
+static bool only_repeats(const StreamResults *stream, const ProcessLog *process)
 {
-    if (sitting->started || sitting->closed || sitting->verbose || sitting->size > 0)
+    if (process->started || process->closed || process->verbose || process->size > 0)
         return false;
-    for (guint i = 0; i < sitting->results->suites->len; i++) {
-        const ResultSuite *suite = sitting->results->suites->pdata[i];
+    for (guint i = 0; i < process->results->suites->len; i++) {
+        const ResultSuite *suite = process->results->suites->pdata[i];
         const ResultSuite *known =
-            results_find(ledger->results, choose_name(ledger, sitting, suite->name));
+            results_find(stream->results, choose_name(stream, process, suite->name));
         if (counts_total(&suite->unnamed) > 0)
             return false;
         for (guint j = 0; j < suite->tests->len; j++) {
@@ -79,73 +80,74 @@ static bool only_repeats(const Ledger *ledger, const Sitting *sitting)
     return true;
 }
 
-static bool shows_its_start(const Sitting *sitting)
+static bool shows_its_start(const ProcessLog *process)
 {
-    if (sitting->started)
+    if (process->started)
         return true;
-    uint32_t shown = sitting_count_shown(sitting);
-    return shown >= MAX(sitting->size, 1) &&
-           (sitting->framework == FRAMEWORK_UNITTEST || shown >= counts_total(&sitting->stated));
+    uint32_t shown = process_log_count_shown(process);
+    return shown >= MAX(process->size, 1) &&
+           (process->framework == FRAMEWORK_UNITTEST || shown >= counts_total(&process->stated));
 }
 
 /* Closing counts with a failure settle the verdict, whatever is missing before them. */
-static void check_whole(Results *results, const Sitting *sitting, bool has_start)
+static void check_whole(Results *results, const ProcessLog *process, bool has_start)
 {
-    const char *framework = sitting->framework == FRAMEWORK_PYTEST ? "pytest" : "unittest";
-    if (!sitting->closed)
+    const char *framework = process->framework == FRAMEWORK_PYTEST ? "pytest" : "unittest";
+    if (!process->closed)
         results_set_partial(results, "%s's closing counts are missing", framework);
-    else if (sitting->stopped)
+    else if (process->stopped)
         results_set_partial(results, "%s was interrupted", framework);
-    else if (!has_start && counts_failing(&sitting->stated) == 0)
+    else if (!has_start && counts_failing(&process->stated) == 0)
         results_set_partial(results, "the start of %s's output is missing", framework);
-    else if (!has_start && (sitting->verbose || sitting->framework == FRAMEWORK_PYTEST))
+    else if (!has_start && (process->verbose || process->framework == FRAMEWORK_PYTEST))
         results_add_notice(results,
                            "The log is partial: the start of %s's output is missing, so some "
                            "tests are known only from its closing counts.",
                            framework);
 }
 
-static bool overlaps(const Ledger *ledger, const ResultSuite *known, const ResultSuite *suite)
+static bool overlaps(const StreamResults *stream, const ResultSuite *known,
+                     const ResultSuite *suite)
 {
     if (result_suite_shares_test(known, suite))
         return true;
     /* The same again, unless it may well be another shard or another script. */
-    bool may_differ = ledger->in_runner || !*known->name;
+    bool may_differ = stream->in_runner || !*known->name;
     return result_suite_size(known) == result_suite_size(suite) && result_suite_size(suite) > 1 &&
            counts_total(&suite->unnamed) > 0 &&
            (!may_differ || (suite->duration_us > 0 && known->duration_us == suite->duration_us));
 }
 
 /* Its suites may turn out to be one, whose parts then add up before they meet earlier results. */
-static Results *name_suites(const Ledger *ledger, const Sitting *sitting)
+static Results *name_suites(const StreamResults *stream, const ProcessLog *process)
 {
     Results *named = results_new();
-    for (guint i = 0; i < sitting->results->suites->len; i++) {
-        ResultSuite *suite = sitting->results->suites->pdata[i];
+    for (guint i = 0; i < process->results->suites->len; i++) {
+        ResultSuite *suite = process->results->suites->pdata[i];
         if (result_suite_size(suite) > 0)
-            result_suite_merge(results_suite(named, choose_name(ledger, sitting, suite->name)),
+            result_suite_merge(results_suite(named, choose_name(stream, process, suite->name)),
                                suite, MERGE_RETRY, false);
     }
     return named;
 }
 
-void ledger_settle(Ledger *ledger)
+void stream_results_settle(StreamResults *stream)
 {
-    g_autoptr(Sitting) sitting = g_steal_pointer(&ledger->sitting);
-    if (!sitting)
+    g_autoptr(ProcessLog) process = g_steal_pointer(&stream->process);
+    if (!process)
         return;
-    bool has_start = shows_its_start(sitting);
-    sitting_finish(sitting, ledger->in_runner);
-    if (only_repeats(ledger, sitting))
+    bool has_start = shows_its_start(process);
+    process_log_finish(process, stream->in_runner);
+    if (only_repeats(stream, process))
         return;
-    if (!ledger->in_runner)
-        check_whole(ledger->results, sitting, has_start);
+    if (!stream->in_runner)
+        check_whole(stream->results, process, has_start);
 
-    g_autoptr(Results) named = name_suites(ledger, sitting);
+    g_autoptr(Results) named = name_suites(stream, process);
     for (guint i = 0; i < named->suites->len; i++) {
         ResultSuite *suite = named->suites->pdata[i];
-        ResultSuite *known = ledger_suite(ledger, suite->name);
+        ResultSuite *known = stream_results_suite(stream, suite->name);
         result_suite_merge(known, suite, MERGE_RETRY,
-                           sitting->resumed || overlaps(ledger, known, suite));
+                           process->resumed || overlaps(stream, known, suite));
     }
 }

@@ -6,10 +6,11 @@
 
 typedef struct {
     Results *results;
-    Sitting *sitting; /* The latest, or NULL. It stays once it is closed, for a name may follow. */
-    char *script;     /* The suite that the last command line ran, or NULL. */
-    uint32_t marks;   /* Characters that look like unittest's progress, since the last sitting. */
-    bool dangling;    /* A line of nothing else is among them. */
+    ProcessLog
+        *process;   /* The latest, or NULL. It stays once it is closed, for a name may follow. */
+    char *script;   /* The suite that the last command line ran, or NULL. */
+    uint32_t marks; /* Characters that look like unittest's progress, since the last process. */
+    bool dangling;  /* A line of nothing else is among them. */
 
     /* What run_test.py has said, if this is its output. */
     bool in_runner;
@@ -17,22 +18,22 @@ typedef struct {
     char *suite;        /* The one that it named last, or NULL. */
     bool suite_is_sure; /* Otherwise it runs others at the same time. */
     char *variant;      /* Of that suite, or NULL. */
-} Ledger;
+} StreamResults;
 
-Ledger *ledger_new(void);
-void ledger_free(Ledger *ledger);
+StreamResults *stream_results_new(void);
+void stream_results_free(StreamResults *stream);
 
-/* The sitting that is being written, or NULL. */
-Sitting *ledger_current(const Ledger *ledger);
+/* The process that is being written, or NULL. */
+ProcessLog *stream_results_current(const StreamResults *stream);
 
-/* That sitting if it is the framework's, and otherwise a new one. */
-Sitting *ledger_sitting(Ledger *ledger, Framework framework);
+/* That process if it is the framework's, and otherwise a new one. */
+ProcessLog *stream_results_process(StreamResults *stream, Framework framework);
 
 /* Whether several processes may be writing to the log at once. */
-bool ledger_is_concurrent(const Ledger *ledger);
+bool stream_results_is_concurrent(const StreamResults *stream);
 
 /* The results of a suite, or of the variant that is running if it is that suite's. */
-ResultSuite *ledger_suite(Ledger *ledger, const char *name);
+ResultSuite *stream_results_suite(StreamResults *stream, const char *name);
 
-/* Moves the sitting, if there is one, to the results. */
-void ledger_settle(Ledger *ledger);
+/* Moves the process, if there is one, to the results. */
+void stream_results_settle(StreamResults *stream);

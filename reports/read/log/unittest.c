@@ -97,12 +97,12 @@ static bool find_word(const char *text, Word *word)
     return parse_word(text, word) || (dots && parse_word(dots + 4, word));
 }
 
-static void report(Sitting *sitting, SittingTest test, Word word)
+static void report(ProcessLog *process, LoggedTest test, Word word)
 {
     /* PyTorch 1.x retried within unittest, and passed a success off as an unexpected one. */
     if (test.test->retrying && word.outcome == TF__OUTCOME__XPASSED)
         word.outcome = TF__OUTCOME__PASSED;
-    Tf__Attempt *attempt = sitting_report(sitting, test, word.outcome);
+    Tf__Attempt *attempt = process_log_report(process, test, word.outcome);
     if (attempt && after_prefix(word.rest, " (")) {
         attempt->duration_us = parse_seconds_as_us(word.rest + 2);
     } else if (attempt && *word.rest) {
@@ -115,16 +115,16 @@ static void report(Sitting *sitting, SittingTest test, Word word)
 }
 
 /* The "ok" of a test that printed no line end is known for one only when the next thing starts. */
-static void end_running(Sitting *sitting)
+static void end_running(ProcessLog *process)
 {
-    const SittingTest *running = sitting_latest(sitting);
-    const GString *noise = sitting->noise.text;
+    const LoggedTest *running = process_log_latest(process);
+    const GString *noise = process->noise.text;
     if (running && noise && g_str_has_suffix(g_strchomp(noise->str), "ok"))
-        report(sitting, *running, (Word){TF__OUTCOME__PASSED, ""});
-    excerpt_clear(&sitting->noise);
+        report(process, *running, (Word){TF__OUTCOME__PASSED, ""});
+    excerpt_clear(&process->noise);
 }
 
-static bool read_start(Ledger *ledger, const char *text, const char **rest)
+static bool read_start(StreamResults *stream, const char *text, const char **rest)
 {
     g_auto(Id) id = {0};
     if (!parse_id(text, &id))
@@ -135,31 +135,31 @@ static bool read_start(Ledger *ledger, const char *text, const char **rest)
     if (dots != id.rest && !is_subtest && !has_docstring)
         return false;
 
-    Sitting *sitting = ledger_sitting(ledger, FRAMEWORK_UNITTEST);
-    if (sitting->detail)
+    ProcessLog *process = stream_results_process(stream, FRAMEWORK_UNITTEST);
+    if (process->detail)
         return false;
-    end_running(sitting);
-    sitting->repeats.of[TF__OUTCOME__SKIPPED] +=
+    end_running(process);
+    process->repeats.of[TF__OUTCOME__SKIPPED] +=
         (id.is_fixture || is_subtest) && strstr(id.rest, "... skipped");
     if (id.is_fixture)
         return true; /* Its error is told at length, later. */
-    SittingTest test = sitting_test(sitting, id.suite, id.name);
-    sitting_start(sitting, test);
-    ledger->marks = 0;
-    ledger->dangling = false;
+    LoggedTest test = process_log_test(process, id.suite, id.name);
+    process_log_start(process, test);
+    stream->marks = 0;
+    stream->dangling = false;
 
     Word word;
     const char *after = dots ? after_blanks(dots + 4) : "";
     if (!parse_word(after, &word))
         *rest = *after ? after : NULL;
     else if (!is_subtest && outcome_fails(word.outcome, false) && !*word.rest)
-        sitting_suspect(sitting, test, word.outcome);
+        process_log_suspect(process, test, word.outcome);
     else if (!is_subtest || outcome_fails(word.outcome, false))
-        report(sitting, test, word);
+        report(process, test, word);
     return true;
 }
 
-static bool read_heading(Ledger *ledger, const char *text)
+static bool read_heading(StreamResults *stream, const char *text)
 {
     static Pattern heading =
         PATTERN(": ", "^(FAIL|ERROR|UNEXPECTED SUCCESS)(?: \\[([\\d.]+)s\\])?: (?=\\S+ \\()");
@@ -171,47 +171,47 @@ static bool read_heading(Ledger *ledger, const char *text)
                           : *text == 'E' ? TF__OUTCOME__ERROR
                                          : TF__OUTCOME__XPASSED;
 
-    Sitting *sitting = ledger_sitting(ledger, FRAMEWORK_UNITTEST);
-    end_running(sitting);
-    SittingTest test = sitting_test(sitting, id.suite, id.name);
-    sitting->fixtures += id.is_fixture && !test.test->reported;
-    Tf__Attempt *attempt = sitting_list(sitting, test, outcome);
+    ProcessLog *process = stream_results_process(stream, FRAMEWORK_UNITTEST);
+    end_running(process);
+    LoggedTest test = process_log_test(process, id.suite, id.name);
+    process->fixtures += id.is_fixture && !test.test->reported;
+    Tf__Attempt *attempt = process_log_list(process, test, outcome);
     if (attempt && *groups[2])
         attempt->duration_us = parse_seconds_as_us(groups[2]);
-    sitting_begin_detail(sitting, id.suite, id.name, outcome);
+    process_log_begin_detail(process, id.suite, id.name, outcome);
     return true;
 }
 
-static bool read_ran(Ledger *ledger, const char *text)
+static bool read_ran(StreamResults *stream, const char *text)
 {
     static Pattern ran = PATTERN("^Ran ", "^Ran (\\d+) tests? in ([\\d.]+)s");
     g_auto(GStrv) groups = pattern_match(&ran, text);
     if (!groups)
         return false;
     uint32_t count = parse_count(groups[1]);
-    Sitting *sitting = ledger_sitting(ledger, FRAMEWORK_UNITTEST);
-    const SittingTest *running = sitting_latest(sitting);
-    if (running && !sitting->detail && count < running->suite->tests->len)
+    ProcessLog *process = stream_results_process(stream, FRAMEWORK_UNITTEST);
+    const LoggedTest *running = process_log_latest(process);
+    if (running && !process->detail && count < running->suite->tests->len)
         return true; /* A test ran unittest itself. */
 
-    end_running(sitting);
-    sitting_end_detail(sitting);
-    sitting->size = count - MIN(count, sitting->retries);
-    sitting->duration_us = parse_seconds_as_us(groups[2]);
-    sitting->started |= !sitting->verbose && ledger->marks >= count;
-    sitting->awaits_verdict = true;
-    ledger->marks = 0;
-    ledger->dangling = false;
+    end_running(process);
+    process_log_end_detail(process);
+    process->size = count - MIN(count, process->retries);
+    process->duration_us = parse_seconds_as_us(groups[2]);
+    process->started |= !process->verbose && stream->marks >= count;
+    process->awaits_verdict = true;
+    stream->marks = 0;
+    stream->dangling = false;
     return true;
 }
 
 /* The verdict is followed by prose when it was pasted, and by the rest of itself when wrapped. */
-static void read_verdict(Sitting *sitting, const char *text)
+static void read_verdict(ProcessLog *process, const char *text)
 {
     static Pattern verdict = PATTERN("", "^(?:OK(?! ?\\()|NO TESTS RAN(?! \\()|FAILED$|"
                                          "(?:OK|FAILED|NO TESTS RAN) ?\\(([^)]*)\\))");
     enum { LONGEST = 200 };
-    GString *joined = g_string_append(sitting->continuation, text);
+    GString *joined = g_string_append(process->continuation, text);
     g_auto(GStrv) groups = pattern_match(&verdict, joined->str);
     if (!groups) {
         if (joined->len > LONGEST || !(after_prefix(joined->str, "OK") || joined->str[0] == 'F'))
@@ -219,12 +219,12 @@ static void read_verdict(Sitting *sitting, const char *text)
         return;
     }
     uint32_t no_total = 0;
-    counts_parse(groups[1], &sitting->stated, &no_total);
-    if (joined->str[0] == 'F' && counts_total(&sitting->stated) == 0)
+    counts_parse(groups[1], &process->stated, &no_total);
+    if (joined->str[0] == 'F' && counts_total(&process->stated) == 0)
         return;
-    sitting->closed = true;
-    sitting->sessions = 0;
-    sitting->awaits_verdict = false;
+    process->closed = true;
+    process->sessions = 0;
+    process->awaits_verdict = false;
 }
 
 static bool is_rule(const char *text, char character)
@@ -233,65 +233,65 @@ static bool is_rule(const char *text, char character)
     return length >= 60 && text[length] == '\0';
 }
 
-static void read_progress(Sitting *sitting, const char *line, const char *text)
+static void read_progress(ProcessLog *process, const char *line, const char *text)
 {
     static Pattern retry =
         PATTERN(" - num_retries_left: ", " (failed|errored) - num_retries_left: [1-9]");
-    const SittingTest *running = sitting_latest(sitting);
+    const LoggedTest *running = process_log_latest(process);
     if (!running)
         return;
-    SittingTest test = *running;
+    LoggedTest test = *running;
     Word word;
     if (pattern_test(&retry, text)) {
-        sitting_report(sitting, test, TF__OUTCOME__FAILED);
+        process_log_report(process, test, TF__OUTCOME__FAILED);
         test.test->retrying = true;
-        sitting->retries++;
+        process->retries++;
     } else if (find_word(text, &word) && !outcome_fails(word.outcome, false)) {
-        report(sitting, test, word);
+        report(process, test, word);
     } else if (find_word(text, &word)) {
-        sitting_suspect(sitting, test, word.outcome);
+        process_log_suspect(process, test, word.outcome);
     } else if (!is_rule(text, '-') && !is_rule(text, '=')) {
-        excerpt_add_line(&sitting->noise, line);
+        excerpt_add_line(&process->noise, line);
     }
 }
 
 /* Without -v there is only a character for each test, among whatever the tests print. */
-static void count_marks(Ledger *ledger, const char *text)
+static void count_marks(StreamResults *stream, const char *text)
 {
     static Pattern command =
         PATTERN("python", "^(?:\\S*[$+#%] )?\\S*python[\\d.]* (?:-[a-ln-zA-Z]+ )*"
                           "(?:\\S*?([\\w/]*test[\\w/]*)\\.py|-m ([\\w.]+\\.test_\\w+))(?: |$)");
     size_t count = strspn(text, ".sFExu");
     if (count > 0 && (text[count] == '\0' || memchr(text, '.', count))) {
-        ledger->marks += count;
-        ledger->dangling |= text[count] == '\0' && count > 1 && memchr(text, '.', count);
+        stream->marks += count;
+        stream->dangling |= text[count] == '\0' && count > 1 && memchr(text, '.', count);
     }
     /* Amid pytest's output, a command is PyTorch's advice on how to repeat a test. */
     g_auto(GStrv) groups =
-        ledger->in_runner || ledger_current(ledger) ? NULL : pattern_match(&command, text);
+        stream->in_runner || stream_results_current(stream) ? NULL : pattern_match(&command, text);
     if (groups && !strstr(groups[1], "run_test")) {
-        ledger_settle(ledger);
-        g_free(ledger->script);
-        ledger->script = groups[1][0] == '/'
+        stream_results_settle(stream);
+        g_free(stream->script);
+        stream->script = groups[1][0] == '/'
                              ? g_path_get_basename(groups[1])
                              : g_strdelimit(g_strconcat(groups[1], groups[2], NULL), ".", '/');
     }
 }
 
-const char *unittest_read(Ledger *ledger, const char *line)
+const char *unittest_read(StreamResults *stream, const char *line)
 {
     const char *text = after_blanks(line), *rest = NULL;
-    if (read_start(ledger, text, &rest) || read_heading(ledger, text) || read_ran(ledger, text))
+    if (read_start(stream, text, &rest) || read_heading(stream, text) || read_ran(stream, text))
         return rest;
 
-    Sitting *sitting = ledger_current(ledger);
-    if (!sitting || sitting->framework != FRAMEWORK_UNITTEST)
-        count_marks(ledger, text);
-    else if (sitting->awaits_verdict)
-        read_verdict(sitting, text);
-    else if (!sitting->detail)
-        read_progress(sitting, line, text);
+    ProcessLog *process = stream_results_current(stream);
+    if (!process || process->framework != FRAMEWORK_UNITTEST)
+        count_marks(stream, text);
+    else if (process->awaits_verdict)
+        read_verdict(process, text);
+    else if (!process->detail)
+        read_progress(process, line, text);
     else if (!is_rule(text, '-') && !is_rule(text, '='))
-        excerpt_add_line(&sitting->detail->traceback, line);
+        excerpt_add_line(&process->detail->traceback, line);
     return NULL;
 }

@@ -4,4 +4,4 @@
 #include "reports/read/log/stream_results.h"
 
 /* Reads a clean line. Returns what is left of it for all readers to see, or NULL. */
-const char *unittest_read(Ledger *ledger, const char *line);
+const char *unittest_read(StreamResults *stream, const char *line);

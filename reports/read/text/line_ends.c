@@ -92,7 +92,7 @@ static const GRegex *seams(void)
     return regex;
 }
 
-bool unglue(const char *line, void (*on_line)(const char *line, void *data), void *data)
+bool line_ends_restore(const char *line, void (*on_line)(const char *line, void *data), void *data)
 {
     if (!is_glued(line)) {
         on_line(line, data);

@@ -6,4 +6,4 @@
 /* Calls `on_line` once with an ordinary line, and once for each piece of one that shows the marks
  * of several. Only the lines that readers look for are restored; what is between them stays one.
  * Returns whether it split the line. */
-bool unglue(const char *line, void (*on_line)(const char *line, void *data), void *data);
+bool line_ends_restore(const char *line, void (*on_line)(const char *line, void *data), void *data);

@@ -173,7 +173,7 @@ static void write_devices(JsonStream *json, const Run *run)
     g_autoptr(GArray) devices = devices_count(run);
     json_stream_open(json, "devices", '[');
     for (guint i = 0; i < devices->len; i++) {
-        const Device *device = &g_array_index(devices, Device, i);
+        const DeviceTotals *device = &g_array_index(devices, DeviceTotals, i);
         json_stream_open_flat(json, NULL, '{');
         json_stream_string(json, "name", device->name);
         write_totals(json, run, &device->totals);

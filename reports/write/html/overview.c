@@ -158,7 +158,7 @@ static json_t *findings_json(const Run *run)
 
     g_autoptr(GArray) devices = devices_count(run);
     for (guint i = 0; i < devices->len; i++) {
-        const Device *device = &g_array_index(devices, Device, i);
+        const DeviceTotals *device = &g_array_index(devices, DeviceTotals, i);
         g_autofree char *totals = phrase_totals(&device->totals);
         g_ptr_array_add(items, g_strdup_printf("%s, %s", device->name, totals));
     }

@@ -40,7 +40,7 @@ static void write_devices(const Run *run, const Sink *sink)
     sink_end_line(sink);
     sink_line(sink, STYLE_BOLD, "Device-generic tests by device:");
     for (guint i = 0; i < MIN(devices->len, ITEMS_SHOWN); i++) {
-        const Device *device = &g_array_index(devices, Device, i);
+        const DeviceTotals *device = &g_array_index(devices, DeviceTotals, i);
         g_autofree char *totals = phrase_totals(&device->totals);
         sink_line(sink, STYLE_PLAIN, "  %-6s %s", device->name, totals);
     }
@@ -116,7 +116,7 @@ static void write_progress(const Run *run, const Sink *sink)
     uint32_t finished = 0, unlisted = 0;
     for (uint32_t i = 0; i < run->n_suites; i++) {
         finished += run->suites[i].state != SUITE_PENDING;
-        unlisted += run->suites[i].state == SUITE_PENDING && !run->suites[i].digest;
+        unlisted += run->suites[i].state == SUITE_PENDING && !run->suites[i].hash;
     }
     uint32_t done = run->totals.tests - run->totals.of[TF__OUTCOME__NOT_RUN];
     sink_span(sink, STYLE_BOLD, "%s %s:", run->live ? "Running for" : "Stopped after",

@@ -64,9 +64,9 @@ static void print_overview(const Checkup *checkup)
 /* Returns the word for its row. */
 static const char *examine_rank(Checkup *checkup, uint32_t number)
 {
-    const Team *team = checkup->session->team;
-    const TeamRank *rank = team_rank(team, number);
-    g_autofree char *who = team_describe(team, number);
+    const Ranks *ranks = checkup->session->ranks;
+    const RankReport *rank = ranks_get(ranks, number);
+    g_autofree char *who = ranks_describe(ranks, number);
     if (!rank->ready) {
         find(checkup, true, "Look at that node, or leave it out with srun --exclude.", "%s: %s",
              who, rank->gone ? rank->gone : "it was interrupted");
@@ -93,10 +93,10 @@ static const char *examine_rank(Checkup *checkup, uint32_t number)
 
 static void examine_ranks(Checkup *checkup)
 {
-    const Team *team = checkup->session->team;
+    const Ranks *ranks = checkup->session->ranks;
     printf("\n%4s  %-16s %5s %5s  %-16s %s\n", "Rank", "Node", "Slots", "CPUs", "GPUs", "Check");
-    for (uint32_t i = 0; i < team_size(team); i++) {
-        const TeamRank *rank = team_rank(team, i);
+    for (uint32_t i = 0; i < ranks_count(ranks); i++) {
+        const RankReport *rank = ranks_get(ranks, i);
         g_autoptr(GString) gpus = g_string_new(rank->setup->n_gpus ? "" : "none");
         for (size_t g = 0; g < rank->setup->n_gpus; g++)
             g_string_append_printf(gpus, "%s%s", g ? "," : "", rank->setup->gpus[g]);
@@ -127,7 +127,7 @@ static void examine_plan(Checkup *checkup, size_t most_gpus)
 
 static void examine_allocation(Checkup *checkup)
 {
-    const Team *team = checkup->session->team;
+    const Ranks *ranks = checkup->session->ranks;
     const char *nodes = g_getenv("SLURM_JOB_NUM_NODES");
     g_autofree char *launch =
         g_strdup_printf("Put srun %s, or mpirun, in front of testfan.", wire_srun_flag());
@@ -136,8 +136,8 @@ static void examine_allocation(Checkup *checkup)
              "the job has %s nodes, and without a launcher only this one is used", nodes);
 
     size_t most_gpus = 0;
-    for (uint32_t i = 0; i < team_size(team); i++)
-        most_gpus = MAX(most_gpus, team_rank(team, i)->setup->n_gpus);
+    for (uint32_t i = 0; i < ranks_count(ranks); i++)
+        most_gpus = MAX(most_gpus, ranks_get(ranks, i)->setup->n_gpus);
     examine_plan(checkup, most_gpus);
     bool gpu_build = fact(checkup, "torch.cuda") || fact(checkup, "torch.hip");
     if (gpu_build && most_gpus == 0)
@@ -153,14 +153,14 @@ static void examine_allocation(Checkup *checkup)
              "with SANDCASTLE=1, no device-generic test runs on a GPU");
 }
 
-static Status doctor_lead(const Command *command, char **argv, Team *team, GError **error)
+static Status doctor_lead(const Command *command, char **argv, Ranks *ranks, GError **error)
 {
     g_auto(Options) options = {0};
-    g_auto(Session) session = {.team = team, .options = &options};
+    g_auto(Session) session = {.ranks = ranks, .options = &options};
     if (!options_parse(&options, command, OPTIONS_SELECTION | OPTIONS_MACHINE, NULL, argv, 0,
                        G_MAXUINT, error) ||
         !(session.settings = settings_make(NULL, &options, options.words, error)) ||
-        !session_muster(&session, error))
+        !session_gather(&session, error))
         return STATUS_ERROR;
 
     g_autoptr(GString) findings = g_string_new(NULL);
@@ -169,11 +169,12 @@ static Status doctor_lead(const Command *command, char **argv, Team *team, GErro
     if (!session_plan(&session, NULL, &no_plan) && no_plan)
         find(&checkup, true, "Name the folder of the tests, and with --python their interpreter.",
              "%s", no_plan->message);
-    checkup.reference = fitness_reference(team, NULL);
-    for (uint32_t i = 0; i < team_size(team); i++)
-        while (!team_rank(team, i)->ready && !team_rank(team, i)->gone && !team_interruption(team))
-            team_turn(team);
-    if (team_interruption(team))
+    checkup.reference = fitness_reference(ranks, NULL);
+    for (uint32_t i = 0; i < ranks_count(ranks); i++)
+        while (!ranks_get(ranks, i)->ready && !ranks_get(ranks, i)->gone &&
+               !ranks_interruption(ranks))
+            ranks_turn(ranks);
+    if (ranks_interruption(ranks))
         return session_failure(&session, error);
 
     print_overview(&checkup);

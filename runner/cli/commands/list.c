@@ -44,13 +44,13 @@ static Status list_suites(Session *session, GError **error)
 {
     if (!session_plan(session, NULL, error))
         return session_failure(session, error);
-    team_offload(session->team, print_suites, session->plan, NULL);
+    ranks_offload(session->ranks, print_suites, session->plan, NULL);
     return STATUS_PASSED;
 }
 
 static Status list_tests(Session *session, GError **error)
 {
-    if (!session_muster(session, error) || !session_plan(session, NULL, error))
+    if (!session_gather(session, error) || !session_plan(session, NULL, error))
         return session_failure(session, error);
     /* No test runs, so no suite needs another, or more than a slot. */
     for (size_t i = 0; i < session->plan->n_suites; i++) {
@@ -64,11 +64,11 @@ static Status list_tests(Session *session, GError **error)
     if (!session_work(session, error))
         return session_failure(session, error);
 
-    bool loaded = team_offload(session->team, print_tests, session->run, NULL);
+    bool loaded = ranks_offload(session->ranks, print_tests, session->run, NULL);
     return !session->run->complete ? STATUS_INCOMPLETE : loaded ? STATUS_PASSED : STATUS_FAILED;
 }
 
-static Status list_lead(const Command *command, char **argv, Team *team, GError **error)
+static Status list_lead(const Command *command, char **argv, Ranks *ranks, GError **error)
 {
     gboolean tests = false;
     const GOptionEntry own[] = {
@@ -76,7 +76,7 @@ static Status list_lead(const Command *command, char **argv, Team *team, GError 
         {0},
     };
     g_auto(Options) options = {0};
-    g_auto(Session) session = {.team = team, .options = &options, .list_only = true};
+    g_auto(Session) session = {.ranks = ranks, .options = &options, .list_only = true};
     if (!options_parse(&options, command, OPTIONS_SELECTION | OPTIONS_MACHINE | OPTIONS_LIMITS, own,
                        argv, 0, G_MAXUINT, error) ||
         !(session.settings = settings_make(NULL, &options, options.words, error)))

@@ -36,7 +36,7 @@ static Tf__Suite *cut_down(const RunSuite *suite, const RunTest *test)
 static bool prepare(Session *session, GError **error)
 {
     char *const *words = session->options->words;
-    g_autoptr(Run) run = session_load(session->team, words[0], error);
+    g_autoptr(Run) run = session_load(session->ranks, words[0], error);
     if (!run)
         return false;
     const RunSuite *suite = run_find_suite(run, words[1]);
@@ -70,10 +70,10 @@ static Status show(const Run *run, const char *name)
     return fails ? STATUS_FAILED : STATUS_PASSED;
 }
 
-static Status replay_lead(const Command *command, char **argv, Team *team, GError **error)
+static Status replay_lead(const Command *command, char **argv, Ranks *ranks, GError **error)
 {
     g_auto(Options) options = {0};
-    g_auto(Session) session = {.team = team, .options = &options};
+    g_auto(Session) session = {.ranks = ranks, .options = &options};
     if (!options_parse(&options, command, OPTIONS_MACHINE | OPTIONS_LIMITS, NULL, argv, 3, 3,
                        error) ||
         !prepare(&session, error))
@@ -83,7 +83,7 @@ static Status replay_lead(const Command *command, char **argv, Team *team, GErro
     g_autofree char *folder = g_dir_make_tmp("testfan-replay-XXXXXX", error);
     session.made_folder = folder != NULL;
     if (!folder || !session_open(&session, folder, false, error) ||
-        !session_muster(&session, error) || !session_work(&session, error))
+        !session_gather(&session, error) || !session_work(&session, error))
         return session_failure(&session, error);
     return show(session.run, options.words[2]);
 }

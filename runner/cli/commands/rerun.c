@@ -146,18 +146,18 @@ static Status rerun(Session *session, Parent *parent, bool by_test, GError **err
     session->settings->easybuild = false;
     message_set(&session->settings->timings, options->timings ? session->settings->timings : "");
     if (parent->run->plan->n_imported_from > 0)
-        team_offload(session->team, align_with_tree, &(Aligning){parent->run, session->settings},
-                     NULL);
+        ranks_offload(session->ranks, align_with_tree, &(Aligning){parent->run, session->settings},
+                      NULL);
     g_autoptr(GHashTable) wanted = find_wanted(parent->run, by_test);
     session->timings = g_steal_pointer(&parent->run);
 
-    if (!session_muster(session, error) || !session_plan(session, wanted, error) ||
+    if (!session_gather(session, error) || !session_plan(session, wanted, error) ||
         !adopt(session, parent, parent_id, error) || !session_work(session, error))
         return session_failure(session, error);
     return session_conclude(session, error);
 }
 
-static Status rerun_lead(const Command *command, char **argv, Team *team, GError **error)
+static Status rerun_lead(const Command *command, char **argv, Ranks *ranks, GError **error)
 {
     gboolean by_test = false;
     const GOptionEntry own[] = {
@@ -170,7 +170,7 @@ static Status rerun_lead(const Command *command, char **argv, Team *team, GError
         return STATUS_ERROR;
     g_auto(Parent) parent = {.path = options.words[0],
                              .records = g_ptr_array_new_with_free_func(message_free)};
-    if (!team_offload(team, read_parent, &parent, error))
+    if (!ranks_offload(ranks, read_parent, &parent, error))
         return STATUS_ERROR;
 
     g_autoptr(GHashTable) failed = find_wanted(parent.run, false);
@@ -179,7 +179,7 @@ static Status rerun_lead(const Command *command, char **argv, Team *team, GError
         printf("Nothing to rerun: %s has no failed or unfinished suite.\n", name);
         return command_status(parent.run);
     }
-    g_auto(Session) session = {.team = team, .options = &options};
+    g_auto(Session) session = {.ranks = ranks, .options = &options};
     return rerun(&session, &parent, by_test, error);
 }
 

@@ -21,10 +21,10 @@ static bool prepare(Session *session, const char *folder, GError **error)
     return session->settings != NULL;
 }
 
-static Status resume_lead(const Command *command, char **argv, Team *team, GError **error)
+static Status resume_lead(const Command *command, char **argv, Ranks *ranks, GError **error)
 {
     g_auto(Options) options = {0};
-    g_auto(Session) session = {.team = team, .options = &options};
+    g_auto(Session) session = {.ranks = ranks, .options = &options};
     if (!options_parse(&options, command, OPTIONS_MACHINE | OPTIONS_LIMITS, NULL, argv, 1, 1,
                        error) ||
         !prepare(&session, options.words[0], error))

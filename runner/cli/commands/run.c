@@ -44,7 +44,7 @@ static bool prepare(Session *session, bool resume, bool easybuild, GError **erro
     return !easybuild || easyblock_clear_reports(session->settings->paths[0], error);
 }
 
-static Status run_lead(const Command *command, char **argv, Team *team, GError **error)
+static Status run_lead(const Command *command, char **argv, Ranks *ranks, GError **error)
 {
     gboolean resume = false, easybuild = false;
     const GOptionEntry own[] = {
@@ -55,7 +55,7 @@ static Status run_lead(const Command *command, char **argv, Team *team, GError *
         {0},
     };
     g_auto(Options) options = {0};
-    g_auto(Session) session = {.team = team, .options = &options};
+    g_auto(Session) session = {.ranks = ranks, .options = &options};
     Status status = STATUS_ERROR;
     if (options_parse(&options, command, OPTIONS_ALL, own, argv, 0, G_MAXUINT, error) &&
         prepare(&session, resume, easybuild, error))

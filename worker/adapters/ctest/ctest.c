@@ -15,7 +15,7 @@ enum { LIST_LIMIT_MS = 30 * 60 * 1000 }; /* Listing may run every test program o
 typedef struct {
     const Tf__Fact *property;
     CtestRegex *regex; /* NULL if it is malformed. */
-} Pattern;
+} OutputRule;
 
 /* What the tests of one worker share. */
 typedef struct {
@@ -117,7 +117,7 @@ static void take_listing(Ctest *ctest)
 
 static void pattern_clear(void *pattern)
 {
-    g_clear_pointer(&((Pattern *)pattern)->regex, ctest_regex_free);
+    g_clear_pointer(&((OutputRule *)pattern)->regex, ctest_regex_free);
 }
 
 static void *ctest_open(Task *task)
@@ -127,14 +127,15 @@ static void *ctest_open(Task *task)
     ctest->suite = task_suite(task);
     ctest->argv = g_ptr_array_new_with_free_func(g_free);
     ctest->changes = g_ptr_array_new_with_free_func(g_free);
-    ctest->patterns = g_array_new(false, false, sizeof(Pattern));
+    ctest->patterns = g_array_new(false, false, sizeof(OutputRule));
     g_array_set_clear_func(ctest->patterns, pattern_clear);
     for (size_t i = 0; i < ctest->suite->n_properties; i++) {
         const Tf__Fact *fact = ctest->suite->properties[i];
         if (strcmp(fact->key, CTEST_ARGV) == 0)
             g_ptr_array_add(ctest->argv, g_strdup(fact->value));
         else if (g_str_has_suffix(fact->key, "_REGULAR_EXPRESSION"))
-            g_array_append_vals(ctest->patterns, &(Pattern){fact, ctest_regex_new(fact->value)}, 1);
+            g_array_append_vals(ctest->patterns, &(OutputRule){fact, ctest_regex_new(fact->value)},
+                                1);
     }
     if (property(ctest, CTEST_NAME) && !property(ctest, "DISABLED"))
         list_again(ctest);
@@ -235,7 +236,7 @@ static void search(Ctest *ctest, const char *bytes, size_t length)
         g_string_append_c(text, ctest->line_open ? bytes[i] : '\n');
     }
     for (guint i = 0; i < ctest->patterns->len; i++) {
-        CtestRegex *regex = g_array_index(ctest->patterns, Pattern, i).regex;
+        CtestRegex *regex = g_array_index(ctest->patterns, OutputRule, i).regex;
         if (regex)
             ctest_regex_feed(regex, text->str, text->len);
     }
@@ -293,7 +294,7 @@ static void ctest_feed(void *state)
 static char *describe_match(const Ctest *ctest, const char *key)
 {
     for (guint i = 0; i < ctest->patterns->len; i++) {
-        const Pattern *pattern = &g_array_index(ctest->patterns, Pattern, i);
+        const OutputRule *pattern = &g_array_index(ctest->patterns, OutputRule, i);
         if (strcmp(pattern->property->key, key) == 0 && pattern->regex &&
             ctest_regex_found(pattern->regex))
             return g_strdup_printf("the output matches %s \"%s\"", key, pattern->property->value);

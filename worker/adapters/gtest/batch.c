@@ -16,12 +16,18 @@ typedef struct {
 
 typedef struct {
     uint32_t test;
-    enum { ITEM_WAITING, ITEM_RUNNING, ITEM_UNPASSED, ITEM_HELD, ITEM_DONE } state;
+    enum {
+        BATCH_TEST_WAITING,
+        BATCH_TEST_RUNNING,
+        BATCH_TEST_UNPASSED,
+        BATCH_TEST_HELD,
+        BATCH_TEST_DONE
+    } state;
     bool said_skipped;
     uint64_t duration_us;
     Remarks *own;   /* NULL until it runs. */
     Remarks *setup; /* Of its SetUpTestSuite, or NULL. */
-} Item;
+} BatchTest;
 
 struct GtestBatch {
     Task *task;
@@ -30,7 +36,7 @@ struct GtestBatch {
     GHashTable *items; /* By test. */
     GPtrArray *order;  /* Owns them. */
     uint32_t cursor;   /* The test after the last that started. */
-    Item *current;
+    BatchTest *current;
     char *group; /* "Suite.", or NULL between suites and where the binary does not say. */
 
     GPtrArray *fixtures; /* The Remarks made outside tests. The first is the global set-up's. */
@@ -61,7 +67,7 @@ static bool says_something(const Remarks *remarks)
 
 static void item_free(void *data)
 {
-    g_clear_pointer(&((Item *)data)->own, remarks_free);
+    g_clear_pointer(&((BatchTest *)data)->own, remarks_free);
     g_free(data);
 }
 
@@ -98,13 +104,13 @@ void gtest_batch_free(GtestBatch *batch)
 
 void gtest_batch_add(GtestBatch *batch, uint32_t test)
 {
-    Item *item = g_new0(Item, 1);
+    BatchTest *item = g_new0(BatchTest, 1);
     item->test = test;
     g_ptr_array_add(batch->order, item);
     g_hash_table_insert(batch->items, GUINT_TO_POINTER(test), item);
 }
 
-static void report(GtestBatch *batch, Item *item, Tf__Outcome outcome, const Remarks *remarks)
+static void report(GtestBatch *batch, BatchTest *item, Tf__Outcome outcome, const Remarks *remarks)
 {
     Tf__Attempt result = TF__ATTEMPT__INIT;
     result.outcome = outcome;
@@ -117,21 +123,21 @@ static void report(GtestBatch *batch, Item *item, Tf__Outcome outcome, const Rem
     /* Since the test ran, its set-up at most asked for a skip, which some versions ignore. */
     if (outcome == TF__OUTCOME__FAILED && item->setup)
         item->setup->blamed = true;
-    item->state = ITEM_DONE;
+    item->state = BATCH_TEST_DONE;
     task_test_ended(batch->task, item->test, &result);
 }
 
 void gtest_batch_settle(GtestBatch *batch)
 {
-    Item *item = batch->current;
+    BatchTest *item = batch->current;
     GtestConsole *console = batch->console;
-    if (!item || item->state != ITEM_UNPASSED)
+    if (!item || item->state != BATCH_TEST_UNPASSED)
         return;
     gtest_console_pass_mark(console, MARK_FAILED, console->test);
     if (!console->said_failed)
         gtest_console_pass_mark(console, MARK_SKIPPED, console->test);
     item->said_skipped = console->said_skipped;
-    item->state = ITEM_HELD;
+    item->state = BATCH_TEST_HELD;
     batch->current = NULL;
     console->test = NULL;
 
@@ -214,18 +220,18 @@ static void end_group(GtestBatch *batch, bool passed)
 
 /* Tests run in the order of the list, in which a name may come twice. NULL for one that the binary
  * runs of its own accord. */
-static Item *find_item(GtestBatch *batch, const char *name)
+static BatchTest *find_item(GtestBatch *batch, const char *name)
 {
     for (uint32_t step = 0; step < batch->names->len; step++) {
         uint32_t test = (batch->cursor + step) % batch->names->len;
         const char *whole = name_at(batch, test);
-        Item *item = g_hash_table_lookup(batch->items, GUINT_TO_POINTER(test));
+        BatchTest *item = g_hash_table_lookup(batch->items, GUINT_TO_POINTER(test));
         if (batch->group ? !g_str_has_prefix(whole, batch->group) : !item)
             continue;
         if (strcmp(batch->group ? whole + strlen(batch->group) : strchr(whole, '.') + 1, name) ==
             0) {
             batch->cursor = test + 1;
-            return item && item->state == ITEM_WAITING ? item : NULL;
+            return item && item->state == BATCH_TEST_WAITING ? item : NULL;
         }
     }
     return NULL;
@@ -233,7 +239,7 @@ static Item *find_item(GtestBatch *batch, const char *name)
 
 static void start_test(GtestBatch *batch, const char *name)
 {
-    Item *item = find_item(batch, name);
+    BatchTest *item = find_item(batch, name);
     batch->remarks = NULL;
     if (!item)
         return;
@@ -241,7 +247,7 @@ static void start_test(GtestBatch *batch, const char *name)
     gtest_console_pass_mark(console, MARK_RUN, name_at(batch, item->test));
     console->test = name_at(batch, item->test);
     console->said_failed = console->said_skipped = false;
-    item->state = ITEM_RUNNING;
+    item->state = BATCH_TEST_RUNNING;
     item->setup = batch->setup;
     item->own = batch->remarks = remarks_new();
     batch->current = item;
@@ -250,7 +256,7 @@ static void start_test(GtestBatch *batch, const char *name)
 
 static void end_test(GtestBatch *batch, const char *line, bool passed)
 {
-    Item *item = batch->current;
+    BatchTest *item = batch->current;
     enter_fixture(batch);
     if (!item) {
         batch->any_failed |= !passed;
@@ -259,7 +265,7 @@ static void end_test(GtestBatch *batch, const char *line, bool passed)
     g_autofree char *elapsed_ms = field(line, "elapsed_time");
     item->duration_us = 1000 * g_ascii_strtoull(elapsed_ms, NULL, 10);
     /* The console's verdict is printed after this event, and before the next. */
-    item->state = ITEM_UNPASSED;
+    item->state = BATCH_TEST_UNPASSED;
     if (passed) {
         gtest_console_pass_mark(batch->console, MARK_OK, batch->console->test);
         batch->console->test = NULL;
@@ -298,11 +304,11 @@ static void note_unfailed(const JunitCase *test, void *unfailed)
 }
 
 /* For a test that did not run, or was skipped without a reason of its own. */
-static void blame_fixture(GtestBatch *batch, Item *item)
+static void blame_fixture(GtestBatch *batch, BatchTest *item)
 {
     Remarks *global = batch->fixtures->pdata[0];
     Remarks *cause = item->setup && item->setup->first ? item->setup : global;
-    if (!cause->first && item->state == ITEM_WAITING) {
+    if (!cause->first && item->state == BATCH_TEST_WAITING) {
         report(batch, item, TF__OUTCOME__ERROR,
                &(Remarks){.first = "the binary listed this test, and did not run it",
                           .text = cause->text});
@@ -316,17 +322,18 @@ static void report_remaining(GtestBatch *batch, const char *xml_path)
 {
     g_autoptr(GHashTable) unfailed = NULL;
     for (guint i = 0; i < batch->order->len; i++) {
-        Item *item = batch->order->pdata[i];
-        bool undecided = item->state == ITEM_HELD && !item->said_skipped && !batch->program_passed;
+        BatchTest *item = batch->order->pdata[i];
+        bool undecided =
+            item->state == BATCH_TEST_HELD && !item->said_skipped && !batch->program_passed;
         if (undecided && !unfailed) {
             unfailed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
             junit_read_file(xml_path, note_unfailed, unfailed, NULL);
         }
         if (undecided && !g_hash_table_contains(unfailed, name_at(batch, item->test)))
             report(batch, item, TF__OUTCOME__FAILED, item->own);
-        else if (item->state == ITEM_HELD && says_something(item->own))
+        else if (item->state == BATCH_TEST_HELD && says_something(item->own))
             report(batch, item, TF__OUTCOME__SKIPPED, item->own);
-        else if (item->state != ITEM_DONE)
+        else if (item->state != BATCH_TEST_DONE)
             blame_fixture(batch, item);
     }
 }

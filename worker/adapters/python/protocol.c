@@ -36,7 +36,7 @@ struct PythonProtocol {
 typedef struct {
     char *fields[MAX_FIELDS];
     size_t count;
-} Event;
+} AgentEvent;
 
 PythonProtocol *python_protocol_new(const char *token, const PythonListener *listener, void *data)
 {
@@ -125,7 +125,7 @@ static bool read_outcome(const char *text, Tf__Attempt *result)
     return outcome_parse(text, &result->outcome) && result->outcome != TF__OUTCOME__UNKNOWN;
 }
 
-static bool on_end(PythonProtocol *protocol, const Event *event)
+static bool on_end(PythonProtocol *protocol, const AgentEvent *event)
 {
     char *const *fields = event->fields;
     Tf__Attempt result = TF__ATTEMPT__INIT;
@@ -158,12 +158,12 @@ static bool on_fault(PythonProtocol *protocol, char *const *fields)
     return true;
 }
 
-static bool is(const Event *event, const char *kind, size_t count)
+static bool is(const AgentEvent *event, const char *kind, size_t count)
 {
     return event->count == count && strcmp(event->fields[0], kind) == 0;
 }
 
-static bool dispatch(PythonProtocol *protocol, const Event *event)
+static bool dispatch(PythonProtocol *protocol, const AgentEvent *event)
 {
     char *const *fields = event->fields;
     if (is(event, "begin", 2))
@@ -188,7 +188,7 @@ static bool dispatch(PythonProtocol *protocol, const Event *event)
 }
 
 /* Cuts the text up in place. */
-static bool split(char *text, size_t length, Event *event)
+static bool split(char *text, size_t length, AgentEvent *event)
 {
     if (!g_utf8_validate(text, (gssize)length, NULL))
         return false;
@@ -223,7 +223,7 @@ void python_protocol_deliver(PythonProtocol *protocol, uint64_t bytes)
             return;
         protocol->used += length + 1;
         protocol->delivered += length + 1;
-        Event event;
+        AgentEvent event;
         if (!split(start, length, &event) || !dispatch(protocol, &event))
             give_up(protocol, "an event is malformed");
     }

@@ -32,55 +32,55 @@ typedef struct {
     bool done;
     bool agent_waits; /* For the worker, after a failure. */
     const char *garbled;
-} Session;
+} PythonTask;
 
 static void feed(void *state)
 {
-    Session *session = state;
-    while (session->pipes && session->loaded && !session->told_to_finish &&
-           session->queued + PYTHON_BATCH <= MAX_QUEUED) {
+    PythonTask *python = state;
+    while (python->pipes && python->loaded && !python->told_to_finish &&
+           python->queued + PYTHON_BATCH <= MAX_QUEUED) {
         uint32_t tests[PYTHON_BATCH];
         size_t count = 0;
-        while (count < PYTHON_BATCH && task_take(session->task, &tests[count]))
+        while (count < PYTHON_BATCH && task_take(python->task, &tests[count]))
             count++;
         if (count == 0) {
-            session->told_to_finish =
-                task_is_finished(session->task) &&
-                python_pipes_queue(session->pipes, &(uint32_t){PYTHON_FINISH}, 1);
+            python->told_to_finish =
+                task_is_finished(python->task) &&
+                python_pipes_queue(python->pipes, &(uint32_t){PYTHON_FINISH}, 1);
             return;
         }
-        if (!python_pipes_queue(session->pipes, tests, count)) {
+        if (!python_pipes_queue(python->pipes, tests, count)) {
             while (count > 0)
-                task_untake(session->task, tests[--count]);
+                task_untake(python->task, tests[--count]);
             return;
         }
-        session->queued += count;
+        python->queued += count;
     }
 }
 
 static void recall(void *state)
 {
-    Session *session = state;
+    PythonTask *python = state;
     uint32_t tests[PYTHON_BATCH];
     bool had_finish = false;
     size_t count;
-    while (session->pipes && (count = python_pipes_unqueue(session->pipes, tests)) > 0) {
+    while (python->pipes && (count = python_pipes_unqueue(python->pipes, tests)) > 0) {
         for (size_t i = 0; i < count; i++) {
             if (tests[i] == PYTHON_FINISH) {
                 had_finish = true;
             } else {
-                task_untake(session->task, tests[i]);
-                session->queued--;
+                task_untake(python->task, tests[i]);
+                python->queued--;
             }
         }
     }
     if (had_finish)
-        python_pipes_queue(session->pipes, &(uint32_t){PYTHON_FINISH}, 1);
+        python_pipes_queue(python->pipes, &(uint32_t){PYTHON_FINISH}, 1);
 }
 
 static void on_output(void *data, const char *bytes, size_t length)
 {
-    task_output(((Session *)data)->task, bytes, length);
+    task_output(((PythonTask *)data)->task, bytes, length);
 }
 
 static void set_text(char **field, const char *text)
@@ -91,57 +91,57 @@ static void set_text(char **field, const char *text)
 
 static void on_command(void *data, const char *whole, const char *prefix, const char *separator)
 {
-    Session *session = data;
-    set_text(&session->whole_command, whole);
-    set_text(&session->test_prefix, prefix);
-    set_text(&session->test_separator, separator);
+    PythonTask *python = data;
+    set_text(&python->whole_command, whole);
+    set_text(&python->test_prefix, prefix);
+    set_text(&python->test_separator, separator);
 }
 
 static void on_loaded(void *data, const Tf__TestList *list, const char *framework, bool forked)
 {
-    Session *session = data;
-    session->loaded = true;
-    task_loaded(session->task, list, framework, forked);
+    PythonTask *python = data;
+    python->loaded = true;
+    task_loaded(python->task, list, framework, forked);
 }
 
 static void on_began(void *data, uint32_t test)
 {
-    Session *session = data;
-    session->queued -= session->queued > 0;
-    task_test_began(session->task, test);
+    PythonTask *python = data;
+    python->queued -= python->queued > 0;
+    task_test_began(python->task, test);
 }
 
 static void on_fixture(void *data, uint32_t first, uint32_t count)
 {
-    task_fixture_began(((Session *)data)->task, first, count);
+    task_fixture_began(((PythonTask *)data)->task, first, count);
 }
 
 static void on_ended(void *data, uint32_t test, const Tf__Attempt *result)
 {
-    Session *session = data;
-    task_test_ended(session->task, test, result);
-    session->agent_waits = outcome_fails(result->outcome, result->strict);
-    if (session->agent_waits && session->pipes && !task_is_stopping(session->task))
-        python_pipes_go(session->pipes);
+    PythonTask *python = data;
+    task_test_ended(python->task, test, result);
+    python->agent_waits = outcome_fails(result->outcome, result->strict);
+    if (python->agent_waits && python->pipes && !task_is_stopping(python->task))
+        python_pipes_go(python->pipes);
 }
 
 static void on_fault(void *data, const Tf__Attempt *result)
 {
-    Session *session = data;
-    session->load_failed = !session->loaded;
-    task_fault(session->task, result);
+    PythonTask *python = data;
+    python->load_failed = !python->loaded;
+    task_fault(python->task, result);
 }
 
 static void on_done(void *data)
 {
-    ((Session *)data)->done = true;
+    ((PythonTask *)data)->done = true;
 }
 
 static void on_broken(void *data, const char *reason)
 {
-    Session *session = data;
-    session->garbled = reason;
-    g_clear_pointer(&session->pipes, python_pipes_free);
+    PythonTask *python = data;
+    python->garbled = reason;
+    g_clear_pointer(&python->pipes, python_pipes_free);
 }
 
 static const PythonListener listener = {
@@ -157,24 +157,24 @@ static const PythonListener listener = {
 };
 
 /* Returns whether there were any. */
-static bool read_events(Session *session)
+static bool read_events(PythonTask *python)
 {
-    uint64_t before = session->event_bytes;
+    uint64_t before = python->event_bytes;
     char buffer[64 << 10];
     size_t length = sizeof buffer;
-    while (session->pipes && length == sizeof buffer) {
-        length = python_pipes_read(session->pipes, buffer, sizeof buffer);
-        session->event_bytes = python_protocol_add_events(session->protocol, buffer, length);
+    while (python->pipes && length == sizeof buffer) {
+        length = python_pipes_read(python->pipes, buffer, sizeof buffer);
+        python->event_bytes = python_protocol_add_events(python->protocol, buffer, length);
     }
-    return session->event_bytes > before;
+    return python->event_bytes > before;
 }
 
 /* Delivers the events that have been read, behind all that was printed before them. */
-static void deliver(Session *session)
+static void deliver(PythonTask *python)
 {
-    uint64_t bytes = session->event_bytes;
-    task_drain_output(session->task);
-    python_protocol_deliver(session->protocol, bytes);
+    uint64_t bytes = python->event_bytes;
+    task_drain_output(python->task);
+    python_protocol_deliver(python->protocol, bytes);
 }
 
 static void drain(void *state)
@@ -185,34 +185,34 @@ static void drain(void *state)
 
 static void output(void *state, const char *bytes, size_t length)
 {
-    Session *session = state;
+    PythonTask *python = state;
     /* A test's "begin" is sent before it prints, so it is there by now. */
-    if (read_events(session))
-        python_pipes_rest(session->pipes);
-    python_protocol_add_output(session->protocol, bytes, length);
-    feed(session);
+    if (read_events(python))
+        python_pipes_rest(python->pipes);
+    python_protocol_add_output(python->protocol, bytes, length);
+    feed(python);
 }
 
 static void on_readable(void *data)
 {
-    Session *session = data;
-    bool had_events = read_events(session);
-    deliver(session);
-    feed(session);
-    if (had_events && session->pipes && session->loaded && !session->agent_waits)
-        python_pipes_rest(session->pipes);
+    PythonTask *python = data;
+    bool had_events = read_events(python);
+    deliver(python);
+    feed(python);
+    if (had_events && python->pipes && python->loaded && !python->agent_waits)
+        python_pipes_rest(python->pipes);
 }
 
-static void launch(Session *session, const char *script, Process *template)
+static void launch(PythonTask *python, const char *script, Process *template)
 {
-    const Tf__Suite *suite = task_suite(session->task);
-    const Tf__Settings *settings = task_settings(session->task);
+    const Tf__Suite *suite = task_suite(python->task);
+    const Tf__Settings *settings = task_settings(python->task);
     GPtrArray *words =
         python_agent_command(settings, python_property(suite, "python_flags"), script, "run");
     python_agent_add(words, "path", suite->path);
     python_agent_add(words, "module", suite->module);
-    python_agent_add(words, "channel", task_scratch(session->task));
-    python_agent_add(words, "token", session->token);
+    python_agent_add(words, "channel", task_scratch(python->task));
+    python_agent_add(words, "token", python->token);
     python_agent_add(words, "framework", settings->framework);
     python_agent_add_all(words, "arg", suite->args, suite->n_args);
     python_agent_add_all(words, "option", settings->framework_args, settings->n_framework_args);
@@ -221,51 +221,51 @@ static void launch(Session *session, const char *script, Process *template)
         g_ptr_array_add(words, g_strconcat("property=", fact->key, "=", fact->value, NULL));
     }
     g_auto(GStrv) argv = python_agent_end(words);
-    session->forked = template != NULL;
-    task_launch(session->task, &(Launch){.argv = (const char *const *)argv, .template = template});
+    python->forked = template != NULL;
+    task_launch(python->task, &(Launch){.argv = (const char *const *)argv, .template = template});
 }
 
 static void *open_session(Task *task)
 {
-    Session *session = g_new0(Session, 1);
-    session->task = task;
-    g_snprintf(session->token, sizeof session->token, "%08x%08x", g_random_int(), g_random_int());
-    session->protocol = python_protocol_new(session->token, &listener, session);
+    PythonTask *python = g_new0(PythonTask, 1);
+    python->task = task;
+    g_snprintf(python->token, sizeof python->token, "%08x%08x", g_random_int(), g_random_int());
+    python->protocol = python_protocol_new(python->token, &listener, python);
 
     g_autoptr(GError) error = NULL;
     const char *script = python_host_script(task_shared(task), &error);
     if (script)
-        session->pipes =
-            python_pipes_new(task_loop(task), task_scratch(task), on_readable, session, &error);
-    if (session->pipes)
-        launch(session, script, python_host_template(task_shared(task), task));
+        python->pipes =
+            python_pipes_new(task_loop(task), task_scratch(task), on_readable, python, &error);
+    if (python->pipes)
+        launch(python, script, python_host_template(task_shared(task), task));
     else
         task_died(task, &(Exit){.problem = error->message});
-    return session;
+    return python;
 }
 
 static void exited(void *state, const Exit *exit)
 {
-    Session *session = state;
-    Task *task = session->task;
-    python_protocol_finish(session->protocol);
-    bool has_spoken = session->event_bytes > 0;
-    if (session->forked && exit->problem && !has_spoken && !task_is_stopping(task)) {
+    PythonTask *python = state;
+    Task *task = python->task;
+    python_protocol_finish(python->protocol);
+    bool has_spoken = python->event_bytes > 0;
+    if (python->forked && exit->problem && !has_spoken && !task_is_stopping(task)) {
         /* The template died, which is no fault of the suite. */
-        launch(session, python_host_script(task_shared(task), NULL), NULL);
+        launch(python, python_host_script(task_shared(task), NULL), NULL);
         return;
     }
 
     bool is_clean = !exit->status && !exit->signal && !exit->timed_out && !exit->problem;
-    if (session->load_failed || (session->done && is_clean)) {
+    if (python->load_failed || (python->done && is_clean)) {
         task_done(task);
         return;
     }
     g_autofree char *stack =
-        session->garbled ? g_strdup_printf("testfan ended the process, because %s: something wrote "
-                                           "to a descriptor of its agent.",
-                                           session->garbled)
-                         : python_pipes_stack(session->pipes);
+        python->garbled ? g_strdup_printf("testfan ended the process, because %s: something wrote "
+                                          "to a descriptor of its agent.",
+                                          python->garbled)
+                        : python_pipes_stack(python->pipes);
     if (stack)
         task_set_stack(task, stack);
     task_died(task, exit);
@@ -273,39 +273,39 @@ static void exited(void *state, const Exit *exit)
 
 static char *command(void *state, const char *test)
 {
-    const Session *session = state;
-    if (!session->whole_command) {
-        g_autofree char *python = text_shell_word(task_settings(session->task)->python);
-        g_autofree char *path = text_shell_word(task_suite(session->task)->path);
-        return g_strjoin(" ", python, path, NULL);
+    const PythonTask *python = state;
+    if (!python->whole_command) {
+        g_autofree char *interpreter = text_shell_word(task_settings(python->task)->python);
+        g_autofree char *path = text_shell_word(task_suite(python->task)->path);
+        return g_strjoin(" ", interpreter, path, NULL);
     }
     /* A runner cannot be asked for "(module)", and unittest not for what has no class. */
-    bool is_pytest = g_str_equal(session->test_separator, "::");
-    if (!test || !*session->test_prefix || *test == '(' || !(is_pytest || strstr(test, "::")))
-        return g_strdup(session->whole_command);
+    bool is_pytest = g_str_equal(python->test_separator, "::");
+    if (!test || !*python->test_prefix || *test == '(' || !(is_pytest || strstr(test, "::")))
+        return g_strdup(python->whole_command);
     g_auto(GStrv) parts = g_strsplit(test, "::", 2);
     /* pytest knows a repeated name only without its number. Under unittest, what is repeated was
      * built by the file itself, and its name would give another test. */
     char *number = parts[0] ? strrchr(parts[g_strv_length(parts) - 1], '#') : NULL;
     if (number && number[1 + strspn(number + 1, "0123456789")] == '\0') {
         if (!is_pytest)
-            return g_strdup(session->whole_command);
+            return g_strdup(python->whole_command);
         *number = '\0';
     }
-    g_autofree char *name = g_strjoinv(session->test_separator, parts);
+    g_autofree char *name = g_strjoinv(python->test_separator, parts);
     g_autofree char *word = text_shell_word(name);
-    return g_strconcat(session->test_prefix, word, NULL);
+    return g_strconcat(python->test_prefix, word, NULL);
 }
 
 static void free_session(void *state)
 {
-    Session *session = state;
-    g_clear_pointer(&session->pipes, python_pipes_free);
-    python_protocol_free(session->protocol);
-    g_free(session->whole_command);
-    g_free(session->test_prefix);
-    g_free(session->test_separator);
-    g_free(session);
+    PythonTask *python = state;
+    g_clear_pointer(&python->pipes, python_pipes_free);
+    python_protocol_free(python->protocol);
+    g_free(python->whole_command);
+    g_free(python->test_prefix);
+    g_free(python->test_separator);
+    g_free(python);
 }
 
 const Adapter python_adapter = {
