@@ -6,6 +6,7 @@
 
 #include "proto/util/error.h"
 #include "proto/util/text.h"
+#include "proto/util/utf16.h"
 
 #include <string.h>
 
@@ -166,6 +167,11 @@ static bool parse_line(const char *start, size_t bytes, Tf__Settings *settings, 
 bool known_parse(const char *text, size_t bytes, const char *path, Tf__Settings *settings,
                  GError **error)
 {
+    const char *encoding = utf16_encoding(text, bytes);
+    g_autofree char *decoded = NULL;
+    if (encoding &&
+        !(text = decoded = g_convert(text, bytes, "UTF-8", encoding, NULL, &bytes, NULL)))
+        return fail(error, "%s: its UTF-16 text is damaged; save it as UTF-8", path);
     for (size_t start = 0, number = 1; start < bytes; number++) {
         size_t end = start;
         while (end < bytes && text[end] != '\n' && text[end] != '\r')

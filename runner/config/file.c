@@ -2,6 +2,7 @@
 
 #include "proto/util/error.h"
 #include "proto/util/text.h"
+#include "proto/util/utf16.h"
 
 #include <string.h>
 
@@ -22,23 +23,14 @@ typedef struct {
     GPtrArray *sections;
 } Parser;
 
-static const char *wide_encoding(const char *bytes, size_t length)
-{
-    if (length < 2)
-        return NULL;
-    if (memcmp(bytes, "\xff\xfe", 2) == 0 || (bytes[0] && !bytes[1]))
-        return "UTF-16LE";
-    return memcmp(bytes, "\xfe\xff", 2) == 0 || (!bytes[0] && bytes[1]) ? "UTF-16BE" : NULL;
-}
-
 char *config_file_decode(const char *bytes, size_t length, GError **error)
 {
-    const char *encoding = wide_encoding(bytes, length);
+    const char *encoding = utf16_encoding(bytes, length);
     g_autofree char *converted = NULL;
     if (encoding)
         bytes = converted = g_convert(bytes, length, "UTF-8", encoding, NULL, &length, NULL);
     if (!bytes || memchr(bytes, '\0', length)) {
-        fail(error, "this is not a text file");
+        fail(error, "this is not a text file; save it as UTF-8");
         return NULL;
     }
     /* A BOM turns up inside files that were joined, and a no-break space in what was pasted. */

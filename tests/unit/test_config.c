@@ -111,10 +111,11 @@ static void test_ways_of_saving(void)
         g_autoptr(Tf__Plan) plan = plan_from(text);
         assert_is_site(plan);
     }
-    static const char *const encodings[] = {"UTF-16", "UTF-16LE", "UTF-16BE"};
+    static const char *const encodings[] = {"UTF-16LE", "UTF-16BE"};
+    g_autofree char *marked = g_strconcat("\xef\xbb\xbf", site, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(encodings); i++) {
         gsize length;
-        g_autofree char *bytes = g_convert(site, -1, encodings[i], "UTF-8", NULL, &length, NULL);
+        g_autofree char *bytes = g_convert(marked, -1, encodings[i], "UTF-8", NULL, &length, NULL);
         g_autoptr(Tf__Plan) plan = plan_from_bytes(bytes, (gssize)length, NULL);
         assert_is_site(plan);
     }

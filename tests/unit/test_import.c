@@ -213,6 +213,26 @@ static void test_long_line(void)
     g_assert_cmpuint(strlen(message), <=, 4096);
 }
 
+/* The padding puts the end of the input's first block between the halves of a surrogate pair. */
+static void test_utf16(void)
+{
+    g_autofree char *padding = g_strnfill((64 << 10) - strlen("_test_") - 1, '\n');
+    g_autofree char *log =
+        g_strconcat("\xef\xbb\xbf", padding,
+                    "test_\xf0\x9d\x91\xa5 (m.T) ... ok\nRan 1 test in 1s\nOK\n..", NULL);
+    gsize bytes;
+    g_autofree char *text = g_convert(log, -1, "UTF-16BE", "UTF-8", NULL, &bytes, NULL);
+    g_autoptr(Run) run = import_text(text, bytes - 4, NULL);
+    g_assert_cmpint(run->verdict, ==, VERDICT_PASSED);
+    g_assert_cmpstr(run->suites[0].tests[0].name, ==, "T::test_\xf0\x9d\x91\xa5");
+
+    text[bytes - 4] = '\xdc'; /* Half a pair. */
+    g_autoptr(Run) damaged = import_text(text, bytes, NULL);
+    g_assert_cmpint(damaged->verdict, ==, VERDICT_INCOMPLETE);
+    g_assert_cmpuint(damaged->totals.tests, ==, 1);
+    g_assert_nonnull(strstr(damaged->stop_reason, "UTF-16"));
+}
+
 static void add_fixtures(const char *folder, const char *kind, GTestDataFunc test, const char *only)
 {
     g_autofree char *path = g_test_build_filename(G_TEST_DIST, "tests", "fixtures", folder, NULL);
@@ -239,6 +259,7 @@ int main(int argc, char **argv)
     add_fixtures("read_junit", "reading", test_reading, "");
     add_fixtures("read_junit", "cutting", test_cutting, ".xml");
     g_test_add_func("/import/refusals", test_refusals);
+    g_test_add_func("/import/utf16", test_utf16);
     g_test_add_func("/import/long-line", test_long_line);
     int status = g_test_run();
     g_unlink(scratch);

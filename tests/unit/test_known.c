@@ -80,6 +80,17 @@ static void test_errors(void)
     }
 }
 
+static void test_utf16(void)
+{
+    static const char text[] = "\xff\xfe"
+                               "a\0:\0:\0\xe9\0\r\0\n";
+    g_autoptr(Tf__Settings) settings = message_new(&tf__settings__descriptor);
+    g_assert_true(known_parse(text, sizeof text, "known.txt", settings, NULL));
+    g_assert_cmpuint(settings->n_known_failures, ==, 1);
+    g_assert_cmpstr(settings->known_failures[0]->test, ==, "\u00e9");
+    g_assert_false(known_parse(text, sizeof text - 1, "known.txt", settings, NULL));
+}
+
 static char *random_text(GRand *random, const char *const *pieces, int count)
 {
     GString *text = g_string_new(NULL);
@@ -179,6 +190,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/known/lines", test_lines);
     g_test_add_func("/known/errors", test_errors);
+    g_test_add_func("/known/utf16", test_utf16);
     g_test_add_func("/known/any-name-reads-back", test_any_name_reads_back);
     g_test_add_func("/known/index-agrees", test_index_agrees_with_trying_every_glob);
     g_test_add_func("/known/verdict", test_verdict);

@@ -1,6 +1,7 @@
 #include "reports/read/text/input.h"
 
 #include "proto/util/error.h"
+#include "proto/util/utf16.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,14 +11,12 @@
 
 enum { BLOCK_BYTES = 128 << 10 };
 
-typedef enum { ENCODING_BYTES, ENCODING_UTF16_LE, ENCODING_UTF16_BE } Encoding;
-
 struct Input {
     gzFile file;
     GString *block;
     bool peeked;
-    Encoding encoding;
-    gunichar high_surrogate;
+    const char *encoding; /* NULL unless the file is UTF-16. */
+    GString *undecoded;   /* The start of a character that the next block completes. */
     const char *damage;
 };
 
@@ -38,40 +37,26 @@ static void read_block(Input *input)
             code == Z_BUF_ERROR ? "the gzip data is cut off" : "the gzip data is damaged";
 }
 
-/* Unlike iconv, this carries on past a stray surrogate. Blocks have an even length. */
-static void convert_block(Input *input)
+static void decode_block(Input *input)
 {
-    if (input->encoding == ENCODING_BYTES)
+    if (!input->encoding)
         return;
-    g_autoptr(GString) raw = input->block;
-    input->block = g_string_sized_new(raw->len);
-    const guchar *bytes = (const guchar *)raw->str;
-    size_t high = input->encoding == ENCODING_UTF16_LE;
-    for (size_t i = 0; i + 1 < raw->len; i += 2) {
-        gunichar unit = (gunichar)bytes[i + high] << 8 | bytes[i + 1 - high];
-        gunichar before = input->high_surrogate;
-        input->high_surrogate = (unit & 0xfc00) == 0xd800 ? unit : 0;
-        if ((unit & 0xfc00) == 0xdc00)
-            unit = before ? 0x10000 + ((before & 0x3ff) << 10) + (unit & 0x3ff) : 0xfffd;
-        if (!input->high_surrogate)
-            g_string_append_unichar(input->block, unit);
+    GString *raw = g_string_append_len(input->undecoded, input->block->str, input->block->len);
+    gsize used = 0, bytes = 0;
+    g_autofree char *text =
+        g_convert(raw->str, raw->len, "UTF-8", input->encoding, &used, &bytes, NULL);
+    if (!text) {
+        input->damage = "its UTF-16 text is damaged";
+        text = g_convert(raw->str, used, "UTF-8", input->encoding, NULL, &bytes, NULL);
+        used = raw->len;
     }
+    g_string_append_len(g_string_truncate(input->block, 0), text ? text : "", bytes);
+    g_string_erase(raw, 0, used);
 }
 
 static bool begins(const GString *block, const char *magic)
 {
     return strncmp(block->str, magic, strlen(magic)) == 0;
-}
-
-static Encoding detect_encoding(const GString *block)
-{
-    const char *s = block->str;
-    bool long_enough = block->len >= 6;
-    if (begins(block, "\xff\xfe") || (long_enough && s[0] && !s[1] && s[2] && !s[3] && !s[5]))
-        return ENCODING_UTF16_LE;
-    if (begins(block, "\xfe\xff") || (long_enough && !s[0] && s[1] && !s[2] && s[3] && !s[4]))
-        return ENCODING_UTF16_BE;
-    return ENCODING_BYTES;
 }
 
 /* The program that unpacks a file which starts like this, or NULL. */
@@ -107,6 +92,7 @@ Input *input_open(const char *path, GError **error)
     g_autoptr(Input) input = g_new0(Input, 1);
     input->file = file;
     input->block = g_string_new(NULL);
+    input->undecoded = g_string_new(NULL);
     read_block(input);
     if (input->damage && input->block->len == 0) {
         fail(error, "cannot read %s: %s", path, input->damage);
@@ -117,8 +103,8 @@ Input *input_open(const char *path, GError **error)
         fail(error, "%s is an archive; unpack it with %s first", path, unpacker);
         return NULL;
     }
-    input->encoding = detect_encoding(input->block);
-    convert_block(input);
+    input->encoding = utf16_encoding(input->block->str, input->block->len);
+    decode_block(input);
     if (begins(input->block, "\xef\xbb\xbf"))
         g_string_erase(input->block, 0, 3);
     input->peeked = true;
@@ -129,6 +115,7 @@ void input_free(Input *input)
 {
     gzclose(input->file);
     g_string_free(input->block, TRUE);
+    g_string_free(input->undecoded, TRUE);
     g_free(input);
 }
 
@@ -136,7 +123,7 @@ const GString *input_peek(Input *input)
 {
     if (!input->peeked) {
         read_block(input);
-        convert_block(input);
+        decode_block(input);
         input->peeked = true;
     }
     return input->block->len > 0 ? input->block : NULL;
