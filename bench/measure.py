@@ -11,14 +11,9 @@ from typing import Any, Dict, List, NamedTuple, Optional, Sequence, Tuple
 ROOT = Path(__file__).resolve().parents[1]
 TESTFAN = os.environ.get("TESTFAN", str(ROOT / "build" / "testfan"))
 
-# On this machine alone, whatever its cores and whoever the user.
+LOOPBACK = (ROOT / "scripts" / "loopback-mpi.env").read_text().splitlines()
 MPI_ENV = {
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
-    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
-    "OMPI_MCA_btl": "self,vader",
-    "OMPI_MCA_oob_tcp_if_include": "lo",
+    **dict(line.split("=", 1) for line in LOOPBACK if not line.startswith("#")),
     # Otherwise Open MPI 4's mpirun sleeps for 2 s after a failed run has given its verdict.
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
 }

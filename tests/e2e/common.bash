@@ -66,10 +66,9 @@ gone() {
 
 # mpi RANKS COMMAND...: mpirun on this machine alone, whichever MPI it is from.
 mpi() {
-    OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
-        OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe \
-        OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo \
-        timeout 120 mpirun -np "$@" </dev/null
+    local loopback
+    mapfile -t loopback < <(grep -v '^#' "$ROOT/scripts/loopback-mpi.env")
+    env "${loopback[@]}" timeout 120 mpirun -np "$@" </dev/null
 }
 
 # inventory DIR [OPTION...]: a tree of tests whose right outcomes are known.
