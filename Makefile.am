@@ -95,7 +95,7 @@ print-unit-tests:
 dist_man_MANS = man/testfan.1 man/testfan.conf.5
 dist_doc_DATA = README.md CONTRIBUTING.md
 EXTRA_DIST = $(schemas) $(agent_files) $(html_files) .ci .clang-format .clang-tidy ruff.toml \
-	environment.yml bench docs examples packaging scripts \
+	mypy.ini environment.yml bench docs examples packaging scripts \
 	tests/e2e tests/fixtures tests/fuzz tests/leaks.supp tests/run tests/tools
 
 completiondir = $(datadir)/bash-completion/completions
