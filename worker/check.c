@@ -1,6 +1,7 @@
 #include "worker/check.h"
 
 #include "proto/util/error.h"
+#include "proto/util/excerpt.h"
 #include "proto/util/limits.h"
 #include "proto/util/text.h"
 #include "worker/node/facts.h"
@@ -21,7 +22,7 @@ typedef struct {
     uint32_t gpu;
     char **argv, **env;
     int answer; /* The file that it writes to. */
-    GString *last_words;
+    Excerpt last_words;
     Process *process; /* NULL once it is over. */
     bool forked;
 } Probe;
@@ -52,7 +53,7 @@ static void free_probe(void *data)
     Probe *probe = data;
     g_strfreev(probe->argv);
     g_strfreev(probe->env);
-    g_string_free(probe->last_words, true);
+    excerpt_clear(&probe->last_words);
     close(probe->answer);
     g_free(probe);
 }
@@ -87,10 +88,8 @@ static void blame_exit(const Probe *probe, Exit exit)
 {
     exit.timed_out = probe->check->timed_out;
     g_autofree char *how = exit_describe(&exit);
-    g_autofree char *words = text_printable(probe->last_words->str, (gssize)probe->last_words->len);
-    const char *line_end = strrchr(g_strstrip(words), '\n');
-    g_autofree char *problem = g_strdup_printf("the check %s%s%s", how, *words ? ": " : "",
-                                               line_end ? line_end + 1 : words);
+    g_autofree char *line = excerpt_last_line(&probe->last_words);
+    g_autofree char *problem = g_strdup_printf("the check %s%s%s", how, *line ? ": " : "", line);
     blame(probe, problem);
 }
 
@@ -117,10 +116,7 @@ static void take_answer(const Probe *probe)
 
 static void on_output(void *data, const char *bytes, size_t length)
 {
-    GString *words = ((Probe *)data)->last_words;
-    g_string_append_len(words, bytes, (gssize)length);
-    if (words->len > LAST_WORDS_BYTES)
-        g_string_erase(words, 0, (gssize)words->len - LAST_WORDS_BYTES);
+    excerpt_add(&((Probe *)data)->last_words, bytes, length);
 }
 
 static void launch(Probe *probe, Process *template);
@@ -165,7 +161,7 @@ static void start_probes(Check *check, Slots *slots, const Adapter *adapter, voi
                          .argv = g_strdupv(argv),
                          .env = slots_ordinary_environment(slots, gpu),
                          .answer = scratch_nameless_file(),
-                         .last_words = g_string_new(NULL)};
+                         .last_words = excerpt_for_tail(LAST_WORDS_BYTES)};
         g_ptr_array_add(check->probes, probe);
         check->running++;
         const char *const *env = (const char *const *)probe->env;

@@ -1,3 +1,5 @@
+#include "proto/util/excerpt.h"
+#include "proto/util/limits.h"
 #include "proto/util/text.h"
 #include "runner/coordinator/deadline.h"
 
@@ -84,6 +86,43 @@ static void test_shell_word(void)
     g_assert_cmpstr(odd, ==, "'a $(b)'\\'''");
 }
 
+static void test_excerpt_of_output(void)
+{
+    enum { KEPT = LIMIT_OUTPUT_HEAD_BYTES + LIMIT_OUTPUT_TAIL_BYTES };
+    g_auto(Excerpt) excerpt = excerpt_for_output();
+    excerpt_add(&excerpt, "head", 4);
+    for (int i = 0; i < KEPT + 1000000 - 8; i++)
+        excerpt_add(&excerpt, ".", 1);
+    excerpt_add(&excerpt, "tail", 4);
+    g_autoptr(GString) text = excerpt_text(&excerpt);
+    const char *note = "\n[... 1,000,000 bytes cut ...]\n";
+    g_assert_true(g_str_has_prefix(text->str, "head") && g_str_has_suffix(text->str, "tail"));
+    g_assert_true(g_str_has_prefix(text->str + LIMIT_OUTPUT_HEAD_BYTES, note));
+    g_assert_cmpuint(text->len, ==, KEPT + strlen(note));
+}
+
+static void test_excerpt_of_tail(void)
+{
+    g_auto(Excerpt) excerpt = excerpt_for_tail(12);
+    excerpt_add_line(&excerpt, "far more than twice as much as is kept\n  the end\n");
+    g_autoptr(GString) text = excerpt_text(&excerpt);
+    g_assert_cmpstr(text->str, ==, "\n  the end\n\n");
+    g_autofree char *line = excerpt_last_line(&excerpt);
+    g_assert_cmpstr(line, ==, "the end");
+}
+
+static void test_excerpt_of_traceback(void)
+{
+    Excerpt excerpt = {0};
+    g_autofree char *line = g_strnfill((size_t)3 * LIMIT_TRACEBACK_BYTES, 'x');
+    excerpt_add_line(&excerpt, " \n\n  first");
+    excerpt_add_line(&excerpt, line);
+    g_autofree char *text = excerpt_take(&excerpt), *nothing = excerpt_take(&excerpt);
+    g_assert_true(g_str_has_prefix(text, "  first\nxx") && g_str_has_suffix(text, "xx"));
+    g_assert_cmpuint(strlen(text), <=, LIMIT_TRACEBACK_BYTES);
+    g_assert_cmpstr(nothing, ==, "");
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -94,5 +133,8 @@ int main(int argc, char **argv)
     g_test_add_func("/text/printable", test_printable);
     g_test_add_func("/text/cap-keeps-whole-characters", test_cap_keeps_whole_characters);
     g_test_add_func("/text/shell-word", test_shell_word);
+    g_test_add_func("/excerpt/output", test_excerpt_of_output);
+    g_test_add_func("/excerpt/tail", test_excerpt_of_tail);
+    g_test_add_func("/excerpt/traceback", test_excerpt_of_traceback);
     return g_test_run();
 }

@@ -1,10 +1,9 @@
-/* The worker's parts that need no process: names, output, variables and ports. */
+/* The worker's parts that need no process: names, variables and ports. */
 #include "proto/util/limits.h"
 #include "worker/node/facts.h"
 #include "worker/node/port.h"
 #include "worker/process/environment.h"
 #include "worker/task/names.h"
-#include "worker/task/transcript.h"
 
 #include <netinet/in.h>
 #include <string.h>
@@ -59,23 +58,6 @@ static void test_hash(void)
     g_autofree char *one = names_hash((char *[]){"ab", "c"}, 2);
     g_autofree char *other = names_hash((char *[]){"a", "bc"}, 2);
     g_assert_cmpstr(one, !=, other);
-}
-
-static void test_transcript(void)
-{
-    enum { KEPT = LIMIT_OUTPUT_HEAD_BYTES + LIMIT_OUTPUT_TAIL_BYTES };
-    Transcript transcript;
-    transcript_init(&transcript);
-    transcript_add(&transcript, "head", 4);
-    for (int i = 0; i < KEPT + 1000000 - 8; i++)
-        transcript_add(&transcript, ".", 1);
-    transcript_add(&transcript, "tail", 4);
-    g_autoptr(GString) text = transcript_text(&transcript);
-    const char *note = "\n[... 1,000,000 bytes cut ...]\n";
-    g_assert_true(g_str_has_prefix(text->str, "head") && g_str_has_suffix(text->str, "tail"));
-    g_assert_true(g_str_has_prefix(text->str + LIMIT_OUTPUT_HEAD_BYTES, note));
-    g_assert_cmpuint(text->len, ==, KEPT + strlen(note));
-    transcript_clear(&transcript);
 }
 
 static void expect_kept(const char *kept, const char *dropped)
@@ -149,7 +131,6 @@ int main(int argc, char **argv)
     g_test_add_func("/names/repeats", test_repeats);
     g_test_add_func("/names/long", test_long_names);
     g_test_add_func("/names/hash", test_hash);
-    g_test_add_func("/transcript/head-and-tail", test_transcript);
     g_test_add_func("/environment/launcher", test_launcher_variables);
     g_test_add_func("/facts/secrets", test_secrets);
     g_test_add_func("/port/distinct-and-free", test_ports);

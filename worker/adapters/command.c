@@ -9,7 +9,6 @@
 #include "reports/read/results/names.h"
 #include "worker/adapters/adapters.h"
 #include "worker/adapters/single.h"
-#include "worker/task/transcript.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -24,7 +23,7 @@ typedef struct {
     struct stat old;    /* What was there before; zero if nothing. */
     GPtrArray *names;   /* Of the file's cases. */
     GPtrArray *results; /* Their Tf__Attempts. */
-    Transcript output;  /* For those that have none of their own. */
+    Excerpt output;     /* For those that have none of their own. */
     bool answering;     /* The file has been read. */
 } CommandTask;
 
@@ -50,10 +49,10 @@ static void *command_open(Task *task)
 {
     const Tf__Suite *suite = task_suite(task);
     CommandTask *command = g_new0(CommandTask, 1);
-    command->single.task = task;
+    command->single = single_new(task);
     command->names = g_ptr_array_new_with_free_func(g_free);
     command->results = g_ptr_array_new_with_free_func(message_free);
-    transcript_init(&command->output);
+    command->output = excerpt_for_output();
     command->argv = g_ptr_array_new();
     g_ptr_array_add(command->argv, "/bin/sh");
     g_ptr_array_add(command->argv, "-c");
@@ -83,7 +82,7 @@ static void command_feed(void *state)
         task_spawn(task, (const char *const *)command->argv->pdata);
     if (!command->answering)
         return;
-    g_autoptr(GString) output = transcript_text(&command->output);
+    g_autoptr(GString) output = excerpt_text(&command->output);
     for (uint32_t test; task_take(task, &test);) {
         Tf__Attempt result = *(Tf__Attempt *)command->results->pdata[test];
         if (result.output.len == 0)
@@ -98,7 +97,7 @@ static void command_output(void *state, const char *bytes, size_t length)
 {
     CommandTask *command = state;
     single_output(&command->single, bytes, length);
-    transcript_add(&command->output, bytes, length);
+    excerpt_add(&command->output, bytes, length);
 }
 
 /* A case keeps the name of its suite in the file, unless that says nothing new. */
@@ -154,7 +153,7 @@ static void report_fault(CommandTask *command, const Exit *exit, const char *pro
     fault.outcome = exit->signal ? TF__OUTCOME__CRASHED : TF__OUTCOME__ERROR;
     fault.signal = exit->signal;
     fault.message = message;
-    g_autoptr(GString) output = transcript_text(&command->output);
+    g_autoptr(GString) output = excerpt_text(&command->output);
     fault.output = (ProtobufCBinaryData){output->len, (uint8_t *)output->str};
     task_fault(command->single.task, &fault);
 }
@@ -225,7 +224,8 @@ static void command_free(void *state)
     g_ptr_array_unref(command->argv);
     g_ptr_array_unref(command->names);
     g_ptr_array_unref(command->results);
-    transcript_clear(&command->output);
+    excerpt_clear(&command->output);
+    single_clear(&command->single);
     g_free(command);
 }
 

@@ -2,7 +2,17 @@
 
 #include "proto/util/text.h"
 
-#include <string.h>
+enum { TAIL_BYTES = 512 };
+
+Single single_new(Task *task)
+{
+    return (Single){.task = task, .tail = excerpt_for_tail(TAIL_BYTES)};
+}
+
+void single_clear(Single *single)
+{
+    excerpt_clear(&single->tail);
+}
 
 void single_load(Single *single, const char *framework)
 {
@@ -30,19 +40,13 @@ bool single_begin(Single *single)
 void single_output(Single *single, const char *bytes, size_t length)
 {
     task_output(single->task, bytes, length);
-    size_t added = MIN(length, sizeof single->tail);
-    size_t kept = MIN(single->tail_bytes, sizeof single->tail - added);
-    memmove(single->tail, single->tail + single->tail_bytes - kept, kept);
-    memcpy(single->tail + kept, bytes + length - added, added);
-    single->tail_bytes = kept + added;
+    excerpt_add(&single->tail, bytes, length);
 }
 
 char *single_describe(const Single *single, const Exit *exit)
 {
     g_autofree char *ending = exit_describe(exit);
-    g_autofree char *tail = g_strchomp(text_printable(single->tail, single->tail_bytes));
-    char *line = strrchr(tail, '\n');
-    line = g_strchug(line ? line : tail);
+    g_autofree char *line = excerpt_last_line(&single->tail);
     return g_strconcat(ending, *line ? ": " : "", line, NULL);
 }
 

@@ -1,16 +1,17 @@
 /* single.h - a suite of one test, which is one process and has the suite's name. */
 #pragma once
 
+#include "proto/util/excerpt.h"
 #include "worker/task/task.h"
-
-enum { SINGLE_TAIL_BYTES = 512 };
 
 typedef struct {
     Task *task;
     bool loaded, begun;
-    char tail[SINGLE_TAIL_BYTES]; /* The end of its output. */
-    size_t tail_bytes;
+    Excerpt tail; /* The end of its output. */
 } Single;
+
+Single single_new(Task *task);
+void single_clear(Single *single);
 
 void single_load(Single *single, const char *framework);
 

@@ -4,7 +4,7 @@
 #include "proto/util/limits.h"
 #include "proto/util/text.h"
 
-enum { ERRORS_BYTES = 64 << 10, LAST_WORDS_BYTES = 2000, CANCEL_POLL_MS = 50 };
+enum { LAST_WORDS_BYTES = 2000, CANCEL_POLL_MS = 50 };
 
 static int cancelled;
 
@@ -28,10 +28,7 @@ static void on_output(void *data, const char *bytes, size_t length)
 
 static void on_errors(void *data, const char *bytes, size_t length)
 {
-    GString *err = ((Capturing *)data)->capture->err;
-    g_string_append_len(err, bytes, (gssize)length);
-    if (err->len > ERRORS_BYTES)
-        g_string_erase(err, 0, (gssize)err->len - ERRORS_BYTES);
+    excerpt_add(&((Capturing *)data)->capture->last_words, bytes, length);
 }
 
 static void on_exited(void *data, const Exit *exit)
@@ -62,7 +59,7 @@ Capture *capture_run(const Launch *launch, uint64_t limit_ms, GError **error)
     }
     g_autoptr(Capture) capture = g_new0(Capture, 1);
     capture->out = g_string_new(NULL);
-    capture->err = g_string_new(NULL);
+    capture->last_words = excerpt_for_tail(LAST_WORDS_BYTES);
     Capturing capturing = {.capture = capture,
                            .deadline_ms = limit_ms ? uv_now(&loop) + limit_ms : UINT64_MAX};
     uv_timer_init(&loop, &capturing.timer);
@@ -71,6 +68,8 @@ Capture *capture_run(const Launch *launch, uint64_t limit_ms, GError **error)
     capturing.process = process_start(&loop, launch, &events, &capturing);
     uv_run(&loop, UV_RUN_DEFAULT);
     uv_loop_close(&loop);
+    if (!capture->last_words.text)
+        excerpt_add(&capture->last_words, capture->out->str, capture->out->len);
 
     if (g_atomic_int_get(&cancelled))
         fail(error, "%s was interrupted", launch->argv[0]);
@@ -88,7 +87,7 @@ void capture_free(Capture *capture)
     if (!capture)
         return;
     g_string_free(capture->out, true);
-    g_string_free(capture->err, true);
+    excerpt_clear(&capture->last_words);
     g_free((char *)capture->exit.problem);
     g_free(capture);
 }
@@ -98,9 +97,8 @@ bool capture_succeeded(const Capture *capture, const char *what, GError **error)
     const Exit *exit = &capture->exit;
     if (!exit->status && !exit->signal && !exit->timed_out)
         return true;
-    const GString *said = capture->err->len ? capture->err : capture->out;
-    size_t length = MIN(said->len, LAST_WORDS_BYTES);
-    g_autofree char *words = text_printable(said->str + said->len - length, (gssize)length);
+    g_autoptr(GString) said = excerpt_text(&capture->last_words);
+    g_autofree char *words = text_printable(said->str, (gssize)said->len);
     g_autofree char *how = exit_describe(exit);
     g_strstrip(words);
     return fail(error, "%s %s%s%s", what, how, *words ? ":\n" : "", words);

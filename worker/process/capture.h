@@ -1,13 +1,15 @@
 /* capture.h - runs a command to its end, under a keeper. It blocks, and suits any thread. */
 #pragma once
 
+#include "proto/util/excerpt.h"
 #include "worker/process/process.h"
 
 #include <glib.h>
 #include <stdint.h>
 
 typedef struct {
-    GString *out, *err; /* Of standard error, only the last part is kept. */
+    GString *out;       /* All of standard output. */
+    Excerpt last_words; /* The end of standard error or, if that is empty, of standard output. */
     Exit exit;          /* With `timed_out` set if it passed the limit. */
 } Capture;
 

@@ -36,16 +36,13 @@ static char *find_command(const Task *task, const char *test)
 static GString *find_output(Task *task, const Tf__Attempt *attempt)
 {
     if (attempt->output.len > 0) {
-        Transcript own;
-        transcript_init(&own);
-        transcript_add(&own, (const char *)attempt->output.data, attempt->output.len);
-        GString *text = transcript_text(&own);
-        transcript_clear(&own);
-        return text;
+        g_auto(Excerpt) own = excerpt_for_output();
+        excerpt_add(&own, (const char *)attempt->output.data, attempt->output.len);
+        return excerpt_text(&own);
     }
     if (task->adapter && !task->adapter->output)
         task_drain_output(task);
-    return transcript_text(&task->output);
+    return excerpt_text(&task->output);
 }
 
 /* Adds what only a failure keeps, and sends it. Returns whether it poisons its process. */
@@ -112,7 +109,7 @@ static bool accepts(const Task *task, const Tf__Attempt *result)
 
 void task_output(Task *task, const char *bytes, size_t length)
 {
-    transcript_add(&task->output, bytes, length);
+    excerpt_add(&task->output, bytes, length);
 }
 
 static void move_on(Task *task, uint32_t running)
@@ -127,7 +124,7 @@ void task_test_began(Task *task, uint32_t test)
 {
     if (task_is_stopping(task) || !task->queue || !queue_owes(task->queue, test))
         return;
-    transcript_reset(&task->output);
+    excerpt_clear(&task->output);
     move_on(task, test);
 }
 
@@ -136,7 +133,7 @@ static void end_test(Task *task, uint32_t test, const Tf__Attempt *result, Tf__R
     queue_end(task->queue, test);
     report(task, test, result, covers);
     if (task->running == test || task->running == QUEUE_NONE) {
-        transcript_reset(&task->output);
+        excerpt_clear(&task->output);
         move_on(task, QUEUE_NONE);
     }
 }

@@ -6,10 +6,10 @@
  */
 #pragma once
 
+#include "proto/util/excerpt.h"
 #include "worker/task/orders.h"
 #include "worker/task/outbox.h"
 #include "worker/task/queue.h"
-#include "worker/task/transcript.h"
 
 typedef enum {
     TASK_WORKING,
@@ -45,7 +45,7 @@ struct Task {
     uint32_t running; /* Or QUEUE_NONE. */
     uint32_t fixture_first, fixture_count;
     int64_t since_us;
-    Transcript output;
+    Excerpt output;
     char *stack;
 };
 

@@ -49,9 +49,9 @@ Task *task_start(const TaskOwner *owner, const Tf__Start *start, char **env, con
                    .env = env,
                    .scratch = g_strdup_printf("%s/task%u", owner->host->scratch, start->task),
                    .started_us = g_get_monotonic_time(),
-                   .running = QUEUE_NONE};
+                   .running = QUEUE_NONE,
+                   .output = excerpt_for_output()};
     task->since_us = task->started_us;
-    transcript_init(&task->output);
     uv_timer_init(task_loop(task), &task->timer);
     task->timer.data = task;
     if (!*task->start->suite->cwd)
@@ -73,7 +73,7 @@ static void free_task(void *data)
     task->owner->ended(task->start->task, task->owner->data);
 
     g_clear_pointer(&task->queue, queue_free);
-    transcript_clear(&task->output);
+    excerpt_clear(&task->output);
     message_free(task->start);
     g_strfreev(task->env);
     g_free(task->scratch);
@@ -160,7 +160,7 @@ void task_loaded(Task *task, const Tf__TestList *list, const char *framework, bo
     send_loaded(task, &settled, framework, preloaded);
 
     task->process_is_loading = false;
-    transcript_reset(&task->output);
+    excerpt_clear(&task->output);
     task_restart_clock(task);
 }
 

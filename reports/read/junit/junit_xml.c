@@ -1,11 +1,11 @@
 #include "reports/read/junit/junit_xml.h"
 
 #include "proto/util/error.h"
+#include "proto/util/excerpt.h"
 #include "proto/util/limits.h"
 #include "proto/util/text.h"
 #include "reports/read/junit/xml_text.h"
 #include "reports/read/results/attempt.h"
-#include "reports/read/text/excerpt.h"
 #include "reports/read/text/pattern.h"
 
 #include <expat.h>

@@ -2,8 +2,8 @@
  */
 #pragma once
 
+#include "proto/util/excerpt.h"
 #include "reports/read/results/results.h"
-#include "reports/read/text/excerpt.h"
 
 typedef enum { FRAMEWORK_UNITTEST, FRAMEWORK_PYTEST } Framework;
 

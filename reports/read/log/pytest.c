@@ -2,6 +2,7 @@
 
 #include "proto/util/limits.h"
 #include "reports/read/log/pytest_id.h"
+#include "reports/read/text/exception.h"
 #include "reports/read/text/pattern.h"
 
 #include <string.h>
@@ -32,7 +33,7 @@ static void end_summary_entry(ProcessLog *process)
     if (attempt && process->continuation->len > 0) {
         g_autofree char *text =
             g_strconcat("E ", attempt->message, "\n", process->continuation->str, NULL);
-        g_autofree char *message = excerpt_exception(text);
+        g_autofree char *message = exception_in_traceback(text);
         attempt_set_message(attempt, message);
     }
     g_string_truncate(process->continuation, 0);

@@ -2,7 +2,7 @@
 
 #include "proto/util/limits.h"
 #include "proto/util/text.h"
-#include "reports/read/text/excerpt.h"
+#include "reports/read/text/exception.h"
 #include "reports/read/text/pattern.h"
 
 #include <string.h>
@@ -43,7 +43,7 @@ void attempt_set_traceback(Tf__Attempt *attempt, const char *traceback)
 {
     g_autofree char *capped = text_cap(traceback, LIMIT_TRACEBACK_BYTES);
     message_set(&attempt->traceback, capped);
-    g_autofree char *exception = excerpt_exception(capped);
+    g_autofree char *exception = exception_in_traceback(capped);
     if (exception || !*attempt->message)
         attempt_set_message(attempt, exception ? exception : capped);
 }

@@ -123,7 +123,7 @@ static void pattern_clear(void *pattern)
 static void *ctest_open(Task *task)
 {
     Ctest *ctest = g_new0(Ctest, 1);
-    ctest->single.task = task;
+    ctest->single = single_new(task);
     ctest->suite = task_suite(task);
     ctest->argv = g_ptr_array_new_with_free_func(g_free);
     ctest->changes = g_ptr_array_new_with_free_func(g_free);
@@ -382,6 +382,7 @@ static void ctest_free(void *state)
     g_ptr_array_unref(ctest->argv);
     g_ptr_array_unref(ctest->changes);
     g_array_unref(ctest->patterns);
+    single_clear(&ctest->single);
     g_free(ctest);
 }
 

@@ -1,63 +1,8 @@
-#include "reports/read/text/excerpt.h"
+#include "reports/read/text/exception.h"
 
-#include "proto/util/limits.h"
 #include "reports/read/text/pattern.h"
 
 #include <string.h>
-
-enum { HALF_BYTES = LIMIT_TRACEBACK_BYTES / 2 - 64 };
-
-static void cut_middle(Excerpt *excerpt)
-{
-    size_t surplus = excerpt->text->len - 2 * (size_t)HALF_BYTES;
-    g_string_erase(excerpt->text, HALF_BYTES, (gssize)surplus);
-    excerpt->cut_bytes += surplus;
-}
-
-void excerpt_add(Excerpt *excerpt, const char *text, size_t bytes)
-{
-    if (!excerpt->text)
-        excerpt->text = g_string_new(NULL);
-    while (bytes > 0) {
-        size_t piece = MIN(bytes, HALF_BYTES);
-        g_string_append_len(excerpt->text, text, (gssize)piece);
-        text += piece;
-        bytes -= piece;
-        if (excerpt->text->len > 3 * (size_t)HALF_BYTES)
-            cut_middle(excerpt);
-    }
-}
-
-void excerpt_add_line(Excerpt *excerpt, const char *line)
-{
-    excerpt_add(excerpt, line, strlen(line));
-    excerpt_add(excerpt, "\n", 1);
-}
-
-char *excerpt_take(Excerpt *excerpt)
-{
-    if (!excerpt->text)
-        return g_strdup("");
-    if (excerpt->text->len > 2 * (size_t)HALF_BYTES)
-        cut_middle(excerpt);
-    if (excerpt->cut_bytes > 0) {
-        g_autofree char *note = g_strdup_printf("\n[%zu bytes cut]\n", excerpt->cut_bytes);
-        g_string_insert(excerpt->text, HALF_BYTES, note);
-    }
-    const char *start = excerpt->text->str;
-    while (*after_blanks(start) == '\n')
-        start = after_blanks(start) + 1;
-    char *text = g_strchomp(g_strdup(start));
-    excerpt_clear(excerpt);
-    return text;
-}
-
-void excerpt_clear(Excerpt *excerpt)
-{
-    if (excerpt->text)
-        g_string_free(excerpt->text, TRUE);
-    *excerpt = (Excerpt){0};
-}
 
 /* The text behind pytest's mark of an exception, "E", or NULL. */
 static const char *after_mark(const char *line)
@@ -117,7 +62,7 @@ static char *native_exception(char **lines)
     return g_string_free(text, FALSE);
 }
 
-char *excerpt_exception(const char *traceback)
+char *exception_in_traceback(const char *traceback)
 {
     g_auto(GStrv) lines = g_strsplit(traceback, "\n", -1);
     char *text = marked_exception(lines);
