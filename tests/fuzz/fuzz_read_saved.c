@@ -1,4 +1,4 @@
-/* Encodings, prefixes, wrapped rows and lost line ends. */
+/* Encodings, prefixes and lost line ends. */
 #include "tests/fuzz/import_target.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -120,16 +120,14 @@ static const struct {
     {"indented", "^", "    ", false},
     {"double spacing", "\n", "\n\n", true},
     {"a web page", "^[ \t]+", "", true},
-    {"wrapped", "(.{80})(?=.)", "\\1\n", true},
     {"no line ends", "\n", " ", true},
     {"one string", "\n", "\\\\n", false},
 };
 
-/* A list of packages has no marks to split it at, and one wrapped row shows no width. */
+/* A list of packages has no marks to split it at. */
 static bool is_beyond_repair(const char *path, const char *way)
 {
-    return (g_str_has_suffix(path, "lists.log") && g_str_equal(way, "no line ends")) ||
-           (g_str_has_suffix(path, "interleaved.log") && g_str_equal(way, "wrapped"));
+    return g_str_has_suffix(path, "lists.log") && g_str_equal(way, "no line ends");
 }
 
 static void test_saving(const void *path)
@@ -173,6 +171,40 @@ static void test_cutting(const void *path)
             check_part(text, at, whole);
         if (text[at - 1] == '\n')
             check_part(text + at, length - at, whole);
+    }
+}
+
+/* Breaks the lines as a terminal does, or between words as a console and mail do. */
+static Run *import_wrapped(const char *text, int width, bool between_words)
+{
+    g_autofree char *source = between_words ? g_strdup_printf("(?=.{%d}.)(.{1,%d}) ", width, width)
+                                            : g_strdup_printf("(.{%d})(?=.)", width);
+    g_autoptr(GRegex) regex = g_regex_new(source, 0, 0, NULL);
+    g_autofree char *wrapped = g_regex_replace(regex, text, -1, 0, "\\1\n", 0, NULL);
+    return import_text(wrapped, strlen(wrapped), NULL);
+}
+
+static void test_wrapping(const void *path)
+{
+    g_autofree char *text = read_file(path);
+    g_autoptr(Run) whole = import_path(path, NULL);
+    for (int i = 2 * 20; i <= 2 * 100; i++) {
+        g_autoptr(Run) run = import_wrapped(text, i / 2, i % 2);
+        if (run && run->verdict == VERDICT_PASSED && whole->verdict != VERDICT_PASSED)
+            g_error("%s passes when it is wrapped at %d columns", (const char *)path, i / 2);
+    }
+}
+
+/* EasyBuild's console wraps its summary between words, at the terminal's width. */
+static void test_easybuild_console(const void *path)
+{
+    g_autofree char *text = read_file(path);
+    g_autoptr(Run) whole = import_path(path, NULL);
+    g_autofree char *expected = describe(whole, false);
+    for (int width = 60; width <= 132; width++) {
+        g_autoptr(Run) run = import_wrapped(text, width, true);
+        g_autofree char *actual = describe(run, false);
+        g_assert_cmpstr(actual, ==, expected);
     }
 }
 
@@ -254,7 +286,9 @@ int main(int argc, char **argv)
         add_fixtures(logs[i], "reading", test_reading, "");
         add_fixtures(logs[i], "saving", test_saving, "");
         add_fixtures(logs[i], "cutting", test_cutting, "");
+        add_fixtures(logs[i], "wrapping", test_wrapping, "");
     }
+    add_fixtures("read_easybuild", "console", test_easybuild_console, "");
     add_fixtures("read_saved", "reading", test_reading, "");
     add_fixtures("read_junit", "reading", test_reading, "");
     add_fixtures("read_junit", "cutting", test_cutting, ".xml");

@@ -148,7 +148,7 @@ Results *log_read(Input *input, JunitXml **xml)
 {
     g_autoptr(GPtrArray) ranks = g_ptr_array_new();
     Log log = {.unlabelled = readers_new(), .ranks = ranks};
-    size_t width = lines_read(input, on_line, &log);
+    lines_read(input, on_line, &log);
 
     Results *results = results_new();
     for (guint i = 0; i < ranks->len; i++)
@@ -160,11 +160,6 @@ Results *log_read(Input *input, JunitXml **xml)
     if (log.was_glued)
         results_add_notice(results, "The log has lost line ends. Where they were is ambiguous, so "
                                     "some names and messages may be missing or run together.");
-    if (width > 0)
-        results_add_notice(results,
-                           "The log seems wrapped at %zu columns. Whether a full row goes on is "
-                           "ambiguous, so some names and messages may be torn or run together.",
-                           width);
     *xml = log.xml;
     return results;
 }

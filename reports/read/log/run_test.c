@@ -282,11 +282,13 @@ static bool is_about_process(const StreamResults *stream)
             counts_failing(&process->stated) + process->stated.of[TF__OUTCOME__XPASSED] > 0);
 }
 
+/* Reads "test_nn failed! Received signal: SIGSEGV", whose end a wrapped log has on the next line.
+ */
 static bool read_failed(RunTestReader *reader, const char *text)
 {
-    static Pattern failed =
-        PATTERN(" failed!", "^(?:RuntimeError: )?" SUITE " failed!"
-                            "(?:$| Received signal: (SIG[A-Z0-9]+)| (\\[Errno.*))");
+    static Pattern failed = PATTERN(
+        " failed!", "^(?:RuntimeError: )?" SUITE " failed!"
+                    "(?:$| Received signal: (SIG[A-Z0-9]+)| (\\[Errno.*)| R[a-z :]*(?:SI?G?)?$)");
     StreamResults *stream = reader->stream;
     g_auto(GStrv) groups = pattern_match(&failed, text);
     if (!groups)
@@ -423,6 +425,17 @@ bool run_test_read(RunTestReader *reader, const char *line)
     return false;
 }
 
+/* Returns a suite whose output breaks off, though nothing says that it failed; or NULL. */
+static const ResultSuite *find_broken_off(const Results *results)
+{
+    for (guint i = 0; i < results->suites->len; i++) {
+        const ResultSuite *suite = results->suites->pdata[i];
+        if (suite->cut_short && !suite->failed && !result_suite_has_failure(suite))
+            return suite;
+    }
+    return NULL;
+}
+
 void run_test_finish(RunTestReader *reader)
 {
     StreamResults *stream = reader->stream;
@@ -434,6 +447,7 @@ void run_test_finish(RunTestReader *reader)
         return;
 
     guint unstarted = g_hash_table_size(reader->unstarted);
+    const ResultSuite *broken_off = find_broken_off(stream->results);
     if (reader->starts_late || !reader->latest)
         results_set_partial(stream->results, "the start of run_test.py's output is missing");
     else if (!(reader->at_rest || ends_well) ||
@@ -445,4 +459,7 @@ void run_test_finish(RunTestReader *reader)
     else if (!reader->has_selection && !reader->ends_in_failure)
         results_set_partial(stream->results,
                             "this run_test.py does not list its suites, so more may have followed");
+    else if (broken_off)
+        results_set_partial(stream->results, "the closing counts of %s are missing",
+                            broken_off->name);
 }

@@ -145,7 +145,8 @@ static size_t bare_colour_length(const char *text)
     return *end == 'm' && end[1] != ']' && end[1] != '-' ? (size_t)(end + 1 - text) : 0;
 }
 
-size_t clean_controls(char *line, size_t length)
+/* Drops escape sequences and other invisible characters. Returns the new length. */
+static size_t drop_controls(char *line, size_t length)
 {
     /* "[126m-1]" is a parameter, so bare codes are believed only beside a reset. */
     bool has_bare_colours = !memchr(line, '\x1b', length) && strstr(line, "[0m");
@@ -174,7 +175,7 @@ size_t clean_controls(char *line, size_t length)
     return kept;
 }
 
-CleanLine clean_prefixes(Cleaner *cleaner, const char *line)
+static CleanLine skip_prefixes(Cleaner *cleaner, const char *line)
 {
     const char *stamped = after_job_and_step(line);
     CleanLine clean = {.text = stamped ? stamped : line, .rank = -1};
@@ -196,6 +197,7 @@ CleanLine clean_prefixes(Cleaner *cleaner, const char *line)
 
 CleanLine clean_line(Cleaner *cleaner, char *line, size_t length)
 {
+    length = drop_controls(line, length);
     for (;;) {
         if (length > 0 && (line[length - 1] == ' ' || line[length - 1] == '\t'))
             length--;
@@ -205,5 +207,5 @@ CleanLine clean_line(Cleaner *cleaner, char *line, size_t length)
             break;
     }
     line[length] = '\0';
-    return clean_prefixes(cleaner, line);
+    return skip_prefixes(cleaner, line);
 }

@@ -14,11 +14,6 @@ typedef struct {
     const char *labelled; /* The text with that label, which may have been a part of it. */
 } CleanLine;
 
-/* Drops escape sequences and other invisible characters. Returns the new length. */
-size_t clean_controls(char *line, size_t length);
-
-/* Passes over the prefixes. The result points into `line`. */
-CleanLine clean_prefixes(Cleaner *cleaner, const char *line);
-
-/* Likewise, and drops trailing blanks. */
+/* Drops invisible characters and trailing blanks in place, and passes over the prefixes. The result
+ * points into `line`. */
 CleanLine clean_line(Cleaner *cleaner, char *line, size_t length);

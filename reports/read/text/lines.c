@@ -1,51 +1,34 @@
 #include "reports/read/text/lines.h"
 
-#include "reports/read/text/wrap.h"
-
 #include <string.h>
+
+/* run_test.py lists the 40,000 tests of a suite on one line. */
+enum { MAX_LINE_BYTES = 8 << 20 };
 
 typedef struct {
     void (*on_line)(const CleanLine *line, void *data);
     void *data;
     Cleaner cleaner;
-    Wrap wrap;
     bool is_quoted; /* The log is one string, with its line ends spelled out. */
-    GString *row;   /* What stands between two line ends. */
-    GString *held;  /* The rows of a line that may go on. */
-} Lines;
+    GString *line;  /* What has been read since the last line end. */
+} LineSplitter;
 
-static void deliver_text(Lines *lines, char *text, size_t length)
+static void deliver(LineSplitter *splitter, char *text, size_t length)
 {
-    CleanLine clean = clean_line(&lines->cleaner, text, clean_controls(text, length));
-    lines->on_line(&clean, lines->data);
+    CleanLine clean = clean_line(&splitter->cleaner, text, length);
+    splitter->on_line(&clean, splitter->data);
 }
 
-static void deliver(Lines *lines, GString *line)
+static void end_line(LineSplitter *splitter)
 {
+    GString *line = splitter->line;
     char *text = line->str;
-    for (char *end; lines->is_quoted && (end = strstr(text, "\\n")); text = end + 2) {
+    for (char *end; splitter->is_quoted && (end = strstr(text, "\\n")); text = end + 2) {
         *end = '\0';
-        deliver_text(lines, text, end - text);
+        deliver(splitter, text, end - text);
     }
-    deliver_text(lines, text, line->str + line->len - text);
+    deliver(splitter, text, line->str + line->len - text);
     g_string_truncate(line, 0);
-}
-
-static void end_row(Lines *lines)
-{
-    GString *held = lines->held, *row = lines->row;
-    if (lines->wrap.width == 0) {
-        deliver(lines, row);
-        return;
-    }
-    if (!wrap_join(&lines->wrap, held, row)) {
-        if (held->len > 0)
-            deliver(lines, held);
-        g_string_append_len(held, row->str, (gssize)row->len);
-    }
-    g_string_truncate(row, 0);
-    if (held->len == 0)
-        deliver(lines, held);
 }
 
 static bool is_one_string(const GString *start)
@@ -59,45 +42,38 @@ static bool is_one_string(const GString *start)
 }
 
 /* Cuts at a blank, if there is one near, so that no name is torn. */
-static void cut_long_row(Lines *lines)
+static void cut_long_line(LineSplitter *splitter)
 {
     enum { NEAR_BYTES = 4096 };
-    GString *row = lines->row;
-    const char *blank = memrchr(row->str + row->len - NEAR_BYTES, ' ', NEAR_BYTES);
+    GString *line = splitter->line;
+    const char *blank = memrchr(line->str + line->len - NEAR_BYTES, ' ', NEAR_BYTES);
     g_autofree char *rest = g_strdup(blank ? blank + 1 : "");
-    g_string_truncate(row, row->len - strlen(rest));
-    end_row(lines);
-    g_string_assign(row, rest);
+    g_string_truncate(line, line->len - strlen(rest));
+    end_line(splitter);
+    g_string_assign(line, rest);
 }
 
-size_t lines_read(Input *input, void (*on_line)(const CleanLine *line, void *data), void *data)
+void lines_read(Input *input, void (*on_line)(const CleanLine *line, void *data), void *data)
 {
-    g_autoptr(GString) row = g_string_new(NULL);
-    g_autoptr(GString) held = g_string_new(NULL);
+    g_autoptr(GString) line = g_string_new(NULL);
     const GString *block = input_peek(input);
-    Lines lines = {on_line, data, .row = row, .held = held};
-    if (block) {
-        lines.wrap = wrap_detect(block);
-        lines.is_quoted = is_one_string(block);
-    }
+    LineSplitter splitter = {on_line, data, .is_quoted = block && is_one_string(block),
+                             .line = line};
     bool after_return = false;
     while ((block = input_next(input))) {
         const char *end = block->str + block->len;
         for (const char *text = block->str; text < end; text++) {
             size_t bytes = strcspn(text, "\r\n");
-            g_string_append_len(row, text, (gssize)bytes);
+            g_string_append_len(line, text, (gssize)bytes);
             text += bytes;
             after_return &= bytes == 0;
             if (*text && !after_return)
-                end_row(&lines);
-            else if (row->len > MAX_LINE_BYTES)
-                cut_long_row(&lines);
+                end_line(&splitter);
+            else if (line->len > MAX_LINE_BYTES)
+                cut_long_line(&splitter);
             after_return = *text == '\r' || (after_return && text == end);
         }
     }
-    if (row->len > 0)
-        end_row(&lines);
-    if (held->len > 0)
-        deliver(&lines, held);
-    return lines.wrap.width;
+    if (line->len > 0)
+        end_line(&splitter);
 }

@@ -4,6 +4,5 @@
 #include "reports/read/text/clean.h"
 #include "reports/read/text/input.h"
 
-/* Reads to the end, in bounded memory: a line of many megabytes comes in pieces. Returns the width
- * at which it joined rows that seemed wrapped, or 0. */
-size_t lines_read(Input *input, void (*on_line)(const CleanLine *line, void *data), void *data);
+/* Reads to the end, in bounded memory: a line of many megabytes comes in pieces. */
+void lines_read(Input *input, void (*on_line)(const CleanLine *line, void *data), void *data);
