@@ -19,7 +19,8 @@ static void add_case(const JunitCase *test, void *data)
                      MERGE_RETRY);
 }
 
-/* What precedes the damage in a document counts, as a part. */
+/* Adds the cases of a document. If it is damaged, those before the damage count, and are
+ * partial. */
 static bool add_xml(Results *results, JunitXml *xml, const char *path, GError **error)
 {
     g_autoptr(GError) problem = NULL;
@@ -96,16 +97,16 @@ static bool find_xml_files(const char *folder, GPtrArray *paths, GError **error)
 /* run_test.py writes a file for each try, so its files are merged apart from any others. */
 typedef struct {
     Results *results, *retried;
-} Import;
+} ImportedFiles;
 
-static void add_file(Import *import, Results *file, const char *path, const char *name)
+static void add_file(ImportedFiles *import, Results *file, const char *path, const char *name)
 {
     bool is_retried = junit_is_pytorch_report(path);
     merge_file(is_retried ? import->retried : import->results, file, name,
                is_retried ? MERGE_ANY_PASS : MERGE_ANY_FAILURE);
 }
 
-static bool read_folder(Import *import, const char *folder, GError **error)
+static bool read_folder(ImportedFiles *import, const char *folder, GError **error)
 {
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     if (!find_xml_files(folder, paths, error))
@@ -139,7 +140,7 @@ static bool read_folder(Import *import, const char *folder, GError **error)
                              folder, paths->len, text_plural(paths->len));
 }
 
-static bool read_file(Import *import, const char *path, GError **error)
+static bool read_file(ImportedFiles *import, const char *path, GError **error)
 {
     const char *name = g_str_equal(path, "-") ? "standard input" : path;
     g_autoptr(Input) input = input_open(path, error);
@@ -160,7 +161,7 @@ static bool read_file(Import *import, const char *path, GError **error)
     return true;
 }
 
-/* The fold would refuse the records. */
+/* Refuses results that are beyond the limits of a run, whose records could not be loaded. */
 static bool check_size(const Results *results, GError **error)
 {
     uint64_t total = 0;
@@ -183,7 +184,7 @@ bool import_read(const char *const *paths, void (*emit)(const Tf__Record *, void
 {
     g_autoptr(Results) results = results_new();
     g_autoptr(Results) retried = results_new();
-    Import import = {results, retried};
+    ImportedFiles import = {results, retried};
     for (const char *const *path = paths; *path; path++) {
         bool is_folder = !g_str_equal(*path, "-") && g_file_test(*path, G_FILE_TEST_IS_DIR);
         if (!(is_folder ? read_folder : read_file)(&import, *path, error))

@@ -20,7 +20,8 @@ static void named_case_clear(void *data)
     g_free(test->name);
 }
 
-/* The groups are the kind of report and the suite, with dots. */
+/* Matches the path of a report of run_test.py's. The groups are the kind of report, and the
+ * suite with dots for slashes. */
 static char **match_pytorch_path(const char *path)
 {
     static Pattern report = PATTERN("", "/(python-pytest|python-unittest|dist-[\\w-]+)/([^/]+)/"
@@ -191,7 +192,7 @@ static void name_after_folder(GArray *cases, const char *kind, const char *folde
 
 /* Python's frameworks repeat a case for a failed teardown or subtest, and pytest-rerunfailures
  * leaves a bare one for each try but the last. Returns whether the two are now one, in `next`. */
-static bool absorb(NamedCase *test, NamedCase *next, bool from_pytorch)
+static bool merge_repeated_case(NamedCase *test, NamedCase *next, bool from_pytorch)
 {
     XmlCase *first = test->source, *second = next->source;
     if (!g_str_equal(test->name, next->name) || !g_str_equal(test->suite, next->suite) ||
@@ -214,7 +215,7 @@ static bool absorb(NamedCase *test, NamedCase *next, bool from_pytorch)
 
 static void report(const NamedCase *test, GHashTable *repeats, JunitCaseFn on_case, void *data)
 {
-    /* Elsewhere a repeated name is another test, and its pass must not hide a failure. */
+    /* Outside Python a repeated name is another test, whose pass must not hide a failure. */
     char *key = g_strconcat(test->suite, "\n", test->name, NULL);
     guint number = GPOINTER_TO_UINT(g_hash_table_lookup(repeats, key)) + 1;
     g_hash_table_replace(repeats, key, GUINT_TO_POINTER(number));
@@ -255,7 +256,7 @@ void junit_each_case(JunitXml *xml, const char *path, JunitCaseFn on_case, void 
     g_autoptr(GHashTable) repeats = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < cases->len; i++) {
         NamedCase *test = &g_array_index(cases, NamedCase, i);
-        if (i + 1 == cases->len || !absorb(test, test + 1, pytorch != NULL))
+        if (i + 1 == cases->len || !merge_repeated_case(test, test + 1, pytorch != NULL))
             report(test, repeats, on_case, data);
     }
 }

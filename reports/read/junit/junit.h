@@ -1,4 +1,10 @@
-/* junit.h - test cases from JUnit XML, in the dialects of the common frameworks. */
+/* junit.h - reads test cases from JUnit XML, in the dialects of the common frameworks.
+ *
+ * Reading has two steps. junit_xml.h parses the bytes, which xml_text.h has made legal, into the
+ * cases as they are written. junit_each_case then tells the dialect of each, gives it the suite
+ * and the name that a live run would, and joins the cases that are tries of one test. The
+ * adapters take both steps with junit_read_file. An import takes them apart, to keep what
+ * precedes the damage in a file. This room does not know what becomes of the cases. */
 #pragma once
 
 #include "reports/read/junit/junit_xml.h"
@@ -16,7 +22,8 @@ typedef void (*JunitCaseFn)(const JunitCase *test, void *data);
 /* Calls `on_case` for each attempt at each case, in order. Reads no external entity. */
 bool junit_read_file(const char *path, JunitCaseFn on_case, void *data, GError **error);
 
-/* The two halves of that. The first returns as much as could be read, even with an error. */
+/* These are the two steps of junit_read_file. The first returns as much as could be read, even
+ * with an error. */
 JunitXml *junit_parse(Input *input, GError **error);
 void junit_each_case(JunitXml *xml, const char *path, JunitCaseFn on_case, void *data);
 

@@ -132,7 +132,7 @@ static void begin_detail(JunitXml *xml, const char *element, const char **attrib
         Tf__Outcome outcome = details[i].outcome;
         xml->lists_failure |= outcome != TF__OUTCOME__SKIPPED;
         if (details[i].is_retry && xml->open->retries->len < LIMIT_RETRIES) {
-            Tf__Attempt *retry = message_new(&tf__attempt__descriptor);
+            Tf__Attempt *retry = attempt_new(outcome);
             g_ptr_array_add(xml->open->retries, retry);
             describe(xml, retry, outcome, attributes);
         } else if (!details[i].is_retry &&
@@ -174,7 +174,7 @@ static void end_case(JunitXml *xml)
         case_free(test);
 }
 
-/* A failure that stands directly in a suite is of no test, as when its fixture fails. */
+/* A failure directly inside a suite, as of a fixture, becomes the case "(suite)". */
 static void begin_suite_fault(JunitXml *xml, const char *element, const char **attributes)
 {
     begin_case(xml, (const char *[]){"name", "(suite)", NULL});
@@ -292,7 +292,7 @@ void junit_xml_free(JunitXml *xml)
     g_free(xml);
 }
 
-/* The parser has had the unparsed text up to `from`. */
+/* Parses the unparsed text from `from` on. The parser has already been given what precedes that. */
 static void parse(JunitXml *xml, size_t from, bool is_last)
 {
     GString *text = xml->unparsed;
@@ -311,7 +311,7 @@ static void parse(JunitXml *xml, size_t from, bool is_last)
         xml->problem = g_strdup_printf("it has a tag of more than %d MiB", MAX_TAG_BYTES >> 20);
 }
 
-/* Files that were joined with cat, or pasted one below the other. */
+/* Parses the documents that follow the first, as in files that were joined with cat. */
 static void parse_further_documents(JunitXml *xml)
 {
     static const char root[] = "<testsuite";

@@ -9,7 +9,7 @@ typedef struct {
     char *classname, *name, *file;
     char *status; /* GoogleTest and CTest have it. */
     bool from_pytest, from_gtest;
-    GPtrArray *retries; /* Of Tf__Attempt: those that the file tells of besides the decisive one. */
+    GPtrArray *retries; /* Of Tf__Attempt: the tries other than the decisive one. */
     Tf__Attempt *attempt;
 } XmlCase;
 

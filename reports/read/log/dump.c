@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-/* A label such as "OS" means something only this soon after one that occurs nowhere else. */
+/* A common label such as "OS" is believed only within DUMP_LINES of a distinctive one. */
 enum { DUMP_LINES = 60, SHORTEST_FREEZE = 3, MAX_GPUS = 64 };
 
 struct DumpReader {
@@ -29,7 +29,7 @@ void dump_reader_free(DumpReader *reader)
     g_free(reader);
 }
 
-static void add(DumpReader *reader, const char *key, const char *value)
+static void add_fact(DumpReader *reader, const char *key, const char *value)
 {
     static Pattern nothing = PATTERN("", "(?i)^(?:$|could not collect|n/a|none|no cuda|not )");
     if (!pattern_test(&nothing, value))
@@ -40,7 +40,7 @@ static void add_package(DumpReader *reader, const char *name, const char *versio
 {
     g_autofree char *lower = g_ascii_strdown(name, -1);
     g_autofree char *key = g_strconcat("package.", g_strdelimit(lower, "_.", '-'), NULL);
-    add(reader, key, version);
+    add_fact(reader, key, version);
 }
 
 /* "GPU 0: NAME", "GPU 0,1 NAME (arch=7.0)", or a row of nvidia-smi. */
@@ -57,8 +57,8 @@ static bool read_gpus(DumpReader *reader, const char *text)
         reader->gpus |= (uint64_t)1 << parse_count(*index) % MAX_GPUS;
     g_autofree char *arch =
         g_strconcat(*groups[3] ? "sm_" : "", groups[3], groups[4], groups[5], NULL);
-    add(reader, "gpu.model", groups[2]);
-    add(reader, "gpu.arch", arch);
+    add_fact(reader, "gpu.model", groups[2]);
+    add_fact(reader, "gpu.arch", arch);
     return true;
 }
 
@@ -70,25 +70,25 @@ static void read_build_settings(DumpReader *reader, const char *settings)
         if (!pair[0] || !pair[1] || !g_ascii_isupper(pair[0][0]))
             continue;
         g_autofree char *key = g_strconcat("torch.build.", pair[0], NULL);
-        add(reader, key, g_strstrip(pair[1]));
+        add_fact(reader, key, g_strstrip(pair[1]));
     }
 }
 
-typedef enum { VALUE_TEXT, VALUE_VERSION, VALUE_GPUS, VALUE_SETTINGS } Value;
+typedef enum { FACT_TEXT, FACT_VERSION, FACT_GPUS, FACT_SETTINGS } FactFormat;
 
-static void read_value(DumpReader *reader, const char *key, Value kind, const char *text)
+static void read_value(DumpReader *reader, const char *key, FactFormat kind, const char *text)
 {
     static Pattern version = PATTERN("", "^(?:CUDA |v)?(\\d[\\w.+-]*)");
     static Pattern linux_ = PATTERN("^Linux-", "^Linux-(.*)-(x86_64|aarch64|ppc64le)");
-    g_auto(GStrv) number = kind == VALUE_VERSION ? pattern_match(&version, text) : NULL;
+    g_auto(GStrv) number = kind == FACT_VERSION ? pattern_match(&version, text) : NULL;
     g_auto(GStrv) platform = pattern_match(&linux_, text);
     if (platform) {
-        add(reader, "kernel", platform[1]);
-        add(reader, "arch", platform[2]);
-    } else if (kind == VALUE_SETTINGS) {
+        add_fact(reader, "kernel", platform[1]);
+        add_fact(reader, "arch", platform[2]);
+    } else if (kind == FACT_SETTINGS) {
         read_build_settings(reader, text);
-    } else if (key && (kind != VALUE_GPUS || !read_gpus(reader, text))) {
-        add(reader, key, kind != VALUE_VERSION ? text : number ? number[1] : "");
+    } else if (key && (kind != FACT_GPUS || !read_gpus(reader, text))) {
+        add_fact(reader, key, kind != FACT_VERSION ? text : number ? number[1] : "");
     }
 }
 
@@ -96,37 +96,37 @@ static bool read_labelled(DumpReader *reader, const char *text)
 {
     static const struct {
         const char *label, *key;
-        Value kind;
+        FactFormat kind;
         bool is_distinctive;
     } labels[] = {
-        {"PyTorch version (GPU?):", "torch.version", VALUE_VERSION, true},
-        {"PyTorch version:", "torch.version", VALUE_VERSION, true},
-        {"PyTorch Version:", "torch.version", VALUE_VERSION, true},
-        {"CUDA used to build PyTorch:", "torch.cuda", VALUE_VERSION, true},
-        {"ROCM used to build PyTorch:", "torch.hip", VALUE_VERSION, true},
-        {"GPU models and configuration:", "gpu.model", VALUE_GPUS, true},
-        {"Nvidia driver version:", "gpu.driver", VALUE_VERSION, true},
-        {"Driver Version:", "gpu.driver", VALUE_VERSION, true},
-        {"Python platform:", NULL, VALUE_TEXT, true},
-        {"sys.platform", NULL, VALUE_TEXT, true},
-        {"PyTorch built with:", NULL, VALUE_TEXT, true},
-        {"`transformers` version:", "package.transformers", VALUE_VERSION, true},
-        {"Platform:", NULL, VALUE_TEXT, false},
-        {"OS:", "os", VALUE_TEXT, false},
-        {"Python version:", "python", VALUE_VERSION, false},
-        {"Python", "python", VALUE_VERSION, false},
-        {"PyTorch", "torch.version", VALUE_VERSION, false},
-        {"GCC version:", "gcc", VALUE_TEXT, false},
-        {"Libc version:", "libc", VALUE_TEXT, false},
-        {"CUDA Runtime", "torch.cuda", VALUE_VERSION, false},
-        {"CuDNN", "torch.cudnn", VALUE_VERSION, false},
-        {"cuDNN version:", "torch.cudnn", VALUE_VERSION, false},
-        {"Build settings:", NULL, VALUE_SETTINGS, false},
-        {"Driver version", "gpu.driver", VALUE_VERSION, false},
-        {"Device:", "gpu.model", VALUE_TEXT, false},
-        {"Architecture:", "arch", VALUE_TEXT, false},
-        {"CPU(s):", "cpu.count", VALUE_VERSION, false},
-        {"Model name:", "cpu", VALUE_TEXT, false},
+        {"PyTorch version (GPU?):", "torch.version", FACT_VERSION, true},
+        {"PyTorch version:", "torch.version", FACT_VERSION, true},
+        {"PyTorch Version:", "torch.version", FACT_VERSION, true},
+        {"CUDA used to build PyTorch:", "torch.cuda", FACT_VERSION, true},
+        {"ROCM used to build PyTorch:", "torch.hip", FACT_VERSION, true},
+        {"GPU models and configuration:", "gpu.model", FACT_GPUS, true},
+        {"Nvidia driver version:", "gpu.driver", FACT_VERSION, true},
+        {"Driver Version:", "gpu.driver", FACT_VERSION, true},
+        {"Python platform:", NULL, FACT_TEXT, true},
+        {"sys.platform", NULL, FACT_TEXT, true},
+        {"PyTorch built with:", NULL, FACT_TEXT, true},
+        {"`transformers` version:", "package.transformers", FACT_VERSION, true},
+        {"Platform:", NULL, FACT_TEXT, false},
+        {"OS:", "os", FACT_TEXT, false},
+        {"Python version:", "python", FACT_VERSION, false},
+        {"Python", "python", FACT_VERSION, false},
+        {"PyTorch", "torch.version", FACT_VERSION, false},
+        {"GCC version:", "gcc", FACT_TEXT, false},
+        {"Libc version:", "libc", FACT_TEXT, false},
+        {"CUDA Runtime", "torch.cuda", FACT_VERSION, false},
+        {"CuDNN", "torch.cudnn", FACT_VERSION, false},
+        {"cuDNN version:", "torch.cudnn", FACT_VERSION, false},
+        {"Build settings:", NULL, FACT_SETTINGS, false},
+        {"Driver version", "gpu.driver", FACT_VERSION, false},
+        {"Device:", "gpu.model", FACT_TEXT, false},
+        {"Architecture:", "arch", FACT_TEXT, false},
+        {"CPU(s):", "cpu.count", FACT_VERSION, false},
+        {"Model name:", "cpu", FACT_TEXT, false},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(labels); i++) {
         if (!labels[i].is_distinctive && reader->lines_left == 0)
@@ -145,7 +145,7 @@ static bool read_labelled(DumpReader *reader, const char *text)
     return false;
 }
 
-/* One pinned version may be anything; a few in a row are pip freeze or conda's export. */
+/* Reads "name==version". Only several in a row are taken for the output of pip freeze or conda. */
 static bool read_pin(DumpReader *reader, const char *text)
 {
     static Pattern pin =
@@ -204,12 +204,12 @@ void dump_read(DumpReader *reader, const char *line)
 
     g_auto(GStrv) driver = pattern_match(&smi, text);
     if (driver) {
-        add(reader, "gpu.driver", driver[1]);
+        add_fact(reader, "gpu.driver", driver[1]);
         reader->lines_left = DUMP_LINES;
     }
     g_auto(GStrv) versions = pattern_match(&pytest, text);
     if (versions) {
-        add(reader, "python", versions[1]);
+        add_fact(reader, "python", versions[1]);
         add_package(reader, "pytest", versions[2]);
     }
 }
@@ -222,8 +222,8 @@ void dump_finish(DumpReader *reader)
     const Tf__Environment *environment = reader->results->environment;
     for (size_t i = 0; i < G_N_ELEMENTS(implied); i++) {
         const char *value = fact_find(environment->facts, environment->n_facts, implied[i][1]);
-        add(reader, implied[i][0], value ? value : "");
+        add_fact(reader, implied[i][0], value ? value : "");
     }
     g_autofree char *count = g_strdup_printf("%d", __builtin_popcountll(reader->gpus));
-    add(reader, "gpu.count", reader->gpus ? count : "");
+    add_fact(reader, "gpu.count", reader->gpus ? count : "");
 }

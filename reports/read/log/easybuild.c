@@ -1,24 +1,34 @@
 #include "reports/read/log/easybuild.h"
 
-#include "reports/read/log/easybuild_summary.h"
 #include "reports/read/text/pattern.h"
 
 #include <string.h>
 
 enum { MAX_SUMMARY_BYTES = 256 << 10, HEAD_BYTES = 100, CLIPPED_BYTES = 200 };
 
-/* What the first line says. Until September 2022 it counted failed suites, not tests. */
+/* The numbers in a summary's first line. Until September 2022 it counted failed suites, not
+ * tests. */
 typedef struct {
     bool seen;
     uint32_t failures, errors, suites, tests;
-} Head;
+} SummaryHead;
+
+/* The suites that a summary lists. */
+typedef struct {
+    Results *suites;  /* Each has failed, and has the counts of its rows or a reason. */
+    Counts counted;   /* All rows, added up. */
+    bool has_heading; /* "Failed tests (suites/files):" */
+    bool is_followed; /* By other text, so that nothing is missing at its end. */
+    bool is_torn;     /* It ends inside a row, or just after a heading. */
+    size_t bytes;
+} EasybuildSummary;
 
 /* A log has the summary several times, and one copy is clipped to 300 characters. */
 typedef struct {
-    Head head;
+    SummaryHead head;
     EasybuildSummary summary;
     bool is_whole;
-} Copy;
+} SummaryCopy;
 
 struct EasybuildReader {
     Results *results;
@@ -26,10 +36,10 @@ struct EasybuildReader {
     bool in_clipped, in_error;   /* What kind of entry of EasyBuild's log this is. */
 
     GString *text; /* From the start of a summary on; NULL outside one. */
-    Head head;
-    bool has_start;   /* It has no first line, but what precedes it shows that none is missing. */
+    SummaryHead head;
+    bool has_start;   /* The text before it shows that it is not cut at the start. */
     bool is_doubtful; /* It began with a bullet, as any list does. */
-    Copy best;
+    SummaryCopy best;
     bool conflicting;
 };
 
@@ -48,20 +58,169 @@ void easybuild_reader_free(EasybuildReader *reader)
     g_free(reader);
 }
 
+/* Skips blanks, commas and line ends, which are spelled out in a message that went through
+ * repr(). */
+static const char *after_space(const char *text)
+{
+    for (;;) {
+        if (g_ascii_isspace(*text) || *text == ',')
+            text++;
+        else if (after_prefix(text, "\\n") || after_prefix(text, "\\t"))
+            text += 2;
+        else
+            return text;
+    }
+}
+
+/* Returns what follows the phrase, or NULL. The phrase is given without blanks, and the text may
+ * have them anywhere, or end within the phrase. */
+static const char *after_phrase(const char *text, const char *phrase)
+{
+    for (; *phrase && *(text = after_space(text)); phrase++)
+        if (*text++ != *phrase)
+            return NULL;
+    return text;
+}
+
+static const char *after_heading(const char *text, EasybuildSummary *summary)
+{
+    const char *rest = after_phrase(text, "Failedtests(suites/files):");
+    summary->has_heading |= rest != NULL;
+    if (!rest)
+        rest = after_phrase(text, "Couldnotcountfailedtestsforthefollowingtestsuites/files:");
+    if (!rest)
+        rest = after_phrase(text, "Countedfailuresoftestsfromthefollowingtestsuites/filesthatare"
+                                  "notcontainedinthesummaryoutputofPyTorch:");
+    return rest;
+}
+
+/* Skips a bullet of any kind, since Markdown turns one into another. */
+static const char *after_bullet(const char *text)
+{
+    const char *rest = strchr("*+?-", *text) ? text + 1 : after_prefix(text, "•");
+    return rest && (*rest == '\0' || g_ascii_isspace(*rest)) ? after_space(rest) : text;
+}
+
+static const char *after_shard(const char *text)
+{
+    const char *shard = after_space(text);
+    size_t digits = strspn(shard, "0123456789");
+    if (digits == 0 || shard[digits] != '/')
+        return text;
+    return shard + digits + 1 + strspn(shard + digits + 1, "0123456789");
+}
+
+/* The end of the parentheses at `open`, or NULL. */
+static const char *find_close(const char *open)
+{
+    enum { LONGEST_ROW = 400 };
+    int depth = 0;
+    for (const char *c = open; *c && c - open < LONGEST_ROW; c++)
+        if ((depth += (*c == '(') - (*c == ')')) == 0)
+            return c;
+    return NULL;
+}
+
+/* Without line ends, the last name of the "*" list runs into that of the first row, which the
+ * list has too. Returns the row's own name. */
+static const char *split_joined_name(EasybuildSummary *summary, const char *name)
+{
+    size_t length = strlen(name);
+    for (size_t i = 1; i < length; i++) {
+        bool is_doubled = 2 * i == length && memcmp(name, name + i, i) == 0;
+        g_autofree char *first = g_strndup(name, i);
+        if (is_doubled || (strstr(first, "test") && results_find(summary->suites, name + i))) {
+            results_suite(summary->suites, first)->failed = true;
+            return name + i;
+        }
+    }
+    return name;
+}
+
+static void add_row(EasybuildSummary *summary, const char *name, const char *remark, bool bulleted)
+{
+    Counts counts = {0};
+    uint32_t tests = 0;
+    bool has_counts =
+        g_ascii_isdigit(*after_space(remark)) && counts_parse(remark, &counts, &tests);
+    ResultSuite *suite = results_suite(
+        summary->suites, has_counts && bulleted ? split_joined_name(summary, name) : name);
+    suite->failed = true;
+    if (has_counts) {
+        results_move_to_end(summary->suites, suite); /* Reports keep the order of the rows. */
+        counts_imply_passed(&counts, tests);
+        counts_add(&suite->unnamed, &counts);
+        counts_add(&summary->counted, &counts);
+        suite->strict |= tests > 0;
+    } else if (*remark) {
+        const char *signal = strstr(remark, "SIG");
+        g_free(suite->reason);
+        suite->reason = signal ? g_strconcat("Terminated with ", signal, NULL) : NULL;
+        suite->cut_short = true;
+    } else if (bulleted && result_suite_size(suite) > 0) {
+        suite->cut_short = true; /* One shard was counted, and another was not. */
+    }
+}
+
+/* Reads "* NAME", "NAME 1/2 (COUNTS)" or "NAME (REASON)". Returns what follows, or NULL. */
+static const char *read_item(EasybuildSummary *summary, const char *text, bool clipped)
+{
+    enum { LONGEST_NAME = 512 };
+    const char *start = after_bullet(text), *end = start;
+    while ((g_ascii_isalnum(*end) || (*end && strchr("_/.-", *end))) && end - start < LONGEST_NAME)
+        end++;
+    g_autofree char *name = g_strndup(start, end - start);
+    const char *rest = after_shard(end), *open = after_space(rest);
+    bool has_remark = *open == '(' && !after_phrase(open, "(ateasybuild") &&
+                      !after_prefix(open, "(at ") && !after_prefix(open, "(took");
+    const char *close = has_remark ? find_close(open) : NULL;
+
+    /* A word of prose may contain "test" too, so a name needs a bullet, a remark, a _ or a /. */
+    bool is_name =
+        strstr(name, "test") && !g_ascii_isupper(*name) &&
+        (start != text || has_remark || strpbrk(name, "_/") || g_str_equal(name, "doctests"));
+    summary->is_torn = (has_remark && !close) || (!*open && (!is_name || clipped)) ||
+                       (clipped && !has_remark && after_prefix(open, "(took"));
+    if (!is_name || (summary->is_torn && !has_remark))
+        return NULL;
+    g_autofree char *remark = close ? g_strndup(open + 1, close - open - 1) : g_strdup("");
+    add_row(summary, name, remark, start != text);
+    return close ? close + 1 : summary->is_torn ? NULL : rest;
+}
+
+/* Reads what follows the summary's first line, wherever its lines were broken or joined. If the
+ * text was `clipped` to a length, a name at its end is not believed. The caller frees `suites`. */
+static EasybuildSummary parse_summary(const char *text, bool clipped)
+{
+    EasybuildSummary summary = {.suites = results_new()};
+    const char *next = after_space(text);
+    while (*next) {
+        const char *rest = after_heading(next, &summary);
+        summary.is_torn = rest != NULL;
+        if (!rest && !(rest = read_item(&summary, next, clipped)))
+            break;
+        next = after_space(rest);
+    }
+    summary.is_followed = *next && !summary.is_torn;
+    summary.bytes = next - text;
+    return summary;
+}
+
 static bool is_whole(const EasybuildReader *reader, const EasybuildSummary *summary, bool has_end)
 {
-    const Head *head = &reader->head;
+    const SummaryHead *head = &reader->head;
     if (summary->is_torn || (reader->in_clipped && summary->bytes > CLIPPED_BYTES))
         return false;
     if (!head->seen)
         return has_end && summary->suites->suites->len > 0 &&
                (summary->has_heading || reader->has_start);
-    /* The log of an error goes on to say where it was raised; a paste need not. */
+    /* In EasyBuild's log, an error ends with where it was raised, so a whole summary is followed
+     * by text. */
     return (has_end || !reader->in_error) && summary->suites->suites->len >= head->suites &&
            counts_failing(&summary->counted) >= head->failures + head->errors;
 }
 
-static guint64 merit(const Copy *copy)
+static guint64 completeness(const SummaryCopy *copy)
 {
     const Results *suites = copy->summary.suites;
     if (!suites)
@@ -74,23 +233,24 @@ static void end_summary(EasybuildReader *reader, bool at_end_of_log)
     g_autoptr(GString) text = g_steal_pointer(&reader->text);
     if (!text)
         return;
-    Copy copy = {reader->head, easybuild_summary_parse(text->str, reader->in_clipped), false};
+    SummaryCopy copy = {reader->head, parse_summary(text->str, reader->in_clipped), false};
     copy.is_whole = is_whole(reader, &copy.summary, copy.summary.is_followed || !at_end_of_log);
-    const Head *old = &reader->best.head, *new = &copy.head;
+    const SummaryHead *old = &reader->best.head, *new = &copy.head;
     reader->conflicting |=
         old->seen && new->seen &&
         (old->tests != new->tests || old->failures != new->failures || old->errors != new->errors);
 
     bool is_believed = !reader->is_doubtful || counts_total(&copy.summary.counted) > 0;
-    if (is_believed && merit(&copy) > 0 && merit(&copy) >= merit(&reader->best)) {
-        Copy worse = reader->best;
+    if (is_believed && completeness(&copy) > 0 &&
+        completeness(&copy) >= completeness(&reader->best)) {
+        SummaryCopy worse = reader->best;
         reader->best = copy;
         copy = worse;
     }
     g_clear_pointer(&copy.summary.suites, results_free);
 }
 
-static void begin_summary(EasybuildReader *reader, Head head)
+static void begin_summary(EasybuildReader *reader, SummaryHead head)
 {
     end_summary(reader, false);
     reader->text = g_string_new(NULL);
@@ -100,7 +260,7 @@ static void begin_summary(EasybuildReader *reader, Head head)
     reader->is_doubtful = false;
 }
 
-static bool parse_head(const char *before, const char *line, const char *end, Head *head)
+static bool parse_head(const char *before, const char *line, const char *end, SummaryHead *head)
 {
     static Pattern first = PATTERN("outof", "(?:(\\d+)testfailures?,(\\d+)testerrors?|(\\d+)tests?)"
                                             "\\(outof(\\d+)(?:tests)?\\)(?:failed)?:$");
@@ -112,14 +272,14 @@ static bool parse_head(const char *before, const char *line, const char *end, He
             g_string_append_c(squeezed, *c);
     g_auto(GStrv) groups = pattern_match(&first, squeezed->str);
     if (groups)
-        *head = (Head){true, parse_count(groups[1]), parse_count(groups[2]), parse_count(groups[3]),
-                       parse_count(groups[4])};
+        *head = (SummaryHead){true, parse_count(groups[1]), parse_count(groups[2]),
+                              parse_count(groups[3]), parse_count(groups[4])};
     return groups != NULL;
 }
 
 /* Finds "34 test failures, 19 test errors (out of 130104):", which may have begun on the line
  * before. Returns what follows it, or NULL. */
-static const char *find_head(const EasybuildReader *reader, const char *line, Head *head)
+static const char *find_head(const EasybuildReader *reader, const char *line, SummaryHead *head)
 {
     for (const char *colon = line; (colon = strchr(colon, ':')); colon++) {
         size_t at = colon - line;
@@ -151,7 +311,7 @@ static const char *find_list(EasybuildReader *reader, const char *text)
                                              (strchr(text, '(') && strstr(text, "test") &&
                                               !strstr(text, " ... ") && pattern_test(&row, text))))
         return NULL;
-    begin_summary(reader, (Head){0});
+    begin_summary(reader, (SummaryHead){0});
     reader->is_doubtful = is_bullet && !heading;
     return heading ? heading : is_missing ? strchr(text, ':') + 1 : text;
 }
@@ -180,7 +340,7 @@ void easybuild_read(EasybuildReader *reader, const char *line)
     }
     read_remarks(reader->results, text);
 
-    Head head;
+    SummaryHead head;
     const char *rest = find_head(reader, text, &head);
     if (rest)
         begin_summary(reader, head);
@@ -199,7 +359,8 @@ void easybuild_read(EasybuildReader *reader, const char *line)
         g_strlcpy(reader->before, text + length - MIN(length, HEAD_BYTES), sizeof reader->before);
 }
 
-/* EasyBuild's counts are no ground truth: they give way to a log that shows the suite in full. */
+/* Adds a row of the summary. EasyBuild miscounts at times, so the suite's own output wins if it
+ * is whole. */
 static void add_suite(Results *results, ResultSuite *row)
 {
     ResultSuite *suite = results_suite(results, row->name);
@@ -217,7 +378,7 @@ void easybuild_finish(EasybuildReader *reader)
 {
     end_summary(reader, true);
     Results *results = reader->results;
-    const Copy *best = &reader->best;
+    const SummaryCopy *best = &reader->best;
     if (!best->summary.suites)
         return;
     bool shows_everything = results->pytorch && !results->partial && results_has_tests(results);

@@ -11,6 +11,6 @@ void easybuild_reader_free(EasybuildReader *reader);
 /* Reads a clean line, which other readers may want as well. */
 void easybuild_read(EasybuildReader *reader, const char *line);
 
-/* Adds what the rest of the log has not shown, so it comes after the other readers. A whole
- * summary names every failed suite, so that the results are no longer partial. */
+/* Adds what the rest of the log has not shown, so it must be called after the other readers have
+ * finished. A whole summary names every failed suite, and then the results are not partial. */
 void easybuild_finish(EasybuildReader *reader);

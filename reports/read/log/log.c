@@ -14,25 +14,25 @@
 /* MAX_PARTS bounds how many processes' beginnings of a line are looked for in one. */
 enum { MAX_RANKS = 16384, MAX_PARTS = 8 };
 
-/* The lines of one rank, or those without a label. */
+/* The readers of one stream. */
 typedef struct {
     StreamResults *stream;
     RunTestReader *run_test;
     EasybuildReader *easybuild;
     DumpReader *dump;
-} Readers;
+} StreamReaders;
 
 typedef struct {
-    Readers *unlabelled;
-    GPtrArray *ranks; /* Of Readers or NULL, by rank. */
-    bool has_too_many_ranks, was_glued;
+    StreamReaders *unlabelled;
+    GPtrArray *ranks; /* Of StreamReaders or NULL, by rank. */
+    bool has_too_many_ranks, lost_line_ends;
     JunitXml *xml;
     int xml_rank;
-} Log;
+} LogReader;
 
-static Readers *readers_new(void)
+static StreamReaders *readers_new(void)
 {
-    Readers *readers = g_new0(Readers, 1);
+    StreamReaders *readers = g_new0(StreamReaders, 1);
     readers->stream = stream_results_new();
     readers->run_test = run_test_reader_new(readers->stream);
     readers->easybuild = easybuild_reader_new(readers->stream->results);
@@ -40,16 +40,16 @@ static Readers *readers_new(void)
     return readers;
 }
 
-/* Frees the stream. */
-static void readers_finish(Readers *readers, Results *results)
+/* Merges the stream's results into `results`, and frees the readers. */
+static void readers_finish(StreamReaders *readers, Results *results)
 {
     StreamResults *stream = readers->stream;
     run_test_finish(readers->run_test);
-    if (stream->dangling && !stream->in_runner)
+    if (stream->has_loose_marks && !stream->in_run_test)
         results_set_partial(stream->results, "it ends among the dots of tests that are running");
     easybuild_finish(readers->easybuild);
     dump_finish(readers->dump);
-    if (!results_has_tests(stream->results) && !stream->in_runner)
+    if (!results_has_tests(stream->results) && !stream->in_run_test)
         g_clear_pointer(&stream->results->partial, g_free);
     results_merge(results, stream->results, MERGE_ANY_FAILURE);
 
@@ -60,13 +60,13 @@ static void readers_finish(Readers *readers, Results *results)
     g_free(readers);
 }
 
-/* Python and the shell say so when the interpreter dies. */
+/* Marks the running test as crashed if Python or the shell says that the interpreter died. */
 static void read_death(StreamResults *stream, const char *line)
 {
     static Pattern shell = PATTERN("", "^(?:\\S+: (?:line \\d+: +)?\\d+ +)?((?:Segmentation fault|"
                                        "Aborted|Bus error|Illegal instruction|Floating point "
                                        "exception|Killed))(?:$| +\\(core dumped|  )");
-    ProcessLog *process = stream_results_current(stream);
+    ProcessLog *process = stream_results_running(stream);
     const LoggedTest *running = process ? process_log_latest(process) : NULL;
     if (!running || process->running->len > 1 || running->test->retrying ||
         running->test->suspected)
@@ -82,7 +82,7 @@ static void read_death(StreamResults *stream, const char *line)
 
 static void readers_read(const char *line, void *data)
 {
-    Readers *readers = data;
+    StreamReaders *readers = data;
     easybuild_read(readers->easybuild, line);
     dump_read(readers->dump, line);
     for (int i = 0; line && i < MAX_PARTS; i++) {
@@ -106,7 +106,7 @@ static const char *find_xml(const char *line)
 }
 
 /* Returns whether the line is a part of a document. */
-static bool read_xml(Log *log, const char *line, int rank)
+static bool read_xml(LogReader *log, const char *line, int rank)
 {
     if (!log->xml || !junit_xml_is_open(log->xml)) {
         if (!(line = find_xml(line)))
@@ -121,33 +121,34 @@ static bool read_xml(Log *log, const char *line, int rank)
 
 static void on_line(const CleanLine *line, void *data)
 {
-    Log *log = data;
+    LogReader *log = data;
     if (read_xml(log, line->text, line->rank))
         return;
     if (line->rank < 0 || line->rank >= MAX_RANKS) {
         log->has_too_many_ranks |= line->rank >= MAX_RANKS && log->ranks->len == MAX_RANKS;
-        log->was_glued |= line_ends_restore(line->rank < 0 ? line->text : line->labelled,
-                                            readers_read, log->unlabelled);
+        log->lost_line_ends |= line_ends_restore(line->rank < 0 ? line->text : line->labelled,
+                                                 readers_read, log->unlabelled);
         return;
     }
     if ((guint)line->rank >= log->ranks->len)
         g_ptr_array_set_size(log->ranks, line->rank + 1);
-    Readers **readers = (Readers **)&log->ranks->pdata[line->rank];
+    StreamReaders **readers = (StreamReaders **)&log->ranks->pdata[line->rank];
     if (!*readers)
         *readers = readers_new();
-    log->was_glued |= line_ends_restore(line->text, readers_read, *readers);
+    log->lost_line_ends |= line_ends_restore(line->text, readers_read, *readers);
 
-    /* Until the rank has shown results, its label may just be how a message goes on: "1: one". */
+    /* Until a rank has shown results, its "label" may be part of a message, such as "1: one", so
+     * the unlabelled stream reads the line too. */
     const StreamResults *stream = (*readers)->stream;
     if (!stream->process && stream->results->suites->len == 0 &&
-        stream_results_current(log->unlabelled->stream))
+        stream_results_running(log->unlabelled->stream))
         readers_read(line->labelled, log->unlabelled);
 }
 
 Results *log_read(Input *input, JunitXml **xml)
 {
     g_autoptr(GPtrArray) ranks = g_ptr_array_new();
-    Log log = {.unlabelled = readers_new(), .ranks = ranks};
+    LogReader log = {.unlabelled = readers_new(), .ranks = ranks};
     lines_read(input, on_line, &log);
 
     Results *results = results_new();
@@ -157,7 +158,7 @@ Results *log_read(Input *input, JunitXml **xml)
     readers_finish(log.unlabelled, results);
     if (log.has_too_many_ranks)
         results_set_partial(results, "only its first %d ranks were read", MAX_RANKS);
-    if (log.was_glued)
+    if (log.lost_line_ends)
         results_add_notice(results, "The log has lost line ends. Where they were is ambiguous, so "
                                     "some names and messages may be missing or run together.");
     *xml = log.xml;

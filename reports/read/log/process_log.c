@@ -9,7 +9,7 @@ enum { MAX_RUNNING = 64, MAX_DETAILS = 10000, MAX_CANDIDATES = 1000 };
 
 static void detail_free(void *data)
 {
-    Detail *detail = data;
+    FailureDetail *detail = data;
     g_free(detail->suite);
     g_free(detail->name);
     excerpt_clear(&detail->traceback);
@@ -17,7 +17,7 @@ static void detail_free(void *data)
     g_free(detail);
 }
 
-ProcessLog *process_log_new(Framework framework)
+ProcessLog *process_log_new(LoggedFramework framework)
 {
     ProcessLog *process = g_new0(ProcessLog, 1);
     process->framework = framework;
@@ -27,7 +27,7 @@ ProcessLog *process_log_new(Framework framework)
     process->failing =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
     process->continuation = g_string_new(NULL);
-    process->sessions = 1;
+    process->writers = 1;
     return process;
 }
 
@@ -35,7 +35,7 @@ void process_log_free(ProcessLog *process)
 {
     results_free(process->results);
     g_array_unref(process->running);
-    excerpt_clear(&process->noise);
+    excerpt_clear(&process->test_output);
     g_clear_pointer(&process->detail, detail_free);
     g_ptr_array_unref(process->details);
     g_hash_table_unref(process->failing);
@@ -54,16 +54,17 @@ void process_log_start(ProcessLog *process, LoggedTest test)
 {
     /* A process runs one test at a time, and only processes of different suites mix. */
     for (guint i = process->running->len; i-- > 0;)
-        if (!process->mixed || g_array_index(process->running, LoggedTest, i).suite == test.suite ||
+        if (!process->interleaved ||
+            g_array_index(process->running, LoggedTest, i).suite == test.suite ||
             (i == 0 && process->running->len == MAX_RUNNING))
             g_array_remove_index(process->running, i);
     g_array_append_val(process->running, test);
-    excerpt_clear(&process->noise);
+    excerpt_clear(&process->test_output);
     process->verbose = true;
 
     const Tf__Attempt *attempt = result_test_attempt(test.test);
     test.test->suspected = false;
-    test.test->retrying |= process->mixed && attempt_fails(attempt);
+    test.test->retrying |= process->interleaved && attempt_fails(attempt);
     if (attempt->outcome == TF__OUTCOME__NOT_RUN)
         result_suite_judge(test.suite, test.test, TF__OUTCOME__UNKNOWN);
 }
@@ -93,7 +94,7 @@ static void note_failing(ProcessLog *process, LoggedTest test)
 
 static bool overrules(Tf__Outcome outcome, const Tf__Attempt *attempt)
 {
-    /* What crashed was a child of the test, if the test is reported after all. */
+    /* If a crashed test is reported after all, it was its child process that crashed. */
     return !outcome_fails(attempt->outcome, false) || attempt->outcome == TF__OUTCOME__CRASHED ||
            outcome == TF__OUTCOME__FAILED;
 }
@@ -113,7 +114,7 @@ Tf__Attempt *process_log_report(ProcessLog *process, LoggedTest test, Tf__Outcom
         result_suite_add(test.suite, test.test, attempt_new(outcome), MERGE_RETRY);
         test.test->reported = 0;
         test.test->retrying = false;
-        process->summed = NULL;
+        process->summarised = NULL;
     } else if (overrules(outcome, result_test_attempt(test.test))) {
         if (result_test_attempt(test.test)->outcome != outcome)
             message_set(&result_suite_judge(test.suite, test.test, outcome)->message, NULL);
@@ -138,7 +139,7 @@ void process_log_suspect(ProcessLog *process, LoggedTest test, Tf__Outcome outco
 {
     bool is_first = test.test->reported == 0;
     process_log_report(process, test, outcome);
-    if (is_first && !process->mixed) {
+    if (is_first && !process->interleaved) {
         test.test->suspected = true;
         g_array_append_val(process->running, test);
     }
@@ -161,11 +162,11 @@ void process_log_fault(ProcessLog *process, Tf__Outcome outcome, const char *mes
     const LoggedTest *culprit = find_culprit(process);
     Tf__Attempt *attempt = culprit ? process_log_report(process, *culprit, outcome) : NULL;
     process->stopped = true;
-    process->sessions -= process->sessions > 0;
+    process->writers -= process->writers > 0;
     if (!attempt)
         return;
-    g_autofree char *noise = excerpt_take(&process->noise);
-    attempt_set_output(attempt, noise);
+    g_autofree char *output = excerpt_take(&process->test_output);
+    attempt_set_output(attempt, output);
     attempt_set_message(attempt, message);
     attempt->signal = signal;
 }
@@ -174,9 +175,9 @@ void process_log_begin_detail(ProcessLog *process, const char *suite, const char
                               Tf__Outcome outcome)
 {
     process_log_end_detail(process);
-    process->detail = g_new0(Detail, 1);
+    process->detail = g_new0(FailureDetail, 1);
     *process->detail =
-        (Detail){.suite = g_strdup(suite), .name = g_strdup(name), .outcome = outcome};
+        (FailureDetail){.suite = g_strdup(suite), .name = g_strdup(name), .outcome = outcome};
 }
 
 void process_log_end_detail(ProcessLog *process)
@@ -187,7 +188,7 @@ void process_log_end_detail(ProcessLog *process)
         process_log_attach_details(process);
 }
 
-static Tf__Attempt *find_bare_attempt(const ResultTest *test, const Detail *detail)
+static Tf__Attempt *find_bare_attempt(const ResultTest *test, const FailureDetail *detail)
 {
     for (GSList *link = test->attempts; link; link = detail->is_rerun ? link->next : NULL) {
         Tf__Attempt *attempt = link->data;
@@ -199,8 +200,9 @@ static Tf__Attempt *find_bare_attempt(const ResultTest *test, const Detail *deta
     return NULL;
 }
 
-/* Tests of one name in several files are told of in the order in which they failed. */
-static LoggedTest find_reported(ProcessLog *process, const Detail *detail)
+/* Finds the failed test that a detail is about. If several files have a test of that name, their
+ * details come in the order in which they failed. */
+static LoggedTest find_reported(ProcessLog *process, const FailureDetail *detail)
 {
     GPtrArray *suites = g_hash_table_lookup(process->failing, detail->name);
     LoggedTest found = {0};
@@ -212,8 +214,8 @@ static LoggedTest find_reported(ProcessLog *process, const Detail *detail)
     return found;
 }
 
-/* The file of the first frame that is in the test's own function, or of the first that pytest
- * shows. NULL if there is none. */
+/* Guesses a test's suite from its traceback: the file of the first frame in the test's own
+ * function, or of the first that pytest shows. Returns NULL if there is none. */
 static char *guess_suite(const char *traceback, const char *name)
 {
     static Pattern native = PATTERN("File \"", "File \"([^\"]+\\.py)\", line \\d+, in (\\w+)");
@@ -234,7 +236,8 @@ static char *guess_suite(const char *traceback, const char *name)
     return NULL;
 }
 
-/* A guess must be among the files that progress has shown, if it has shown any. */
+/* Returns the guessed suite if the progress has shown that file or no file at all, and otherwise
+ * a suite that has such an outcome to spare. */
 static const char *choose_suite(const ProcessLog *process, const char *guess, Tf__Outcome outcome)
 {
     if (guess && (!process->marked || results_find(process->results, guess)))
@@ -248,8 +251,8 @@ static const char *choose_suite(const ProcessLog *process, const char *guess, Tf
     return "";
 }
 
-static LoggedTest find_owner(ProcessLog *process, const Detail *detail, const char *traceback,
-                             bool may_be_new)
+static LoggedTest find_owner(ProcessLog *process, const FailureDetail *detail,
+                             const char *traceback, bool may_be_new)
 {
     if (detail->suite && !*detail->suite && !process->script)
         process->script = guess_suite(traceback, detail->name);
@@ -270,15 +273,16 @@ void process_log_attach_details(ProcessLog *process)
     if (process->detail)
         g_ptr_array_add(process->details, g_steal_pointer(&process->detail));
 
-    /* A heading that matches no failure names one only if nothing else has named them all. */
+    /* A detail that matches no known failure adds a test only if some failures have no name yet. */
     guint named = g_hash_table_size(process->failing);
     bool may_be_new =
         process->closed ? named < counts_failing(&process->stated) : !process->verbose;
     for (guint i = 0; i < process->details->len; i++) {
-        Detail *detail = process->details->pdata[i];
+        FailureDetail *detail = process->details->pdata[i];
         g_autofree char *traceback = excerpt_take(&detail->traceback);
         g_autofree char *output = excerpt_take(&detail->output);
-        LoggedTest test = find_owner(process, detail, traceback, may_be_new && !process->mixed);
+        LoggedTest test =
+            find_owner(process, detail, traceback, may_be_new && !process->interleaved);
         if (!test.test)
             continue;
         if (detail->in_teardown && test.test->reported == 1U << TF__OUTCOME__ERROR)

@@ -1,4 +1,4 @@
-/* process_log_finish.c - squares the tests that a process names with those that it counts. */
+/* process_log_finish.c - reconciles the tests that a process names with those that it counts. */
 #include "reports/read/log/process_log.h"
 
 static ResultSuite *suite_at(const ProcessLog *process, guint index)
@@ -42,13 +42,14 @@ static void change_outcomes(ProcessLog *process, Tf__Outcome from, Tf__Outcome t
     }
 }
 
-/* Until now a suite's `unnamed` has held its marks. They count if they agree with the whole. */
+/* Each suite's `unnamed` holds its progress marks until now. They are kept, less the named
+ * tests, if they add up to the stated counts, and are dropped otherwise. Returns which. */
 static bool use_marks_by_suite(ProcessLog *process, const Counts *stated)
 {
     Counts marks = {0};
     for (guint i = 0; i < process->results->suites->len; i++)
         counts_add(&marks, &suite_at(process, i)->unnamed);
-    bool agree = !process->mixed && counts_total(&marks) > 0 &&
+    bool agree = !process->interleaved && counts_total(&marks) > 0 &&
                  counts_total(&marks) == counts_total(stated) &&
                  counts_failing(&marks) == counts_failing(stated);
     for (guint i = 0; i < process->results->suites->len; i++) {
@@ -61,7 +62,7 @@ static bool use_marks_by_suite(ProcessLog *process, const Counts *stated)
     return agree;
 }
 
-/* The outcomes that were counted, and that no named test has. */
+/* Returns the outcomes that were counted, and that no named test has. */
 static Counts find_missing(const ProcessLog *process, Counts missing)
 {
     for (int i = 0; i < OUTCOME_COUNT; i++)
@@ -74,7 +75,8 @@ static Counts find_missing(const ProcessLog *process, Counts missing)
     uint32_t size = process->size + process->fixtures;
     uint32_t room = size - MIN(size, counts_total(&named));
 
-    /* Subtests are counted beyond the tests. Still, a failure is never dropped. */
+    /* Counts beyond the number of tests are of subtests, and are dropped unless that hides a
+     * failure. */
     bool explained = counts_failing(&named) > 0 || counts_failing(&missing) == 0;
     if (process->size > 0 && room == 0 && explained)
         return (Counts){0};
@@ -85,7 +87,8 @@ static Counts find_missing(const ProcessLog *process, Counts missing)
     return missing;
 }
 
-/* Tests whose outcome was drowned in their own output get it back if there is only one to give. */
+/* Adds the missing outcomes. If all are the same, they go to the named tests whose outcome was
+ * lost in their own output; otherwise they become unnamed tests of `home`. */
 static void place_missing(ProcessLog *process, Counts missing, ResultSuite *home)
 {
     uint32_t total = counts_total(&missing);
@@ -105,12 +108,12 @@ static void place_missing(ProcessLog *process, Counts missing, ResultSuite *home
 static void note_interrupted(ProcessLog *process)
 {
     const LoggedTest *latest = process_log_latest(process);
-    if (!latest || process->mixed)
+    if (!latest || process->interleaved)
         return;
     Tf__Attempt *attempt = result_test_attempt(latest->test);
-    g_autofree char *noise = excerpt_take(&process->noise);
+    g_autofree char *output = excerpt_take(&process->test_output);
     if (attempt->outcome == TF__OUTCOME__UNKNOWN || attempt->outcome == TF__OUTCOME__CRASHED)
-        attempt_set_output(attempt, noise);
+        attempt_set_output(attempt, output);
     if (attempt->outcome == TF__OUTCOME__UNKNOWN)
         latest->suite->interrupted = g_strdup(latest->test->name);
     process->stopped |= attempt->outcome == TF__OUTCOME__CRASHED;
@@ -149,21 +152,21 @@ void process_log_finish(ProcessLog *process, bool one_suite)
     ResultSuite *home = shows_suites && suites->len == 1 ? suite_at(process, 0)
                                                          : results_suite(process->results, "");
     Counts stated = process->closed ? process->stated : process->marks;
-    if (!use_marks_by_suite(process, &stated) && !process->mixed)
+    if (!use_marks_by_suite(process, &stated) && !process->interleaved)
         place_missing(process, find_missing(process, stated), home);
     trim_double_counts(process);
 
     /* Where the log just stops, nobody knows whether the other tests ran. */
-    bool ended = (process->closed || process->stopped) && !process->mixed;
+    bool ended = (process->closed || process->stopped) && !process->interleaved;
     if (!ended)
         change_outcomes(process, TF__OUTCOME__NOT_RUN, TF__OUTCOME__UNKNOWN);
     for (guint i = 0; i < suites->len; i++) {
         ResultSuite *suite = suite_at(process, i);
         find_strict_xpasses(suite);
         suite->strict = process->framework == FRAMEWORK_UNITTEST;
-        suite->cut_short = !process->closed && !process->mixed && process->size == 0;
+        suite->cut_short = !process->closed && !process->interleaved && process->size == 0;
     }
-    if (process->mixed)
+    if (process->interleaved)
         return;
     home->duration_us = process->duration_us;
 

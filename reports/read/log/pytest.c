@@ -7,13 +7,14 @@
 
 #include <string.h>
 
-static ProcessLog *current_session(const StreamResults *stream)
+static ProcessLog *running_pytest(const StreamResults *stream)
 {
-    ProcessLog *process = stream_results_current(stream);
+    ProcessLog *process = stream_results_running(stream);
     return process && process->framework == FRAMEWORK_PYTEST ? process : NULL;
 }
 
-/* The title of "=== title ===", which the caller frees; or NULL. Wrapping may have cost its end. */
+/* Returns the title of "=== title ===", or NULL. The caller frees it. The closing rule may be
+ * missing, as in a wrapped log. */
 static char *parse_title(const char *text, char rule)
 {
     const char *start = text, *end = text + strlen(text);
@@ -26,10 +27,11 @@ static char *parse_title(const char *text, char rule)
     return g_strstrip(g_strndup(start, end - start));
 }
 
-/* The lines after a summary belong to its message only if more of pytest's follow them. */
+/* Adds the lines that followed a summary entry to its message. This is done only when more of
+ * pytest's output follows, since the lines at the end of a paste may be prose. */
 static void end_summary_entry(ProcessLog *process)
 {
-    Tf__Attempt *attempt = g_steal_pointer(&process->summed);
+    Tf__Attempt *attempt = g_steal_pointer(&process->summarised);
     if (attempt && process->continuation->len > 0) {
         g_autofree char *text =
             g_strconcat("E ", attempt->message, "\n", process->continuation->str, NULL);
@@ -48,26 +50,26 @@ static void enter(ProcessLog *process, PytestSection section)
 
 static void read_session_start(StreamResults *stream)
 {
-    ProcessLog *process = current_session(stream);
+    ProcessLog *process = running_pytest(stream);
     if (process && stream_results_is_concurrent(stream)) {
-        process->sessions++;
-        process->mixed = true;
-        enter(process, SECTION_PROGRESS);
+        process->writers++;
+        process->interleaved = true;
+        enter(process, PYTEST_PROGRESS);
     } else if (process && process->detail && process->detail->in_output) {
         process->nested++;
     } else {
-        stream_results_settle(stream);
-        stream_results_process(stream, FRAMEWORK_PYTEST)->started = true;
+        stream_results_end_process(stream);
+        stream_results_ensure_process(stream, FRAMEWORK_PYTEST)->started = true;
     }
 }
 
-/* Tests print closing lines too. pytest's own counts all that it has run, or says why it stopped.
- */
+/* Whether a test printed this closing line. pytest's own counts every test that has run, unless
+ * pytest has said why it stopped early. */
 static bool is_closing_quoted(const StreamResults *stream, const ProcessLog *process,
                               const Counts *counts)
 {
-    if (stream->in_runner || !process->started || process->cut_off ||
-        process->section == SECTION_SUMMARY)
+    if (stream->in_run_test || !process->started || process->cut_off ||
+        process->section == PYTEST_SUMMARY)
         return false;
     return counts_total(counts) <
            (process->ran_all ? process_log_count_shown(process) : process->size);
@@ -79,14 +81,13 @@ static bool read_closing(StreamResults *stream, const char *text)
                                              "(?:econds)?(?: \\(.*\\))?( =)?");
     g_auto(GStrv) groups = pattern_match(&closing, text);
     Counts counts = {0};
-    uint32_t no_total = 0;
-    /* Prose may be stuck to it, but only a session makes that likely. */
-    const ProcessLog *session = current_session(stream);
+    /* Prose may be stuck to the line, which is believed only after a summary. */
+    const ProcessLog *running = running_pytest(stream);
     bool is_ended = groups && (*groups[3] || !text[strlen(groups[0])] ||
-                               (session && session->section == SECTION_SUMMARY));
-    if (!is_ended || (*text != 'n' && !counts_parse(groups[1], &counts, &no_total)))
+                               (running && running->section == PYTEST_SUMMARY));
+    if (!is_ended || (*text != 'n' && !counts_parse(groups[1], &counts, NULL)))
         return false;
-    ProcessLog *process = stream_results_process(stream, FRAMEWORK_PYTEST);
+    ProcessLog *process = stream_results_ensure_process(stream, FRAMEWORK_PYTEST);
     if (process->nested > 0) {
         process->nested--;
         return true;
@@ -94,13 +95,13 @@ static bool read_closing(StreamResults *stream, const char *text)
     if (is_closing_quoted(stream, process, &counts))
         return false;
     /* A conftest.py may drop tests after they were counted as collected. */
-    if (process->ran_all && !process->cut_off && !stream->in_runner)
+    if (process->ran_all && !process->cut_off && !stream->in_run_test)
         process->size = MIN(process->size, counts_total(&counts));
-    enter(process, SECTION_PROGRESS);
+    enter(process, PYTEST_PROGRESS);
     process->stated = counts;
     process->duration_us = parse_seconds_as_us(groups[2]);
     process->closed = true;
-    process->sessions--;
+    process->writers--;
     process_log_attach_details(process);
     return true;
 }
@@ -111,12 +112,12 @@ static bool read_title(StreamResults *stream, const char *text)
         const char *title;
         PytestSection section;
     } titles[] = {
-        {"FAILURES", SECTION_FAILURES},      {"ERRORS", SECTION_ERRORS},
-        {"RERUNS", SECTION_RERUNS},          {"short test summary info", SECTION_SUMMARY},
-        {"warnings summary", SECTION_OTHER}, {"PASSES", SECTION_OTHER},
-        {"XFAILURES", SECTION_OTHER},        {"XPASSES", SECTION_OTHER},
-        {"slowest ", SECTION_OTHER},         {"rerun test summary", SECTION_OTHER},
-        {"tests coverage", SECTION_OTHER},
+        {"FAILURES", PYTEST_FAILURES},      {"ERRORS", PYTEST_ERRORS},
+        {"RERUNS", PYTEST_RERUNS},          {"short test summary info", PYTEST_SUMMARY},
+        {"warnings summary", PYTEST_OTHER}, {"PASSES", PYTEST_OTHER},
+        {"XFAILURES", PYTEST_OTHER},        {"XPASSES", PYTEST_OTHER},
+        {"slowest ", PYTEST_OTHER},         {"rerun test summary", PYTEST_OTHER},
+        {"tests coverage", PYTEST_OTHER},
     };
     g_autofree char *title = parse_title(text, '=');
     if (!title)
@@ -127,7 +128,7 @@ static bool read_title(StreamResults *stream, const char *text)
     }
     for (size_t i = 0; i < G_N_ELEMENTS(titles); i++) {
         if (after_prefix(title, titles[i].title)) {
-            ProcessLog *process = stream_results_process(stream, FRAMEWORK_PYTEST);
+            ProcessLog *process = stream_results_ensure_process(stream, FRAMEWORK_PYTEST);
             process->has_long_summaries = true;
             if (process->nested == 0)
                 enter(process, titles[i].section);
@@ -142,18 +143,18 @@ static bool read_heading(StreamResults *stream, const char *text)
 {
     static Pattern heading = PATTERN("", "^(?:ERROR at (setup|teardown) of |(ERROR collecting ))?"
                                          "([^\\s\\[]+)(\\[.*\\])?(?: [(\\[].*)?$");
-    ProcessLog *process = current_session(stream);
-    PytestSection section = process ? process->section : SECTION_PROGRESS;
+    ProcessLog *process = running_pytest(stream);
+    PytestSection section = process ? process->section : PYTEST_PROGRESS;
     g_autofree char *title = parse_title(text, '_');
     g_auto(GStrv) groups = title ? pattern_match(&heading, title) : NULL;
-    bool is_expected = section >= SECTION_FAILURES && section <= SECTION_RERUNS;
+    bool is_expected = section >= PYTEST_FAILURES && section <= PYTEST_RERUNS;
     bool starts_excerpt = !stream->process && after_prefix(text, "___") && strstr(text, "test");
     if (!groups || g_str_equal(title, "_") || !(is_expected || starts_excerpt))
         return false;
 
-    process = stream_results_process(stream, FRAMEWORK_PYTEST);
+    process = stream_results_ensure_process(stream, FRAMEWORK_PYTEST);
     if (starts_excerpt)
-        process->section = SECTION_FAILURES;
+        process->section = PYTEST_FAILURES;
     const char *rest = NULL;
     LoggedTest module = *groups[2] ? pytest_find(stream, groups[3], &rest) : (LoggedTest){0};
     if (module.test) {
@@ -167,12 +168,13 @@ static bool read_heading(StreamResults *stream, const char *text)
     g_autofree char *name = g_strconcat(path, groups[4], NULL);
     process_log_begin_detail(process, NULL, name,
                              *groups[1] ? TF__OUTCOME__ERROR : TF__OUTCOME__FAILED);
-    process->detail->is_rerun = section == SECTION_RERUNS;
+    process->detail->is_rerun = section == PYTEST_RERUNS;
     process->detail->in_teardown = groups[1][0] == 't';
     return true;
 }
 
-/* Prose may be stuck to the last line of a paste. It shows if the line before has the message. */
+/* Returns the message without the prose that may be stuck to the last line of a paste. The prose
+ * can be told apart only if the entry before has the same message. */
 static const char *without_prose(const char *message, const Tf__Attempt *before)
 {
     const char *extra = before ? after_prefix(message, before->message) : NULL;
@@ -186,15 +188,15 @@ static const char *without_prose(const char *message, const Tf__Attempt *before)
 static bool read_summary_entry(StreamResults *stream, const char *text)
 {
     PytestWord word;
-    NodeId id;
+    PytestId id;
     if (!pytest_word_parse(text, &word) || word.is_rerun || *word.rest != ' ')
         return false;
     const char *rest = after_blanks(word.rest);
-    ProcessLog *process = current_session(stream);
-    const Tf__Attempt *before = process ? process->summed : NULL;
-    if (process && process->section == SECTION_SUMMARY)
+    ProcessLog *process = running_pytest(stream);
+    const Tf__Attempt *before = process ? process->summarised : NULL;
+    if (process && process->section == PYTEST_SUMMARY)
         end_summary_entry(process);
-    if (!node_id_parse(rest, &id))
+    if (!pytest_id_parse(rest, &id))
         return false;
     bool is_module =
         word.outcome == TF__OUTCOME__ERROR && (!*id.rest || after_prefix(id.rest, " - "));
@@ -204,15 +206,15 @@ static bool read_summary_entry(StreamResults *stream, const char *text)
     stream->results->pytorch |= word.is_timed;
     LoggedTest test = pytest_find(stream, rest, &rest);
     process = stream->process;
-    if (process->section != SECTION_SUMMARY)
-        enter(process, SECTION_SUMMARY);
+    if (process->section != PYTEST_SUMMARY)
+        enter(process, PYTEST_SUMMARY);
     process->has_long_summaries |= word.is_timed;
     Tf__Attempt *attempt = process_log_list(process, test, word.outcome);
     if (attempt && attempt->duration_us == 0)
         attempt->duration_us = word.duration_us;
     if (attempt && !*attempt->message && after_prefix(rest, " - ")) {
         attempt_set_message(attempt, without_prose(rest + 3, before));
-        process->summed = attempt_fails(attempt) ? attempt : NULL;
+        process->summarised = attempt_fails(attempt) ? attempt : NULL;
     }
     return true;
 }
@@ -231,22 +233,22 @@ static bool read_divider(ProcessLog *process, const char *text)
         return false;
     process->cut_off |= *text == '!';
     process->stopped |= strstr(title, "KeyboardInterrupt") || strstr(title, "Exit:");
-    enter(process, SECTION_OTHER);
+    enter(process, PYTEST_OTHER);
     return true;
 }
 
 static void read_other(ProcessLog *process, const char *line)
 {
-    Detail *detail = process->detail;
+    FailureDetail *detail = process->detail;
     if (detail && !detail->traceback.text && after_prefix(line, "[gw"))
         return; /* xdist says which worker it was. */
     if (detail)
         excerpt_add_line(detail->in_output ? &detail->output : &detail->traceback, line);
-    else if (process->summed && process->has_long_summaries &&
+    else if (process->summarised && process->has_long_summaries &&
              process->continuation->len < LIMIT_MESSAGE_BYTES)
         g_string_append_printf(process->continuation, "E %.*s\n", LIMIT_MESSAGE_BYTES, line);
     else if (process_log_latest(process))
-        excerpt_add_line(&process->noise, line);
+        excerpt_add_line(&process->test_output, line);
 }
 
 bool pytest_read(StreamResults *stream, const char *line, const char **rest)
@@ -254,27 +256,27 @@ bool pytest_read(StreamResults *stream, const char *line, const char **rest)
     const char *text = after_blanks(line);
     if (*text == '=' && read_title(stream, text))
         return true;
-    ProcessLog *process = current_session(stream);
+    ProcessLog *process = running_pytest(stream);
     if (process && process->nested > 0) {
         read_other(process, line);
         return true;
     }
-    /* What a test printed is not pytest's, and neither is unittest's traceback. */
-    const ProcessLog *any = stream_results_current(stream);
+    /* A line in a test's captured output, or in a traceback of unittest's, is not pytest's own. */
+    const ProcessLog *any = stream_results_running(stream);
     bool is_quoted = any && any->detail && (any != process || any->detail->in_output);
     bool may_sum_up =
-        !process || !process->started || process->mixed || process->section == SECTION_SUMMARY;
-    bool may_progress = !process || process->section == SECTION_PROGRESS;
+        !process || !process->started || process->interleaved || process->section == PYTEST_SUMMARY;
+    bool may_progress = !process || process->section == PYTEST_PROGRESS;
     if (process && may_progress && strstr(text, "[100%]"))
         process->ran_all = true;
     if ((*text == '_' && read_heading(stream, text)) || (process && read_divider(process, text)) ||
         (!is_quoted && may_sum_up && read_summary_entry(stream, text)) ||
         (!is_quoted && (g_ascii_isdigit(*text) || *text == 'n') && read_closing(stream, text)) ||
-        (((may_progress && !is_quoted) || (process && process->mixed)) &&
+        (((may_progress && !is_quoted) || (process && process->interleaved)) &&
          pytest_read_progress(stream, text, rest)))
         return true;
 
-    process = current_session(stream);
+    process = running_pytest(stream);
     if (process)
         read_other(process, line);
     return process && (process->started || process->detail);

@@ -6,8 +6,9 @@
 /* Returns whether the clean line is pytest's. *rest is what is left of it for other readers. */
 bool pytest_read(StreamResults *stream, const char *line, const char **rest);
 
-/* The test that an id names in the stream's process, made if need be; all NULL if it is no id. */
+/* Returns the test whose id begins the text, and adds it to the stream's process if it is new.
+ * Both members are NULL if there is no id. */
 LoggedTest pytest_find(StreamResults *stream, const char *text, const char **rest);
 
-/* The part of pytest_read that reads what comes before the failures are told. */
+/* Reads a line of collection or progress, for pytest_read. */
 bool pytest_read_progress(StreamResults *stream, const char *text, const char **rest);

@@ -53,7 +53,8 @@ bool pytest_word_find(const char *text, PytestWord *word)
     for (const char *c = text; (c = strpbrk(c, "PSFEXR(")); c++) {
         if (!pytest_word_parse(c, word) || !ends_line(word))
             continue;
-        /* Anyone may log an error, or end a sentence with FAILED. */
+        /* A bare ERROR or FAILED after other text is more likely a part of what the test
+         * printed. */
         if (c == text || !outcome_fails(word->outcome, false) || word->is_timed || *word->rest)
             return true;
     }
@@ -90,10 +91,10 @@ static size_t name_length(const char *name)
     return balanced ? balanced : strcspn(name, " ");
 }
 
-bool node_id_parse(const char *text, NodeId *id)
+bool pytest_id_parse(const char *text, PytestId *id)
 {
     size_t length = strcspn(text, " :");
-    *id = (NodeId){.file = text, .file_length = length, .name = text + length};
+    *id = (PytestId){.file = text, .file_length = length, .name = text + length};
     bool is_python = length > 3 && memcmp(text + length - 3, ".py", 3) == 0;
     if (length > LIMIT_NAME_BYTES || memchr(text, '(', length) || memchr(text, '\'', length))
         return false;

@@ -9,15 +9,15 @@ typedef struct {
     const char *file, *name; /* Not terminated. The name is empty for a whole file. */
     size_t file_length, name_length;
     const char *rest;
-} NodeId;
+} PytestId;
 
 /* Reads the id that the text begins with. Its parameters may hold blanks, "::" and " - ". */
-bool node_id_parse(const char *text, NodeId *id);
+bool pytest_id_parse(const char *text, PytestId *id);
 
 typedef struct {
     Tf__Outcome outcome;
     bool is_rerun, is_subtest;
-    bool is_timed; /* As only PyTorch's are. */
+    bool is_timed; /* A duration follows it, which only PyTorch adds. */
     uint64_t duration_us;
     const char *rest;
 } PytestWord;
@@ -25,5 +25,5 @@ typedef struct {
 /* Reads the "PASSED [0.01s]" that the text begins with. */
 bool pytest_word_parse(const char *text, PytestWord *word);
 
-/* Finds one that ends a test's line, behind whatever the test printed. */
+/* Finds the outcome word at the end of a test's line, behind whatever the test printed. */
 bool pytest_word_find(const char *text, PytestWord *word);

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-static char *suite_of(const StreamResults *stream, const NodeId *id)
+static char *suite_of(const StreamResults *stream, const PytestId *id)
 {
     /* PyTorch's suites are named from its test folder, wherever pytest was started. */
     size_t skipped = stream->results->pytorch && after_prefix(id->file, "test/") ? 5 : 0;
@@ -14,18 +14,18 @@ static char *suite_of(const StreamResults *stream, const NodeId *id)
     return names_suite_of_file(file);
 }
 
-static LoggedTest find_test(StreamResults *stream, const NodeId *id)
+static LoggedTest find_test(StreamResults *stream, const PytestId *id)
 {
     g_autofree char *suite = suite_of(stream, id);
     g_autofree char *name = g_strndup(id->name, id->name_length);
-    return process_log_test(stream_results_process(stream, FRAMEWORK_PYTEST), suite,
+    return process_log_test(stream_results_ensure_process(stream, FRAMEWORK_PYTEST), suite,
                             *name ? name : LOAD_TEST_NAME);
 }
 
 LoggedTest pytest_find(StreamResults *stream, const char *text, const char **rest)
 {
-    NodeId id;
-    if (!node_id_parse(text, &id))
+    PytestId id;
+    if (!pytest_id_parse(text, &id))
         return (LoggedTest){0};
     *rest = id.rest;
     return find_test(stream, &id);
@@ -50,8 +50,8 @@ static void report(ProcessLog *process, LoggedTest test, const PytestWord *word)
         attempt_set_message(attempt, groups[1]);
 }
 
-/* Of several running tests the latest is the likeliest to have ended, but a failure is not laid on
- * a guess: the summary will name it. */
+/* Reads an outcome on a line of its own. If several tests are running, a pass or a skip goes to
+ * the latest. A failure goes to none, because the summary will name its test. */
 static bool read_outcome(StreamResults *stream, ProcessLog *process, const char *text)
 {
     PytestWord word;
@@ -71,9 +71,9 @@ static bool read_outcome(StreamResults *stream, ProcessLog *process, const char 
 
 static bool read_test(StreamResults *stream, const char *text, const char **rest)
 {
-    NodeId id;
+    PytestId id;
     /* An id with a comma is from a list of them that was wrapped. */
-    if (!node_id_parse(text, &id) || id.name_length == 0 || id.rest[-1] == ',' ||
+    if (!pytest_id_parse(text, &id) || id.name_length == 0 || id.rest[-1] == ',' ||
         (memcmp(id.rest - 2, "']", 2) == 0 && !memchr(id.name, '[', id.name_length)))
         return false;
     const char *after = after_blanks(id.rest);
@@ -81,7 +81,7 @@ static bool read_test(StreamResults *stream, const char *text, const char **rest
         after = after_blanks(after + 3 + strcspn(after + 3, " "));
     PytestWord word;
     bool has_word = pytest_word_parse(after, &word);
-    if (!has_word && !stream_results_current(stream) && !stream->in_runner)
+    if (!has_word && !stream_results_running(stream) && !stream->in_run_test)
         return false;
 
     stream->results->pytorch |= has_word && word.is_timed;
@@ -121,17 +121,17 @@ static bool read_marks(StreamResults *stream, const char *text)
                                            TF__OUTCOME__ERROR,   TF__OUTCOME__SKIPPED,
                                            TF__OUTCOME__XFAILED, TF__OUTCOME__XPASSED};
     static Pattern percent = PATTERN("^[", "^\\[[ \\d%/]+\\]$");
-    NodeId id;
-    bool has_file = node_id_parse(text, &id) && id.name_length == 0;
+    PytestId id;
+    bool has_file = pytest_id_parse(text, &id) && id.name_length == 0;
     const char *first = has_file ? after_blanks(id.rest) : text;
     const char *end = first + strspn(first, ".FEsxXR,u");
-    const ProcessLog *current = stream_results_current(stream);
+    const ProcessLog *current = stream_results_running(stream);
     bool in_session =
         current && current->framework == FRAMEWORK_PYTEST && current->started && !current->verbose;
     if (end == first || !(*end ? pattern_test(&percent, after_blanks(end)) : in_session))
         return false;
 
-    ProcessLog *process = stream_results_process(stream, FRAMEWORK_PYTEST);
+    ProcessLog *process = stream_results_ensure_process(stream, FRAMEWORK_PYTEST);
     if (has_file) {
         g_autofree char *suite = suite_of(stream, &id);
         process->marked = results_suite(process->results, suite);
@@ -157,7 +157,7 @@ static bool read_collected(StreamResults *stream, const char *text)
         *text == 'g' || g_ascii_isdigit(*text) ? pattern_match(&workers, text) : NULL;
     if (!local && !remote)
         return false;
-    ProcessLog *process = stream_results_process(stream, FRAMEWORK_PYTEST);
+    ProcessLog *process = stream_results_ensure_process(stream, FRAMEWORK_PYTEST);
     uint32_t count =
         local ? parse_count(local[1]) : parse_count(remote[1]) + parse_count(remote[2]);
     process->size = count - (local ? MIN(count, parse_count(local[2])) : 0);
@@ -175,14 +175,14 @@ static bool read_selection(StreamResults *stream, const char *text)
         return false;
     stream->results->pytorch = true;
 
-    /* Of a suite that passed, only these lines are kept, one for each process. */
-    const ProcessLog *current = stream_results_current(stream);
+    /* For a suite that passed, run_test.py prints only these lines, one for each process. */
+    const ProcessLog *current = stream_results_running(stream);
     bool follows_list = current && !current->started && current->size > 0;
     if (follows_list && groups && *groups[2])
-        stream_results_settle(stream);
+        stream_results_end_process(stream);
     else if (follows_list)
         return true;
-    ProcessLog *process = stream_results_process(stream, FRAMEWORK_PYTEST);
+    ProcessLog *process = stream_results_ensure_process(stream, FRAMEWORK_PYTEST);
     if (skipped) {
         process->resumed = true;
         return true;
@@ -192,8 +192,8 @@ static bool read_selection(StreamResults *stream, const char *text)
     for (const char *item = after_blanks(text + strlen(groups[0])); *item; left--) {
         const char *next = strstr(item, ", test/");
         g_autofree char *own = g_strndup(item, next ? (size_t)(next - item) : strlen(item));
-        NodeId id;
-        if (!node_id_parse(own, &id) || strstr(id.rest, ".py::") || (!next && left != 1))
+        PytestId id;
+        if (!pytest_id_parse(own, &id) || strstr(id.rest, ".py::") || (!next && left != 1))
             break;
         id.name_length = strlen(id.name);
         find_test(stream, &id);
@@ -206,7 +206,7 @@ bool pytest_read_progress(StreamResults *stream, const char *text, const char **
 {
     if (read_test(stream, text, rest) || read_distributed(stream, text))
         return true;
-    ProcessLog *process = stream_results_current(stream);
+    ProcessLog *process = stream_results_running(stream);
     if (process && process->framework == FRAMEWORK_PYTEST && read_outcome(stream, process, text))
         return true;
     return read_collected(stream, text) || read_selection(stream, text) || read_marks(stream, text);

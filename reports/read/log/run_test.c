@@ -11,22 +11,22 @@
 /* The groups are the suite, and its shard with the blank before it. */
 #define SUITE "([\\w/.-]+)( \\d+/\\d+)?"
 
-typedef enum { LIST_NONE, LIST_SELECTED, LIST_EXCLUDED, LIST_FAILED_TESTS } List;
+typedef enum { LIST_NONE, LIST_SELECTED, LIST_EXCLUDED, LIST_FAILED_TESTS } RunTestList;
 
 struct RunTestReader {
     StreamResults *stream;
-    List list;             /* What the indented lines now are. */
+    RunTestList list;      /* The list that the indented lines belong to. */
     GHashTable *unstarted; /* Selected suites, each with its shard. */
-    GHashTable *announced; /* Likewise, those that it said have failed. */
-    char *latest;          /* Likewise, the last one started. */
+    GHashTable *announced; /* The suites, with shards, that it said have failed. */
+    char *latest;          /* The suite, with its shard, that started last. */
     bool has_selection;    /* It listed the suites that it would run. */
-    bool starts_late;      /* It tells of a suite whose start is not in the log. */
+    bool starts_late;      /* It mentions a suite whose start is not in the log. */
     uint64_t processes, printed;
-    bool at_rest;         /* Nothing has begun since a process or the whole run ended. */
+    bool is_idle;         /* Nothing has begun since a process or the whole run ended. */
     bool ends_in_failure; /* The last thing that it said is that a suite failed. */
 
-    /* Of the process that is being read. */
-    Excerpt traceback; /* One from before any test, which is why the suite did not load. */
+    /* What is known of the process that is being read. */
+    Excerpt traceback; /* From before any test: why the suite did not load. */
     bool in_traceback;
     char *fault; /* How it ended, if not by itself. */
     bool timed_out;
@@ -58,14 +58,14 @@ static void replace(char **field, char *value)
     *field = value;
 }
 
-static void recognise(RunTestReader *reader)
+static void note_own_line(RunTestReader *reader)
 {
-    reader->stream->in_runner = reader->stream->results->pytorch = true;
+    reader->stream->in_run_test = reader->stream->results->pytorch = true;
     reader->ends_in_failure = false;
     reader->in_traceback = false;
 }
 
-static void turn_to(RunTestReader *reader, const char *suite, bool is_sure)
+static void set_current_suite(RunTestReader *reader, const char *suite, bool is_sure)
 {
     StreamResults *stream = reader->stream;
     if (suite && g_strcmp0(suite, stream->suite) != 0)
@@ -82,18 +82,18 @@ static void forget_process(RunTestReader *reader)
     reader->signal = 0;
 }
 
-/* A session of pytest's may go on while another suite starts. */
-static void settle_unless_running(StreamResults *stream)
+/* Ends the latest process, unless it is a pytest that may go on while another suite starts. */
+static void end_process_unless_running(StreamResults *stream)
 {
-    const ProcessLog *process = stream_results_current(stream);
+    const ProcessLog *process = stream_results_running(stream);
     if (!process || !process->started || process->framework != FRAMEWORK_PYTEST ||
         !stream_results_is_concurrent(stream))
-        stream_results_settle(stream);
+        stream_results_end_process(stream);
 }
 
-static void end_process(RunTestReader *reader, const char *name)
+static void end_suite_process(RunTestReader *reader, const char *name)
 {
-    stream_results_settle(reader->stream);
+    stream_results_end_process(reader->stream);
     ResultSuite *suite = stream_results_suite(reader->stream, name);
     suite->unstarted = false;
     if (reader->fault)
@@ -101,7 +101,7 @@ static void end_process(RunTestReader *reader, const char *name)
     if (reader->traceback.text && !reader->timed_out)
         replace(&suite->load_error, excerpt_take(&reader->traceback));
     forget_process(reader);
-    reader->at_rest = true;
+    reader->is_idle = true;
 }
 
 static void on_selection(RunTestReader *reader, char **groups)
@@ -114,16 +114,16 @@ static void on_selection(RunTestReader *reader, char **groups)
 static void on_running(RunTestReader *reader, char **groups)
 {
     StreamResults *stream = reader->stream;
-    settle_unless_running(stream);
+    end_process_unless_running(stream);
     reader->starts_late |= !reader->latest && results_has_tests(stream->results);
     replace(&stream->variant, NULL);
-    turn_to(reader, groups[1], false);
+    set_current_suite(reader, groups[1], false);
     results_suite(stream->results, groups[1])->unstarted = false;
     replace(&reader->latest, g_strconcat(groups[1], groups[2], NULL));
     g_hash_table_remove(reader->unstarted, reader->latest);
     g_hash_table_remove(reader->unstarted, groups[1]);
     forget_process(reader);
-    reader->at_rest = false;
+    reader->is_idle = false;
 }
 
 static void on_executing(RunTestReader *reader, char **groups)
@@ -132,12 +132,12 @@ static void on_executing(RunTestReader *reader, char **groups)
     if (*groups[1] && reader->latest)
         g_hash_table_add(reader->unstarted, g_strdup(reader->latest));
     reader->processes++;
-    reader->at_rest = false;
+    reader->is_idle = false;
 }
 
 static void on_backend(RunTestReader *reader, char **groups)
 {
-    stream_results_settle(reader->stream);
+    stream_results_end_process(reader->stream);
     const char *method = *groups[2] ? groups[2] : "env";
     replace(&reader->stream->variant, g_str_equal(groups[1], "test")
                                           ? NULL
@@ -146,12 +146,12 @@ static void on_backend(RunTestReader *reader, char **groups)
 
 static void on_printing(RunTestReader *reader, char **groups)
 {
-    stream_results_settle(reader->stream);
+    stream_results_end_process(reader->stream);
     reader->starts_late |= !reader->latest;
     reader->stream->piped = true;
-    turn_to(reader, groups[1], true);
+    set_current_suite(reader, groups[1], true);
     forget_process(reader);
-    reader->at_rest = false;
+    reader->is_idle = false;
 }
 
 /* A tail may begin in the middle of the suite, and 2.1 prints a short log without a heading. */
@@ -160,11 +160,11 @@ static void on_printed(RunTestReader *reader, char **groups)
     StreamResults *stream = reader->stream;
     reader->starts_late |= !reader->latest;
     stream->piped = true;
-    turn_to(reader, groups[1], true);
+    set_current_suite(reader, groups[1], true);
     ResultSuite *unnamed = results_find(stream->results, "");
     if (unnamed)
         result_suite_merge(stream_results_suite(stream, groups[1]), unnamed, MERGE_RETRY, false);
-    end_process(reader, groups[1]);
+    end_suite_process(reader, groups[1]);
     stream->suite_is_sure = false;
     reader->printed++;
 }
@@ -174,7 +174,7 @@ static void on_successful(RunTestReader *reader, char **groups)
     on_printing(reader, groups);
     stream_results_suite(reader->stream, groups[1])->unstarted = false;
     reader->printed++;
-    reader->at_rest = true;
+    reader->is_idle = true;
 }
 
 static void on_finished(RunTestReader *reader, G_GNUC_UNUSED char **groups)
@@ -184,8 +184,8 @@ static void on_finished(RunTestReader *reader, G_GNUC_UNUSED char **groups)
 
 static void on_end(RunTestReader *reader, G_GNUC_UNUSED char **groups)
 {
-    stream_results_settle(reader->stream);
-    reader->at_rest = true;
+    stream_results_end_process(reader->stream);
+    reader->is_idle = true;
 }
 
 static void fault(RunTestReader *reader, Tf__Outcome outcome, char *message)
@@ -214,8 +214,8 @@ static void on_exit_code(RunTestReader *reader, char **groups)
 {
     const StreamResults *stream = reader->stream;
     uint32_t code = parse_count(groups[2]);
-    bool is_ours = stream_results_current(stream) && !stream_results_is_concurrent(stream);
-    reader->at_rest &= code == 0;
+    bool is_ours = stream_results_running(stream) && !stream_results_is_concurrent(stream);
+    reader->is_idle &= code == 0;
     if (*groups[1]) {
         reader->signal = code;
         fault(reader, TF__OUTCOME__CRASHED,
@@ -233,15 +233,15 @@ static void on_timeout(RunTestReader *reader, char **groups)
     fault(reader, TF__OUTCOME__TIMED_OUT, g_strdup_printf("Timed out after %s", groups[1]));
 }
 
-/* This names a crashed test even where interleaved output has hidden it. */
+/* The list of consistent failures names a crashed test even where interleaved output hid it. */
 static void on_consistent_failures(RunTestReader *reader, char **groups)
 {
-    settle_unless_running(reader->stream);
+    end_process_unless_running(reader->stream);
     g_auto(GStrv) items = g_strsplit(groups[1], "', '", -1);
     for (char **item = items; *item; item++) {
-        NodeId id;
+        PytestId id;
         const char *text = after_prefix(*item, "test/") ? *item + strlen("test/") : *item;
-        if (!node_id_parse(text, &id) || id.name_length == 0)
+        if (!pytest_id_parse(text, &id) || id.name_length == 0)
             continue;
         g_autofree char *file = g_strndup(id.file, id.file_length);
         g_autofree char *name = names_suite_of_file(file);
@@ -257,7 +257,7 @@ static void on_consistent_failures(RunTestReader *reader, char **groups)
 
 static void on_failed_tests(RunTestReader *reader, G_GNUC_UNUSED char **groups)
 {
-    stream_results_settle(reader->stream);
+    stream_results_end_process(reader->stream);
     excerpt_clear(&reader->traceback);
     reader->list = LIST_FAILED_TESTS;
 }
@@ -273,7 +273,8 @@ static void blame_signal(ResultSuite *suite, const char *signal)
     attempt->signal = signal_number(signal);
 }
 
-/* Without a heading, what precedes the announcement is the suite's if it did not end well. */
+/* Whether "SUITE failed!" is about the latest process. Where no heading has named the suite, it
+ * is taken to be if that process did not end well. */
 static bool is_about_process(const StreamResults *stream)
 {
     const ProcessLog *process = stream->process;
@@ -294,25 +295,25 @@ static bool read_failed(RunTestReader *reader, const char *text)
     if (!groups)
         return false;
     /* Tests print such lines too. */
-    const ProcessLog *process = stream_results_current(stream);
+    const ProcessLog *process = stream_results_running(stream);
     bool is_plausible = strstr(groups[1], "test") && !reader->has_selection && *text != 'R' &&
                         !stream->suite_is_sure && (!process || *groups[3]);
-    if (!(stream->in_runner && results_find(stream->results, groups[1])) && !is_plausible)
+    if (!(stream->in_run_test && results_find(stream->results, groups[1])) && !is_plausible)
         return false;
 
     bool has_heading = reader->latest || stream->piped;
     bool is_latest = !stream->piped && g_strcmp0(groups[1], stream->suite) == 0;
-    recognise(reader);
+    note_own_line(reader);
     reader->starts_late |= !reader->latest;
     if (!has_heading && is_about_process(stream))
-        turn_to(reader, groups[1], true);
-    if (*groups[3] && is_latest && stream->process && !stream->process->mixed)
-        stream->process->sessions = 0;
-    settle_unless_running(stream);
+        set_current_suite(reader, groups[1], true);
+    if (*groups[3] && is_latest && stream->process && !stream->process->interleaved)
+        stream->process->writers = 0;
+    end_process_unless_running(stream);
     if (is_latest && !stream->process)
-        end_process(reader, groups[1]);
+        end_suite_process(reader, groups[1]);
     if (!has_heading)
-        turn_to(reader, NULL, false);
+        set_current_suite(reader, NULL, false);
 
     if (g_hash_table_add(reader->announced, g_strconcat(groups[1], groups[2], NULL))) {
         ResultSuite *suite = stream_results_suite(stream, groups[1]);
@@ -322,8 +323,8 @@ static bool read_failed(RunTestReader *reader, const char *text)
         else if (*groups[4])
             replace(&suite->reason, g_strdup(groups[4]));
     }
-    reader->at_rest = true;
-    reader->ends_in_failure = *text != 'R'; /* It raises when it gives up on the other suites. */
+    reader->is_idle = true;
+    reader->ends_in_failure = *text != 'R'; /* run_test.py raises RuntimeError when it gives up. */
     return true;
 }
 
@@ -346,7 +347,7 @@ static void add_failed_test(StreamResults *stream, const char *dotted)
         result_suite_judge(suite, result_suite_test(suite, name), TF__OUTCOME__FAILED);
 }
 
-/* Its entries share a line if line ends were lost. */
+/* Reads a line of the open list, which has several entries if line ends were lost. */
 static bool read_list(RunTestReader *reader, const char *text)
 {
     static Pattern heading = PATTERN("", "^(?:(?:Serial|Parallel) tests \\(\\d+\\):)?$");
@@ -371,7 +372,7 @@ static bool read_list(RunTestReader *reader, const char *text)
 /* The first traceback is the suite's. A second one, unless it is chained, is run_test.py's. */
 static void read_traceback(RunTestReader *reader, const char *line, const char *text)
 {
-    if (stream_results_current(reader->stream) ||
+    if (stream_results_running(reader->stream) ||
         (reader->in_traceback && strstr(text, "run_test.py\", line"))) {
         excerpt_clear(&reader->traceback);
         reader->in_traceback = false;
@@ -379,7 +380,7 @@ static void read_traceback(RunTestReader *reader, const char *line, const char *
         const GString *so_far = reader->traceback.text;
         reader->in_traceback = so_far ? g_str_has_suffix(so_far->str, "exception occurred:\n\n") ||
                                             g_str_has_suffix(so_far->str, "exception:\n\n")
-                                      : !reader->stream->process && !reader->at_rest;
+                                      : !reader->stream->process && !reader->is_idle;
     }
     if (reader->in_traceback)
         excerpt_add_line(&reader->traceback, line);
@@ -413,14 +414,15 @@ bool run_test_read(RunTestReader *reader, const char *line)
         return true;
     for (size_t i = 0; i < G_N_ELEMENTS(lines); i++) {
         g_auto(GStrv) groups = pattern_match(&lines[i].pattern, text);
-        /* Any program might print that one. */
+        /* "Got exit code" is believed only in PyTorch's output, since any program might print
+         * it. */
         if (groups && (lines[i].handle != on_exit_code || reader->stream->results->pytorch)) {
-            recognise(reader);
+            note_own_line(reader);
             lines[i].handle(reader, groups);
             return true;
         }
     }
-    if (reader->stream->in_runner)
+    if (reader->stream->in_run_test)
         read_traceback(reader, line, text);
     return false;
 }
@@ -440,17 +442,17 @@ void run_test_finish(RunTestReader *reader)
 {
     StreamResults *stream = reader->stream;
     const ProcessLog *process = stream->process;
-    bool ends_well = process && process->closed && process->sessions == 0 &&
+    bool ends_well = process && process->closed && process->writers == 0 &&
                      counts_failing(&process->stated) == 0 && !stream->piped;
-    stream_results_settle(stream);
-    if (!stream->in_runner)
+    stream_results_end_process(stream);
+    if (!stream->in_run_test)
         return;
 
     guint unstarted = g_hash_table_size(reader->unstarted);
     const ResultSuite *broken_off = find_broken_off(stream->results);
     if (reader->starts_late || !reader->latest)
         results_set_partial(stream->results, "the start of run_test.py's output is missing");
-    else if (!(reader->at_rest || ends_well) ||
+    else if (!(reader->is_idle || ends_well) ||
              (stream->piped && reader->printed < reader->processes))
         results_set_partial(stream->results, "it ends while run_test.py is running a suite");
     else if (unstarted > 0)

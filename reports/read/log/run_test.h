@@ -11,5 +11,5 @@ void run_test_reader_free(RunTestReader *reader);
 /* Returns whether the clean line is run_test.py's own. */
 bool run_test_read(RunTestReader *reader, const char *line);
 
-/* Settles the stream, and marks it as partial unless the log shows a run from end to end. */
+/* Ends the stream's last process, and marks the stream as partial unless it shows a whole run. */
 void run_test_finish(RunTestReader *reader);

@@ -17,23 +17,23 @@ void stream_results_free(StreamResults *stream)
     g_free(stream);
 }
 
-ProcessLog *stream_results_current(const StreamResults *stream)
+ProcessLog *stream_results_running(const StreamResults *stream)
 {
-    return stream->process && stream->process->sessions > 0 ? stream->process : NULL;
+    return stream->process && stream->process->writers > 0 ? stream->process : NULL;
 }
 
-ProcessLog *stream_results_process(StreamResults *stream, Framework framework)
+ProcessLog *stream_results_ensure_process(StreamResults *stream, LoggedFramework framework)
 {
-    ProcessLog *process = stream_results_current(stream);
+    ProcessLog *process = stream_results_running(stream);
     if (process && process->framework == framework)
         return process;
-    stream_results_settle(stream);
+    stream_results_end_process(stream);
     return stream->process = process_log_new(framework);
 }
 
 bool stream_results_is_concurrent(const StreamResults *stream)
 {
-    return stream->in_runner && !stream->piped;
+    return stream->in_run_test && !stream->piped;
 }
 
 ResultSuite *stream_results_suite(StreamResults *stream, const char *name)
@@ -44,12 +44,13 @@ ResultSuite *stream_results_suite(StreamResults *stream, const char *name)
     return results_suite(stream->results, whole);
 }
 
-/* unittest's modules are not suites to run_test.py, and pytest's files are not always. */
+/* Returns the suite for tests that the process filed under `own`. run_test.py's name for it
+ * comes first, because a suite may import its tests from other modules. */
 static const char *choose_name(const StreamResults *stream, const ProcessLog *process,
                                const char *own)
 {
     bool own_is_suite = process->framework == FRAMEWORK_PYTEST && *own &&
-                        (process->mixed || results_find(stream->results, own));
+                        (process->interleaved || results_find(stream->results, own));
     if (stream->suite && (stream->suite_is_sure || !own_is_suite))
         return stream->suite;
     if (*own)
@@ -59,7 +60,8 @@ static const char *choose_name(const StreamResults *stream, const ProcessLog *pr
     return "";
 }
 
-/* People quote the lines that matter once more, below the log. */
+/* Whether the process only repeats known results, as when someone quotes a log's failures below
+ * it. */
 static bool only_repeats(const StreamResults *stream, const ProcessLog *process)
 {
     if (process->started || process->closed || process->verbose || process->size > 0)
@@ -89,7 +91,8 @@ static bool shows_its_start(const ProcessLog *process)
            (process->framework == FRAMEWORK_UNITTEST || shown >= counts_total(&process->stated));
 }
 
-/* Closing counts with a failure settle the verdict, whatever is missing before them. */
+/* Marks the results as partial if a part of the process's output is missing. Closing counts with
+ * a failure decide the verdict, so that a missing start is then only noted. */
 static void check_whole(Results *results, const ProcessLog *process, bool has_start)
 {
     const char *framework = process->framework == FRAMEWORK_PYTEST ? "pytest" : "unittest";
@@ -111,14 +114,14 @@ static bool overlaps(const StreamResults *stream, const ResultSuite *known,
 {
     if (result_suite_shares_test(known, suite))
         return true;
-    /* The same again, unless it may well be another shard or another script. */
-    bool may_differ = stream->in_runner || !*known->name;
+    /* Equal counts mean the same tests again, unless they may be of another shard or script. */
+    bool may_differ = stream->in_run_test || !*known->name;
     return result_suite_size(known) == result_suite_size(suite) && result_suite_size(suite) > 1 &&
            counts_total(&suite->unnamed) > 0 &&
            (!may_differ || (suite->duration_us > 0 && known->duration_us == suite->duration_us));
 }
 
-/* Its suites may turn out to be one, whose parts then add up before they meet earlier results. */
+/* Gives the process's suites their final names. Those that get the same name are added up. */
 static Results *name_suites(const StreamResults *stream, const ProcessLog *process)
 {
     Results *named = results_new();
@@ -131,16 +134,16 @@ static Results *name_suites(const StreamResults *stream, const ProcessLog *proce
     return named;
 }
 
-void stream_results_settle(StreamResults *stream)
+void stream_results_end_process(StreamResults *stream)
 {
     g_autoptr(ProcessLog) process = g_steal_pointer(&stream->process);
     if (!process)
         return;
     bool has_start = shows_its_start(process);
-    process_log_finish(process, stream->in_runner);
+    process_log_finish(process, stream->in_run_test);
     if (only_repeats(stream, process))
         return;
-    if (!stream->in_runner)
+    if (!stream->in_run_test)
         check_whole(stream->results, process, has_start);
 
     g_autoptr(Results) named = name_suites(stream, process);

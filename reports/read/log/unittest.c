@@ -10,14 +10,14 @@ typedef struct {
     char *suite, *name;
     bool is_fixture;
     const char *rest; /* What follows it on its line. */
-} Id;
+} UnittestId;
 
-static void id_clear(Id *id)
+static void id_clear(UnittestId *id)
 {
     g_free(id->suite);
     g_free(id->name);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Id, id_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(UnittestId, id_clear)
 
 static bool is_dotted_name(const char *text, const char *end)
 {
@@ -28,7 +28,7 @@ static bool is_dotted_name(const char *text, const char *end)
 }
 
 /* Reads "test_pad (nn.test_conv.TestConv)", to which Python 3.11 adds the function again. */
-static bool parse_id(const char *text, Id *id)
+static bool parse_id(const char *text, UnittestId *id)
 {
     size_t length = strcspn(text, " ");
     const char *place = after_prefix(text + length, " (");
@@ -60,9 +60,9 @@ static bool parse_id(const char *text, Id *id)
 typedef struct {
     Tf__Outcome outcome;
     const char *rest; /* A skip's reason, or xmlrunner's time. */
-} Word;
+} UnittestWord;
 
-static bool parse_word(const char *text, Word *word)
+static bool parse_word(const char *text, UnittestWord *word)
 {
     static const struct {
         const char *text;
@@ -80,7 +80,7 @@ static bool parse_word(const char *text, Word *word)
         const char *rest = after_prefix(text, words[i].text);
         if (!rest)
             continue;
-        *word = (Word){words[i].outcome, rest};
+        *word = (UnittestWord){words[i].outcome, rest};
         bool is_timed = after_prefix(rest, " (") && g_ascii_isdigit(rest[2]);
         bool has_reason = word->outcome == TF__OUTCOME__SKIPPED &&
                           (after_prefix(rest, " '") || after_prefix(rest, " \"") || *rest == ':');
@@ -91,13 +91,13 @@ static bool parse_word(const char *text, Word *word)
 }
 
 /* A word stands alone, or behind the dots that end the test's description. */
-static bool find_word(const char *text, Word *word)
+static bool find_word(const char *text, UnittestWord *word)
 {
     const char *dots = strstr(text, "... ");
     return parse_word(text, word) || (dots && parse_word(dots + 4, word));
 }
 
-static void report(ProcessLog *process, LoggedTest test, Word word)
+static void report(ProcessLog *process, LoggedTest test, UnittestWord word)
 {
     /* PyTorch 1.x retried within unittest, and passed a success off as an unexpected one. */
     if (test.test->retrying && word.outcome == TF__OUTCOME__XPASSED)
@@ -114,19 +114,20 @@ static void report(ProcessLog *process, LoggedTest test, Word word)
     }
 }
 
-/* The "ok" of a test that printed no line end is known for one only when the next thing starts. */
+/* Passes the running test if its output ends in "ok". When a test prints no line end, unittest's
+ * word is stuck to that output, and can be recognised only once the next thing starts. */
 static void end_running(ProcessLog *process)
 {
     const LoggedTest *running = process_log_latest(process);
-    const GString *noise = process->noise.text;
-    if (running && noise && g_str_has_suffix(g_strchomp(noise->str), "ok"))
-        report(process, *running, (Word){TF__OUTCOME__PASSED, ""});
-    excerpt_clear(&process->noise);
+    const GString *test_output = process->test_output.text;
+    if (running && test_output && g_str_has_suffix(g_strchomp(test_output->str), "ok"))
+        report(process, *running, (UnittestWord){TF__OUTCOME__PASSED, ""});
+    excerpt_clear(&process->test_output);
 }
 
 static bool read_start(StreamResults *stream, const char *text, const char **rest)
 {
-    g_auto(Id) id = {0};
+    g_auto(UnittestId) id = {0};
     if (!parse_id(text, &id))
         return false;
     const char *dots = strstr(id.rest, " ...");
@@ -135,20 +136,20 @@ static bool read_start(StreamResults *stream, const char *text, const char **res
     if (dots != id.rest && !is_subtest && !has_docstring)
         return false;
 
-    ProcessLog *process = stream_results_process(stream, FRAMEWORK_UNITTEST);
+    ProcessLog *process = stream_results_ensure_process(stream, FRAMEWORK_UNITTEST);
     if (process->detail)
         return false;
     end_running(process);
     process->repeats.of[TF__OUTCOME__SKIPPED] +=
         (id.is_fixture || is_subtest) && strstr(id.rest, "... skipped");
     if (id.is_fixture)
-        return true; /* Its error is told at length, later. */
+        return true; /* The fixture's error is read from its heading, later. */
     LoggedTest test = process_log_test(process, id.suite, id.name);
     process_log_start(process, test);
     stream->marks = 0;
-    stream->dangling = false;
+    stream->has_loose_marks = false;
 
-    Word word;
+    UnittestWord word;
     const char *after = dots ? after_blanks(dots + 4) : "";
     if (!parse_word(after, &word))
         *rest = *after ? after : NULL;
@@ -164,14 +165,14 @@ static bool read_heading(StreamResults *stream, const char *text)
     static Pattern heading =
         PATTERN(": ", "^(FAIL|ERROR|UNEXPECTED SUCCESS)(?: \\[([\\d.]+)s\\])?: (?=\\S+ \\()");
     g_auto(GStrv) groups = strchr("FEU", *text) ? pattern_match(&heading, text) : NULL;
-    g_auto(Id) id = {0};
+    g_auto(UnittestId) id = {0};
     if (!groups || !parse_id(text + strlen(groups[0]), &id))
         return false;
     Tf__Outcome outcome = *text == 'F'   ? TF__OUTCOME__FAILED
                           : *text == 'E' ? TF__OUTCOME__ERROR
                                          : TF__OUTCOME__XPASSED;
 
-    ProcessLog *process = stream_results_process(stream, FRAMEWORK_UNITTEST);
+    ProcessLog *process = stream_results_ensure_process(stream, FRAMEWORK_UNITTEST);
     end_running(process);
     LoggedTest test = process_log_test(process, id.suite, id.name);
     process->fixtures += id.is_fixture && !test.test->reported;
@@ -189,7 +190,7 @@ static bool read_ran(StreamResults *stream, const char *text)
     if (!groups)
         return false;
     uint32_t count = parse_count(groups[1]);
-    ProcessLog *process = stream_results_process(stream, FRAMEWORK_UNITTEST);
+    ProcessLog *process = stream_results_ensure_process(stream, FRAMEWORK_UNITTEST);
     const LoggedTest *running = process_log_latest(process);
     if (running && !process->detail && count < running->suite->tests->len)
         return true; /* A test ran unittest itself. */
@@ -201,11 +202,11 @@ static bool read_ran(StreamResults *stream, const char *text)
     process->started |= !process->verbose && stream->marks >= count;
     process->awaits_verdict = true;
     stream->marks = 0;
-    stream->dangling = false;
+    stream->has_loose_marks = false;
     return true;
 }
 
-/* The verdict is followed by prose when it was pasted, and by the rest of itself when wrapped. */
+/* Reads "OK" or "FAILED (failures=1)". Prose may follow it in a paste, and it may be wrapped. */
 static void read_verdict(ProcessLog *process, const char *text)
 {
     static Pattern verdict = PATTERN("", "^(?:OK(?! ?\\()|NO TESTS RAN(?! \\()|FAILED$|"
@@ -218,12 +219,11 @@ static void read_verdict(ProcessLog *process, const char *text)
             g_string_truncate(joined, 0);
         return;
     }
-    uint32_t no_total = 0;
-    counts_parse(groups[1], &process->stated, &no_total);
+    counts_parse(groups[1], &process->stated, NULL);
     if (joined->str[0] == 'F' && counts_total(&process->stated) == 0)
         return;
     process->closed = true;
-    process->sessions = 0;
+    process->writers = 0;
     process->awaits_verdict = false;
 }
 
@@ -241,7 +241,7 @@ static void read_progress(ProcessLog *process, const char *line, const char *tex
     if (!running)
         return;
     LoggedTest test = *running;
-    Word word;
+    UnittestWord word;
     if (pattern_test(&retry, text)) {
         process_log_report(process, test, TF__OUTCOME__FAILED);
         test.test->retrying = true;
@@ -251,11 +251,11 @@ static void read_progress(ProcessLog *process, const char *line, const char *tex
     } else if (find_word(text, &word)) {
         process_log_suspect(process, test, word.outcome);
     } else if (!is_rule(text, '-') && !is_rule(text, '=')) {
-        excerpt_add_line(&process->noise, line);
+        excerpt_add_line(&process->test_output, line);
     }
 }
 
-/* Without -v there is only a character for each test, among whatever the tests print. */
+/* Counts the progress marks of a run without -v, and notes which script a command line runs. */
 static void count_marks(StreamResults *stream, const char *text)
 {
     static Pattern command =
@@ -264,13 +264,14 @@ static void count_marks(StreamResults *stream, const char *text)
     size_t count = strspn(text, ".sFExu");
     if (count > 0 && (text[count] == '\0' || memchr(text, '.', count))) {
         stream->marks += count;
-        stream->dangling |= text[count] == '\0' && count > 1 && memchr(text, '.', count);
+        stream->has_loose_marks |= text[count] == '\0' && count > 1 && memchr(text, '.', count);
     }
     /* Amid pytest's output, a command is PyTorch's advice on how to repeat a test. */
-    g_auto(GStrv) groups =
-        stream->in_runner || stream_results_current(stream) ? NULL : pattern_match(&command, text);
+    g_auto(GStrv) groups = stream->in_run_test || stream_results_running(stream)
+                               ? NULL
+                               : pattern_match(&command, text);
     if (groups && !strstr(groups[1], "run_test")) {
-        stream_results_settle(stream);
+        stream_results_end_process(stream);
         g_free(stream->script);
         stream->script = groups[1][0] == '/'
                              ? g_path_get_basename(groups[1])
@@ -284,7 +285,7 @@ const char *unittest_read(StreamResults *stream, const char *line)
     if (read_start(stream, text, &rest) || read_heading(stream, text) || read_ran(stream, text))
         return rest;
 
-    ProcessLog *process = stream_results_current(stream);
+    ProcessLog *process = stream_results_running(stream);
     if (!process || process->framework != FRAMEWORK_UNITTEST)
         count_marks(stream, text);
     else if (process->awaits_verdict)

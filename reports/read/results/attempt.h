@@ -1,4 +1,4 @@
-/* attempt.h - filling an owned attempt with foreign text, which is capped and made valid. */
+/* attempt.h - fills an attempt with text from a file, which is capped and made valid. */
 #pragma once
 
 #include "proto/message.h"
@@ -16,7 +16,8 @@ bool attempt_is_strict_xpass(const Tf__Attempt *attempt);
 
 void attempt_set_message(Tf__Attempt *attempt, const char *message);
 
-/* Also sets the message: to the exception, or to all of the text if there is nothing better. */
+/* Sets the traceback, and the message to its exception. Without an exception, an empty message
+ * becomes the whole traceback. */
 void attempt_set_traceback(Tf__Attempt *attempt, const char *traceback);
 
 /* `output` is that of an Excerpt, so it is short enough. */

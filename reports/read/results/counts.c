@@ -61,7 +61,7 @@ static bool add_item(const char *word, uint32_t number, Counts *counts, uint32_t
             return true;
         }
     }
-    if (g_str_equal(word, "totaltests"))
+    if (tests && g_str_equal(word, "totaltests"))
         *tests = number;
     return g_str_equal(word, "totaltests") || g_str_equal(word, "deselected") ||
            g_str_equal(word, "rerun") || after_prefix(word, "warning");

@@ -10,9 +10,9 @@
 typedef struct {
     void (*emit)(const Tf__Record *, void *);
     void *data;
-} Emitter;
+} RecordEmitter;
 
-/* The suites that ran as variants, by their own names; the value says whether one failed. */
+/* Maps the plain name of each suite that ran as variants to whether one of them failed. */
 static GHashTable *find_varied(const Results *results)
 {
     GHashTable *varied = g_hash_table_new(g_str_hash, g_str_equal);
@@ -27,7 +27,8 @@ static GHashTable *find_varied(const Results *results)
     return varied;
 }
 
-/* A name that only stands for its variants is no suite; nor are passes that belong to nobody. */
+/* Returns the suites to report. It leaves out an empty suite that ran only as its variants, and
+ * the suite "" if that holds only left-over counts without a failure. */
 static GPtrArray *choose_suites(const Results *results)
 {
     g_autoptr(GHashTable) varied = find_varied(results);
@@ -47,7 +48,7 @@ static GPtrArray *choose_suites(const Results *results)
     return chosen;
 }
 
-static void emit_plan(const Emitter *out, const Results *results, GPtrArray *suites,
+static void emit_plan(const RecordEmitter *out, const Results *results, GPtrArray *suites,
                       const char *const *sources)
 {
     g_autoptr(Tf__Plan) plan = message_new(&tf__plan__descriptor);
@@ -68,8 +69,8 @@ static void emit_plan(const Emitter *out, const Results *results, GPtrArray *sui
     out->emit(RECORD(PLAN, plan, plan), out->data);
 }
 
-static void emit_attempts(const Emitter *out, const ResultSuite *suite, const ResultTest *test,
-                          Tf__Attempt place)
+static void emit_attempts(const RecordEmitter *out, const ResultSuite *suite,
+                          const ResultTest *test, Tf__Attempt place)
 {
     g_autoptr(GSList) attempts = g_slist_reverse(g_slist_copy(test->attempts));
     for (GSList *link = attempts; link; link = link->next) {
@@ -83,7 +84,7 @@ static void emit_attempts(const Emitter *out, const ResultSuite *suite, const Re
     }
 }
 
-static void emit_tests(const Emitter *out, const ResultSuite *suite, uint32_t index)
+static void emit_tests(const RecordEmitter *out, const ResultSuite *suite, uint32_t index)
 {
     g_autofree char **names = g_new0(char *, suite->tests->len + 1);
     for (guint i = 0; i < suite->tests->len; i++)
@@ -97,7 +98,7 @@ static void emit_tests(const Emitter *out, const ResultSuite *suite, uint32_t in
         emit_attempts(out, suite, suite->tests->pdata[i], (Tf__Attempt){.suite = index, .test = i});
 }
 
-static void emit_tally(const Emitter *out, Tf__Tally tally, Counts counts)
+static void emit_tally(const RecordEmitter *out, Tf__Tally tally, Counts counts)
 {
     tally.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&tf__tally__descriptor);
     tally.tests = MAX(tally.tests, counts_total(&counts));
@@ -115,7 +116,7 @@ static void add_load_error(ResultSuite *suite)
     attempt_set_traceback(result_suite_judge(suite, load, TF__OUTCOME__ERROR), suite->load_error);
 }
 
-static void emit_suite(const Emitter *out, ResultSuite *suite, uint32_t index)
+static void emit_suite(const RecordEmitter *out, ResultSuite *suite, uint32_t index)
 {
     add_load_error(suite);
     const ResultTest *load = result_suite_find(suite, LOAD_TEST_NAME);
@@ -139,7 +140,7 @@ static void emit_suite(const Emitter *out, ResultSuite *suite, uint32_t index)
                result_suite_counts(suite));
 }
 
-static void emit_totals(const Emitter *out, const Results *results)
+static void emit_totals(const RecordEmitter *out, const Results *results)
 {
     Counts counts = {0};
     for (guint i = 0; i < results->suites->len; i++) {
@@ -156,7 +157,7 @@ static void emit_totals(const Emitter *out, const Results *results)
 void records_emit(Results *results, const char *const *sources,
                   void (*emit)(const Tf__Record *, void *), void *data)
 {
-    const Emitter out = {emit, data};
+    const RecordEmitter out = {emit, data};
     g_autoptr(GPtrArray) suites = choose_suites(results);
     emit_plan(&out, results, suites, sources);
     if (results->environment->n_facts > 0)

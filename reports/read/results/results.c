@@ -51,7 +51,8 @@ void results_free(Results *results)
     g_free(results);
 }
 
-/* The name itself if it is as a live run would have it; otherwise a copy that is, in *copy. */
+/* Returns the name as a live run would have it: capped, valid and without addresses. If that
+ * takes a copy, the caller frees *copy. */
 static const char *fit_name(const char *name, char **copy)
 {
     if (strstr(name, "0x")) {
@@ -300,7 +301,7 @@ static void merge_tests(ResultSuite *into, ResultSuite *from, MergeRule rule)
             insert_test(into, test);
             continue;
         }
-        /* A failure that was made up for on the spot must not outweigh a pass elsewhere. */
+        /* A failure that a retry has cleared must not outweigh a pass elsewhere. */
         bool decisive_only = rule == MERGE_ANY_FAILURE;
         test->attempts = g_slist_reverse(test->attempts);
         for (GSList *link = test->attempts; link; link = link->next)

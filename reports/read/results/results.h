@@ -1,7 +1,11 @@
-/* results.h - what has been read so far, and how two readings of one suite combine.
+/* results.h - holds what has been read from a file, and merges two readings of one suite.
  *
- * Readers read these structures freely, but change a test's outcome only through the functions.
- */
+ * A Results has suites. A suite has named tests, each with its attempts (attempt.h), and Counts
+ * (counts.h) of the tests that the file counts but does not name. A reader calls results_suite,
+ * result_suite_test, and then result_suite_judge or result_suite_add; names.h spells the names
+ * as a live run would. results_merge joins files, and records.h turns the whole into records.
+ * Readers may read these structures, but change an outcome only through the functions, which
+ * keep the counts right. This room does not know which format a result came from. */
 #pragma once
 
 #include "reports/read/results/attempt.h"
@@ -9,8 +13,8 @@
 
 typedef struct {
     GSList *attempts;  /* Of Tf__Attempt. The first is the decisive one; there always is one. */
-    uint16_t reported; /* A bit for each outcome that a summary will have counted it under. */
-    uint16_t listed;   /* Likewise, for each that the list of failures has. */
+    uint16_t reported; /* A bit for each outcome that the closing counts include it in. */
+    uint16_t listed;   /* A bit for each outcome that the list of failures gives it. */
     bool suspected;    /* Its failure rests on a word that it may have printed itself. */
     bool retrying;     /* Its next outcome is that of a further attempt. */
     char name[];
@@ -45,7 +49,7 @@ typedef struct {
 /* What it means that a test is reported again. */
 typedef enum {
     MERGE_RETRY,       /* It was tried again, and the later outcome holds. */
-    MERGE_ANY_PASS,    /* Likewise, but the order is not known: EasyBuild's rule for XML. */
+    MERGE_ANY_PASS,    /* It was tried again, in an unknown order, and any pass holds. */
     MERGE_ANY_FAILURE, /* It ran somewhere else as well, and a pass there excuses nothing. */
 } MergeRule;
 
@@ -54,18 +58,18 @@ void results_free(Results *results);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Results, results_free)
 
 ResultSuite *results_find(const Results *results, const char *name); /* Or NULL. */
-ResultSuite *results_suite(Results *results, const char *name);      /* Made if need be. */
+ResultSuite *results_suite(Results *results, const char *name);      /* Added if it is new. */
 
 void results_move_to_end(Results *results, ResultSuite *suite);
 
 /* Whether any suite has a test, a count or a failure, or a summary has counts. */
 bool results_has_tests(const Results *results);
 
-/* The first value for a key stays. */
+/* Adds a fact about the environment, unless the key already has a value. */
 void results_add_fact(Results *results, const char *key, const char *value);
 void results_add_notice(Results *results, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* The first reason stays. */
+/* Notes why results may be missing, unless there already is a reason. */
 void results_set_partial(Results *results, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Moves everything over, and leaves `from` fit only to be freed. */
@@ -73,7 +77,7 @@ void results_merge(Results *into, Results *from, MergeRule rule);
 
 ResultTest *result_suite_find(const ResultSuite *suite, const char *name); /* Or NULL. */
 
-/* Made if need be, as NOT_RUN. */
+/* Returns the test of that name, which is added as NOT_RUN if it is new. */
 ResultTest *result_suite_test(ResultSuite *suite, const char *name);
 
 /* Changes the outcome of the decisive attempt, and returns that. */

@@ -175,7 +175,7 @@ static size_t drop_controls(char *line, size_t length)
     return kept;
 }
 
-static CleanLine skip_prefixes(Cleaner *cleaner, const char *line)
+static CleanLine skip_prefixes(LineCleaner *cleaner, const char *line)
 {
     const char *stamped = after_job_and_step(line);
     CleanLine clean = {.text = stamped ? stamped : line, .rank = -1};
@@ -195,7 +195,7 @@ static CleanLine skip_prefixes(Cleaner *cleaner, const char *line)
     return clean;
 }
 
-CleanLine clean_line(Cleaner *cleaner, char *line, size_t length)
+CleanLine clean_line(LineCleaner *cleaner, char *line, size_t length)
 {
     length = drop_controls(line, length);
     for (;;) {

@@ -3,10 +3,10 @@
 
 #include <glib.h>
 
-/* What one line tells of the next. All zeros at the start of a file. */
+/* The state that is kept from one line to the next. It is all zeros at the start of a file. */
 typedef struct {
     unsigned quote_depth;
-} Cleaner;
+} LineCleaner;
 
 typedef struct {
     const char *text;     /* With its indentation. */
@@ -16,4 +16,4 @@ typedef struct {
 
 /* Drops invisible characters and trailing blanks in place, and passes over the prefixes. The result
  * points into `line`. */
-CleanLine clean_line(Cleaner *cleaner, char *line, size_t length);
+CleanLine clean_line(LineCleaner *cleaner, char *line, size_t length);

@@ -15,7 +15,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Input, input_free)
  * file are tens of kilobytes long, so the first tells what kind of file it is. */
 const GString *input_next(Input *input);
 
-/* Likewise, but the block stays the next one. */
+/* Returns the block that input_next will return. */
 const GString *input_peek(Input *input);
 
 /* Why the bytes ended before they should have, or NULL. */

@@ -26,8 +26,9 @@ static bool is_quotation(const char *line)
     return spelled > 0 && spelled > strlen(line) / 1000;
 }
 
-/* Two things that no producer puts on one line. The guard is searched for first. */
-static bool is_glued(const char *line)
+/* Whether the line has two things that no producer puts on one line. The whole line is searched,
+ * which pattern_test would not do. */
+static bool has_lost_line_ends(const char *line)
 {
     static Pattern marks[] = {
         PATTERN("=====", "={70} ?(?:FAIL|ERROR)\\b|(?<![= ]) ?={3,200}+ " PYTEST_TITLE
@@ -53,7 +54,7 @@ static bool is_glued(const char *line)
 
 /* Group 1 is a whole line, group 2 the start of one, group 3 the end of one, and group 4 a time
  * stamp. */
-static const GRegex *seams(void)
+static const GRegex *line_boundaries(void)
 {
     static const char source[] =
         "(={70}(?!=)|-{70}(?!-)|={3,200}+ (?:" PYTEST_TITLE "|\\d[\\w ,]{1,200} in [\\d.]{1,12}s"
@@ -94,14 +95,14 @@ static const GRegex *seams(void)
 
 bool line_ends_restore(const char *line, void (*on_line)(const char *line, void *data), void *data)
 {
-    if (!is_glued(line)) {
+    if (!has_lost_line_ends(line)) {
         on_line(line, data);
         return false;
     }
     g_autoptr(GString) piece = g_string_new(NULL);
     g_autoptr(GMatchInfo) match = NULL;
     int length = (int)strlen(line), done = 0;
-    g_regex_match_full(seams(), line, length, 0, 0, &match, NULL);
+    g_regex_match_full(line_boundaries(), line, length, 0, 0, &match, NULL);
     while (done < length) {
         int cuts[2] = {length, length}, group = 0;
         if (g_match_info_matches(match)) {

@@ -8,7 +8,7 @@ enum { MAX_LINE_BYTES = 8 << 20 };
 typedef struct {
     void (*on_line)(const CleanLine *line, void *data);
     void *data;
-    Cleaner cleaner;
+    LineCleaner cleaner;
     bool is_quoted; /* The log is one string, with its line ends spelled out. */
     GString *line;  /* What has been read since the last line end. */
 } LineSplitter;

@@ -1,4 +1,10 @@
-/* lines.h - the lines of a log as its producer wrote them, however it was saved. */
+/* lines.h - gives the lines of a log as its producer wrote them, however the log was saved.
+ *
+ * This room undoes what happened to a text on its way here. input.h unpacks and decodes a file
+ * into blocks. lines_read splits those into lines, and clean.h takes colour codes, time stamps
+ * and rank labels off each: the result is a "clean line". line_ends.h splits a line again if the
+ * log has lost its line ends. pattern.h and exception.h help readers to search text. Nothing
+ * here knows of suites, tests or results. */
 #pragma once
 
 #include "reports/read/text/clean.h"

@@ -24,7 +24,7 @@ char **pattern_match(Pattern *pattern, const char *text);
 
 bool pattern_test(Pattern *pattern, const char *text);
 
-/* For a search through a text of any length. */
+/* Returns the compiled expression, for a search through a text of any length. */
 const GRegex *pattern_regex(Pattern *pattern);
 
 /* What follows the prefix, or NULL if the text does not begin with it. */
