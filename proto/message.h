@@ -66,6 +66,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
     (&(Tf__Reply){PROTOBUF_C_MESSAGE_INIT(&tf__reply__descriptor),                                 \
                   .kind_case = TF__REPLY__KIND_##KIND, .field = (value)})
 
+/* Passes a borrowed reply on towards rank 0. */
+typedef void (*ReplyFn)(const Tf__Reply *reply, void *data);
+
 /* An owned fact, with its text made valid UTF-8. */
 Tf__Fact *fact_new(const char *key, const char *value);
 

@@ -10,7 +10,7 @@
 #include <sys/resource.h>
 
 struct Worker {
-    WorkerReplyFn reply;
+    ReplyFn reply;
     void *data;
     bool has_warned, closing;
     GHashTable *tasks; /* By id. */
@@ -27,7 +27,7 @@ struct Worker {
     Check *check; /* While it runs. */
 };
 
-Worker *worker_new(uv_loop_t *loop, WorkerReplyFn reply, void *data)
+Worker *worker_new(uv_loop_t *loop, ReplyFn reply, void *data)
 {
     Worker *worker = g_new(Worker, 1);
     *worker = (Worker){

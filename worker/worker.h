@@ -7,13 +7,11 @@
 
 typedef struct Worker Worker;
 
-/* The reply is borrowed. The callback must not call the worker. */
-typedef void (*WorkerReplyFn)(const Tf__Reply *reply, void *data);
-
 /* Looks at the node. `gpus` is the setting of that name. The caller frees the result. */
 Tf__Hello *worker_hello(const char *gpus);
 
-Worker *worker_new(uv_loop_t *loop, WorkerReplyFn reply, void *data);
+/* `reply` must not call the worker. */
+Worker *worker_new(uv_loop_t *loop, ReplyFn reply, void *data);
 
 /* Takes any order but `stop` and `heartbeat`. One for a task that has ended is ignored. */
 void worker_obey(Worker *worker, const Tf__Order *order);

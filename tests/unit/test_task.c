@@ -3,6 +3,7 @@
 #include "worker/process/keeper.h"
 #include "worker/task/orders.h"
 #include "worker/task/poison.h"
+#include "worker/task/task.h"
 
 #include <string.h>
 

@@ -1,6 +1,10 @@
 #include "worker/adapters/adapters.h"
 
 #include "proto/util/error.h"
+#include "worker/adapters/command.h"
+#include "worker/adapters/ctest/ctest.h"
+#include "worker/adapters/gtest/gtest.h"
+#include "worker/adapters/python/python.h"
 #include "worker/process/capture.h"
 
 #include <string.h>

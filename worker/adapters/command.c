@@ -1,14 +1,10 @@
-/* command.c - plain commands from the configuration.
- *
- * One that writes a JUnit file has no list of tests until it has run. So running it is its load,
- * and its tests are then answered from the file.
- */
+#include "worker/adapters/command.h"
+
 #include "proto/outcome.h"
 #include "proto/util/error.h"
 #include "reports/read/junit/junit.h"
 #include "reports/read/results/names.h"
-#include "worker/adapters/adapters.h"
-#include "worker/adapters/single.h"
+#include "worker/task/single.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,6 +1,5 @@
 #include "worker/process/keeper.h"
 
-#include "worker/process/keeper_link.h"
 #include "worker/process/process.h"
 #include "worker/process/procfs.h"
 #include "worker/process/scratch.h"

@@ -22,7 +22,6 @@
  */
 #pragma once
 
-/* testfan is a keeper when it is started under this name. */
-#define KEEPER_NAME "tf-keeper"
+#include "worker/process/keeper_link.h"
 
 int keeper_main(int argc, char **argv);

@@ -13,6 +13,9 @@
 #include <stdint.h>
 #include <uv.h>
 
+/* testfan is a keeper when it is started under this name. */
+#define KEEPER_NAME "tf-keeper"
+
 /* This program, even after its file was replaced or moved. */
 #define KEEPER_PROGRAM "/proc/self/exe"
 

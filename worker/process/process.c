@@ -1,7 +1,6 @@
 #include "worker/process/process.h"
 
 #include "worker/process/environment.h"
-#include "worker/process/keeper.h"
 #include "worker/process/keeper_link.h"
 #include "worker/process/origin.h"
 #include "worker/process/scratch.h"

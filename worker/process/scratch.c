@@ -1,7 +1,6 @@
 #include "worker/process/scratch.h"
 
 #include "proto/util/error.h"
-#include "worker/process/keeper.h"
 #include "worker/process/keeper_link.h"
 #include "worker/process/origin.h"
 

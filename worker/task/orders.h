@@ -1,14 +1,13 @@
 /* orders.h - a task, as its worker sees it. */
 #pragma once
 
-#include "worker/adapters/adapters.h"
-#include "worker/worker.h"
+#include "worker/task/adapter.h"
 
 /* What a worker's tasks have in common. It outlives them. */
 typedef struct {
     const Host *host;
     const GPtrArray *poison;
-    WorkerReplyFn reply;
+    ReplyFn reply;
     /* The task has no process any more, and is freed next. It comes from the loop. */
     void (*ended)(uint32_t task, void *data);
     void *data;

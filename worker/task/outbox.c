@@ -17,7 +17,7 @@ typedef struct {
 } Letter;
 
 struct Outbox {
-    WorkerReplyFn send;
+    ReplyFn send;
     void *data;
     GQueue letters;
     uv_timer_t timer;
@@ -25,7 +25,7 @@ struct Outbox {
     void *closed_data;
 };
 
-Outbox *outbox_new(uv_loop_t *loop, WorkerReplyFn send, void *data)
+Outbox *outbox_new(uv_loop_t *loop, ReplyFn send, void *data)
 {
     Outbox *outbox = g_new(Outbox, 1);
     *outbox = (Outbox){.send = send, .data = data};

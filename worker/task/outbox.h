@@ -5,11 +5,13 @@
  */
 #pragma once
 
-#include "worker/worker.h"
+#include "proto/message.h"
+
+#include <uv.h>
 
 typedef struct Outbox Outbox;
 
-Outbox *outbox_new(uv_loop_t *loop, WorkerReplyFn send, void *data);
+Outbox *outbox_new(uv_loop_t *loop, ReplyFn send, void *data);
 
 /* Replies keep their order. `reply` is borrowed. */
 void outbox_send(Outbox *outbox, const Tf__Reply *reply);

@@ -1,7 +1,7 @@
 /* process.c - a task's process and its time limits. */
-#include "worker/task/state.h"
-
 #include "worker/process/environment.h"
+#include "worker/task/state.h"
+#include "worker/task/task.h"
 
 #include <signal.h>
 

@@ -1,11 +1,11 @@
 /* results.c - a task's results, and whom a death is laid on. */
-#include "worker/task/state.h"
-
 #include "proto/outcome.h"
 #include "proto/util/limits.h"
 #include "proto/util/text.h"
 #include "worker/node/slots.h"
 #include "worker/task/poison.h"
+#include "worker/task/state.h"
+#include "worker/task/task.h"
 
 enum { DEVICE_BYTES = 64 };
 

@@ -1,8 +1,9 @@
 /* task.c - a task's life, its queue, and the worker's orders. */
-#include "worker/task/state.h"
+#include "worker/task/task.h"
 
 #include "worker/process/scratch.h"
 #include "worker/task/names.h"
+#include "worker/task/state.h"
 
 #include <sys/stat.h>
 

@@ -6,10 +6,7 @@
  */
 #pragma once
 
-#include "proto/message.h"
-#include "worker/process/process.h"
-
-typedef struct Task Task;
+#include "worker/task/adapter.h"
 
 const Tf__Suite *task_suite(const Task *task);
 const Tf__Settings *task_settings(const Task *task);

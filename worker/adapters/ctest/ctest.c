@@ -1,11 +1,11 @@
-/* ctest.c - CTest build folders. Each test is a suite, and is judged as CTest would judge it. */
+#include "worker/adapters/ctest/ctest.h"
+
 #include "proto/util/error.h"
-#include "worker/adapters/adapters.h"
 #include "worker/adapters/ctest/plan.h"
 #include "worker/adapters/ctest/regex.h"
 #include "worker/adapters/ctest/setup.h"
-#include "worker/adapters/single.h"
 #include "worker/process/capture.h"
+#include "worker/task/single.h"
 
 #include <stdlib.h>
 #include <string.h>

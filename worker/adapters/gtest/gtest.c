@@ -1,12 +1,12 @@
-/* gtest.c - GoogleTest binaries. One process lists the tests, and each further one runs a batch. */
+#include "worker/adapters/gtest/gtest.h"
+
 #include "proto/util/limits.h"
-#include "worker/adapters/adapters.h"
 #include "worker/adapters/gtest/batch.h"
 #include "worker/adapters/gtest/find.h"
 #include "worker/adapters/gtest/flags.h"
 #include "worker/adapters/gtest/list.h"
 #include "worker/adapters/gtest/stream.h"
-#include "worker/adapters/single.h"
+#include "worker/task/single.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 /* host.h - what the Python suites of one worker share: the agent's files and templates. */
 #pragma once
 
-#include "worker/adapters/adapters.h"
+#include "worker/task/task.h"
 
 typedef struct PythonHost PythonHost;
 

@@ -1,5 +1,4 @@
-/* python.c - the adapter for unittest and pytest: one task's conversation with its agent. */
-#include "worker/adapters/adapters.h"
+#include "worker/adapters/python/python.h"
 
 #include "proto/outcome.h"
 #include "proto/util/text.h"

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "worker/adapters/adapters.h"
+#include "worker/task/adapter.h"
 
 typedef struct PythonTemplates PythonTemplates;
 

@@ -1,4 +1,4 @@
-#include "worker/adapters/single.h"
+#include "worker/task/single.h"
 
 #include "proto/util/text.h"
 
