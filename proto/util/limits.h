@@ -16,4 +16,9 @@ enum {
     LIMIT_OUTPUT_TAIL_BYTES = 48 << 10,
 
     LIMIT_RECORD_BYTES = 256 << 20, /* In the journal, and between ranks. */
+
+    /* Slurm ends a job by signalling its ranks and their tests, in no order. Whatever such a signal
+     * may have caused is held against nobody until the rest of the job has had this long to get it.
+     */
+    LIMIT_SIGNAL_SPREAD_MS = 1000,
 };

@@ -1,5 +1,6 @@
 #include "runner/coordinator/ranks.h"
 
+#include "proto/util/limits.h"
 #include "proto/util/text.h"
 #include "runner/coordinator/rank.h"
 #include "worker/adapters/adapters.h"
@@ -12,9 +13,6 @@
 #include <unistd.h>
 
 enum {
-    /* A signal to the job reaches the ranks at slightly different times. A rank has left by itself
-     * only if rank 0 has still had none this much later. */
-    SIGNAL_SPREAD_MS = 2000,
     /* An interrupted run can only be resumed if it has its plan, so that is waited for. */
     PLANNING_GRACE_MS = 20 * 1000,
     /* A wrapper may pass on a Ctrl-C that we got ourselves. A later one is the user's second. */
@@ -139,7 +137,8 @@ static void on_beat(uv_timer_t *heart)
         RankWatch *rank = &ranks->each[number];
         if (due)
             ranks_order(ranks, number, ORDER(HEARTBEAT, heartbeat, true));
-        if (rank->signal && (rank->signalled_ms += HEARTBEAT_MS) == SIGNAL_SPREAD_MS) {
+        /* The signal was for that rank alone if rank 0 has still had none. */
+        if (rank->signal && (rank->signalled_ms += HEARTBEAT_MS) > LIMIT_SIGNAL_SPREAD_MS) {
             g_autofree char *why = g_strconcat("got ", process_signal_name(rank->signal), NULL);
             lose(ranks, number, why);
         }

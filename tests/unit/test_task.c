@@ -13,6 +13,7 @@ typedef struct {
     Tf__Suite suite;
     Host host;
     TaskOwner owner;
+    const Adapter *adapter;
     Task *task;
     GString *trace; /* The replies, in short. */
     Tf__Attempt *last;
@@ -99,6 +100,7 @@ static void set_up(void *fixture G_GNUC_UNUSED, const void *data G_GNUC_UNUSED)
     rig = (Rig){.settings = TF__SETTINGS__INIT,
                 .setup = TF__SETUP__INIT,
                 .suite = TF__SUITE__INIT,
+                .adapter = &adapter,
                 .trace = g_string_new(NULL)};
     rig.settings.cwd = "/";
     rig.settings.poison = poison;
@@ -121,7 +123,7 @@ static void start(const char *script)
     Tf__Start order = TF__START__INIT;
     order.suite = &rig.suite;
     rig.task = task_start(&rig.owner, &order, g_strsplit("PATH=/usr/bin:/bin A=$b", " ", -1),
-                          &adapter, NULL);
+                          rig.adapter, NULL);
     if (script)
         task_spawn(rig.task, (const char *[]){"sh", "-c", script, NULL});
 }
@@ -348,6 +350,25 @@ static void test_interruption_is_not_blamed(void)
     expect("abcde; ended");
 }
 
+/* A status of 143 is a pass for a CTest test with WILL_FAIL. */
+static void pass_on_exit(void *task, const Exit *exit G_GNUC_UNUSED)
+{
+    end(0, TF__OUTCOME__PASSED, "");
+    task_done(task);
+    rig.spoke = true;
+}
+
+static void test_interruption_is_no_pass(void)
+{
+    Adapter forgiving = adapter;
+    forgiving.exited = pass_on_exit;
+    rig.adapter = &forgiving;
+    begin_first_test("exit 143");
+    wait_for_output();
+    task_cancel(rig.task);
+    expect("abcde; ended");
+}
+
 static void fail_by_a_childs_death(void)
 {
     begin_first_test(NULL);
@@ -404,6 +425,7 @@ int main(int argc, char **argv)
     add("/task/built-in-poison", test_built_in_poison);
     add("/task/own-poison", test_own_poison);
     add("/task/interruption-is-not-blamed", test_interruption_is_not_blamed);
+    add("/task/interruption-is-no-pass", test_interruption_is_no_pass);
     add("/task/interrupted-child-is-not-blamed", test_interrupted_child_is_not_blamed);
     add("/task/killed-child-is-blamed", test_killed_child_is_blamed);
     add("/task/lone-term-is-blamed", test_lone_term_is_blamed);

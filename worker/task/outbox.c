@@ -1,11 +1,12 @@
 #include "worker/task/outbox.h"
 
 #include "proto/outcome.h"
+#include "proto/util/limits.h"
 
-enum { HOLD_MS = 300 };
+#include <signal.h>
 
-/* How a parent tells of a child that got SIGHUP, INT, KILL, USR1 or TERM. A false match only delays
- * a result. */
+/* The words in which a test reports that its child got SIGHUP, INT, KILL, USR1 or TERM. A false
+ * match only delays a result. */
 static const char signs_of_a_signal[] =
     "SIG(HUP|INT|KILL|USR1|TERM)|[Ss]ignal|Terminated|Killed|KeyboardInterrupt|"
     "(?<![\\w.])(-(2|9|10|15)|129|130|137|138|143)(?![\\w]|\\.\\d)|"
@@ -13,13 +14,14 @@ static const char signs_of_a_signal[] =
 
 typedef struct {
     Tf__Reply *reply;
-    uint64_t due_ms;
-} Letter;
+    uint64_t due_ms; /* Zero if it only waits behind another. */
+} HeldReply;
 
 struct Outbox {
     ReplyFn send;
     void *data;
-    GQueue letters;
+    GQueue waiting;
+    uint64_t exit_due_ms; /* Until then, replies may follow from a death by the job's signal. */
     uv_timer_t timer;
     void (*closed)(void *data);
     void *closed_data;
@@ -40,11 +42,16 @@ static bool is_failure(const Tf__Reply *reply)
            outcome_fails(reply->result->attempt->outcome, reply->result->attempt->strict);
 }
 
-/* The death of the test's own process has been held back already. */
-static bool is_suspect(const Tf__Reply *reply)
+/* Returns the time before which the reply must not be sent, or zero. */
+static uint64_t find_due_ms(const Outbox *outbox, const Tf__Reply *reply)
 {
-    return is_failure(reply) && reply->result->attempt->outcome != TF__OUTCOME__CRASHED &&
-           g_regex_match_simple(signs_of_a_signal, reply->result->attempt->message, 0, 0);
+    uint64_t now_ms = uv_now(outbox->timer.loop);
+    if (now_ms < outbox->exit_due_ms)
+        return outbox->exit_due_ms;
+    bool tells_of_signal =
+        is_failure(reply) &&
+        g_regex_match_simple(signs_of_a_signal, reply->result->attempt->message, 0, 0);
+    return tells_of_signal ? now_ms + LIMIT_SIGNAL_SPREAD_MS : 0;
 }
 
 static void on_closed(uv_handle_t *timer)
@@ -60,15 +67,15 @@ static void send_due(Outbox *outbox, bool excuse)
 {
     uint64_t now_ms = uv_now(outbox->timer.loop);
     uv_timer_stop(&outbox->timer);
-    for (Letter *letter; (letter = g_queue_peek_head(&outbox->letters));) {
-        if (!excuse && letter->due_ms > now_ms) {
-            uv_timer_start(&outbox->timer, on_due, letter->due_ms - now_ms, 0);
+    for (HeldReply *held; (held = g_queue_peek_head(&outbox->waiting));) {
+        if (!excuse && held->due_ms > now_ms) {
+            uv_timer_start(&outbox->timer, on_due, held->due_ms - now_ms, 0);
             return;
         }
-        if (!excuse || !is_failure(letter->reply))
-            outbox->send(letter->reply, outbox->data);
-        message_free(letter->reply);
-        g_free(g_queue_pop_head(&outbox->letters));
+        if (!excuse || !(held->due_ms || is_failure(held->reply)))
+            outbox->send(held->reply, outbox->data);
+        message_free(held->reply);
+        g_free(g_queue_pop_head(&outbox->waiting));
     }
     if (outbox->closed && !uv_is_closing((uv_handle_t *)&outbox->timer))
         uv_close((uv_handle_t *)&outbox->timer, on_closed);
@@ -81,20 +88,30 @@ static void on_due(uv_timer_t *timer)
 
 void outbox_send(Outbox *outbox, const Tf__Reply *reply)
 {
-    bool suspect = is_suspect(reply);
-    if (!suspect && g_queue_is_empty(&outbox->letters)) {
+    uint64_t due_ms = find_due_ms(outbox, reply);
+    if (!due_ms && g_queue_is_empty(&outbox->waiting)) {
         outbox->send(reply, outbox->data);
         return;
     }
-    Letter *letter = g_new(Letter, 1);
-    *letter = (Letter){message_copy(reply), suspect ? uv_now(outbox->timer.loop) + HOLD_MS : 0};
-    g_queue_push_tail(&outbox->letters, letter);
-    if (outbox->letters.length == 1)
+    HeldReply *held = g_new(HeldReply, 1);
+    *held = (HeldReply){message_copy(reply), due_ms};
+    g_queue_push_tail(&outbox->waiting, held);
+    if (outbox->waiting.length == 1)
         send_due(outbox, false);
+}
+
+void outbox_note_exit(Outbox *outbox, const Exit *exit)
+{
+    /* A shell reports its child's signal as 128 plus its number. */
+    int signal = exit->signal ? exit->signal : exit->status - 128;
+    if (!exit->timed_out && (signal == SIGTERM || signal == SIGINT || signal == SIGUSR1 ||
+                             signal == SIGHUP || signal == SIGKILL))
+        outbox->exit_due_ms = uv_now(outbox->timer.loop) + LIMIT_SIGNAL_SPREAD_MS;
 }
 
 void outbox_excuse(Outbox *outbox)
 {
+    outbox->exit_due_ms = 0;
     send_due(outbox, true);
 }
 

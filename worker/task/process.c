@@ -3,15 +3,11 @@
 #include "worker/task/state.h"
 #include "worker/task/task.h"
 
-#include <signal.h>
-
 enum {
     /* Outside tests a framework formats failures, collects garbage and unloads its libraries. A
      * short limit for tests is not meant for that. */
     MIN_BETWEEN_TESTS_MS = 5000,
     STACK_DUMP_MS = 500,
-    /* Slurm signals tests as well as ranks, and not in any order. */
-    HOLD_MS = 1000,
     /* The timer fires at least this often. If it is as much late, the job was suspended. */
     LOOK_US = G_USEC_PER_SEC,
 };
@@ -111,22 +107,6 @@ static void on_output(void *data, const char *bytes, size_t length)
         task_output(task, bytes, length);
 }
 
-/* Whether the job may be ending. A shell reports its child's signal as 128 plus its number. */
-static bool may_be_interruption(const Exit *exit)
-{
-    int signal = exit->signal ? exit->signal : exit->status - 128;
-    return !exit->timed_out && (signal == SIGTERM || signal == SIGINT || signal == SIGUSR1 ||
-                                signal == SIGHUP || signal == SIGKILL);
-}
-
-static void on_held(uv_timer_t *timer)
-{
-    Task *task = timer->data;
-    task->holds_exit = false;
-    task->since_us += HOLD_MS * 1000; /* The test did not take that time. */
-    task->adapter->exited(task->state, &task->held_exit);
-}
-
 static void on_exited(void *data, const Exit *how)
 {
     Task *task = data;
@@ -140,13 +120,8 @@ static void on_exited(void *data, const Exit *how)
     Exit exit = *how;
     exit.timed_out = task->stage == TASK_TIMED_OUT;
     task->stage = TASK_WORKING;
-    if (may_be_interruption(&exit)) {
-        task->holds_exit = true;
-        task->held_exit = exit;
-        uv_timer_start(&task->timer, on_held, HOLD_MS, 0);
-    } else {
-        task->adapter->exited(task->state, &exit);
-    }
+    outbox_note_exit(task->outbox, &exit);
+    task->adapter->exited(task->state, &exit);
 }
 
 void task_launch(Task *task, const Launch *launch)
@@ -154,7 +129,7 @@ void task_launch(Task *task, const Launch *launch)
     static const ProcessEvents events = {.output = on_output, .exited = on_exited};
     if (task_is_stopping(task))
         return;
-    g_assert(!task->process && !task->holds_exit);
+    g_assert(!task->process);
     g_auto(GStrv) env = environment_change(g_strdupv(task->env), launch->env,
                                            launch->env ? g_strv_length((char **)launch->env) : 0);
     Launch whole = *launch;

@@ -35,8 +35,6 @@ struct Task {
 
     Process *process;
     bool process_is_loading; /* It has not yet reached its list or its first test. */
-    bool holds_exit;         /* The process is gone, and the adapter is yet to be told. */
-    Exit held_exit;
     uv_timer_t timer;
     int64_t timer_due_us;
     uint64_t passed_limit_ms;

@@ -196,7 +196,7 @@ static void feed(Task *task, bool was_idle)
 {
     if (was_idle)
         task_restart_clock(task);
-    if (!task_is_stopping(task) && !task->holds_exit)
+    if (!task_is_stopping(task))
         task->adapter->feed(task->state);
 }
 
