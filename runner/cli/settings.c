@@ -5,6 +5,7 @@
 #include "proto/util/text.h"
 #include "reports/known/known.h"
 #include "runner/config/config.h"
+#include "worker/adapters/python/pytorch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -63,8 +64,7 @@ static bool set_paths(Tf__Settings *settings, char *const *paths, GError **error
 {
     set_list(&settings->paths, &settings->n_paths, paths);
     if (settings->n_paths == 0 && settings->n_modules == 0) {
-        bool pytorch = g_file_test("test/run_test.py", G_FILE_TEST_EXISTS);
-        MESSAGE_APPEND(settings, paths, g_strdup(pytorch ? "test" : "."));
+        MESSAGE_APPEND(settings, paths, g_strdup(pytorch_is_tree("test") ? "test" : "."));
     }
     for (size_t i = 0; i < settings->n_paths; i++) {
         if (access(settings->paths[i], R_OK) != 0)

@@ -3,6 +3,7 @@
 #include "proto/journal/journal.h"
 #include "proto/util/error.h"
 #include "worker/adapters/python/agent.h"
+#include "worker/adapters/python/pytorch.h"
 #include "worker/process/capture.h"
 #include "worker/process/scratch.h"
 
@@ -21,6 +22,8 @@ static char **command_for(const Tf__Settings *settings, const char *script, cons
 {
     GPtrArray *words = python_agent_command(settings, NULL, script, "discover");
     python_agent_add(words, key, value);
+    g_autofree char *tree = g_str_equal(key, "path") ? pytorch_find_tree(value) : NULL;
+    python_agent_add(words, "pytorch_tree", tree);
     python_agent_add(words, "cwd", settings->cwd);
     python_agent_add(words, "journal", JOURNAL_FILE_NAME);
     python_agent_add(words, "framework", settings->framework);

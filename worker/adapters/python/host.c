@@ -1,6 +1,7 @@
 #include "worker/adapters/python/host.h"
 
 #include "worker/adapters/python/agent.h"
+#include "worker/adapters/python/pytorch.h"
 #include "worker/adapters/python/templates.h"
 
 #include <unistd.h>
@@ -16,16 +17,6 @@ struct PythonHost {
     bool is_for_pytorch;
 };
 
-/* A guess that needs no interpreter. A wrong one costs time, and changes no result. */
-static bool is_in_pytorch_tree(const char *path)
-{
-    g_autofree char *script = g_build_filename(path, "run_test.py", NULL);
-    if (g_file_test(script, G_FILE_TEST_IS_REGULAR))
-        return true;
-    g_autofree char *parent = g_path_get_dirname(path);
-    return !g_str_equal(parent, path) && is_in_pytorch_tree(parent);
-}
-
 void *python_host_set_up(const Host *host)
 {
     const Tf__Settings *settings = host->setup->settings;
@@ -33,12 +24,14 @@ void *python_host_set_up(const Host *host)
     python->setup = host->setup;
     if (python_agent_has_interpreter(settings, &python->problem))
         python->script = python_agent_install(host->scratch, &python->problem);
-    for (size_t i = 0; i < settings->n_paths; i++)
-        python->is_for_pytorch |= is_in_pytorch_tree(settings->paths[i]);
+    for (size_t i = 0; i < settings->n_paths; i++) {
+        g_autofree char *tree = pytorch_find_tree(settings->paths[i]);
+        python->is_for_pytorch |= tree != NULL;
+    }
 
     if (python->script && !settings->no_preload) {
         python->templates = python_templates_new(host, python->script);
-        /* It loads while the suites are still being found. */
+        /* The template loads while rank 0 is still finding the suites. */
         python_host_probe_template(python, host->env);
     }
     return python;
@@ -65,7 +58,7 @@ char **python_host_probe(void *shared)
     return python_agent_end(words);
 }
 
-/* It is the one that most suites will be forked from. */
+/* Returns the template that most suites will fork from, so that the probe warms it up. */
 Process *python_host_probe_template(void *shared, const char *const *env)
 {
     PythonHost *python = shared;

@@ -29,10 +29,10 @@ def discover(request: Request) -> Json:
 
 def _path_plan(path: str, request: Request) -> Json:
     is_folder = os.path.isdir(path)
-    if is_folder and pytorch_plan.claims(path):
+    torch_tree = request.get("pytorch_tree")  # The one that holds the path, if any does.
+    if torch_tree == path:
         return _pytorch_plan(path, request)
     root = path if is_folder else os.path.dirname(path)
-    torch_tree = next(filter(pytorch_plan.claims, project.ancestors(root)), None)
     files = _find_files(root, request, ask_pytest=not torch_tree) if is_folder else {path: False}
     suites = []
     for file, only_doctests in files.items():

@@ -29,12 +29,6 @@ class PlanError(Exception):
     """Its message is a sentence for the user."""
 
 
-def claims(path: str) -> bool:
-    """Other projects have a run_test.py too, so this looks at what it holds."""
-    source = pytorch_source.read(os.path.join(path, "run_test.py"))
-    return b"CUSTOM_HANDLERS" in source or (b"torch" in source and b"TESTS" in source)
-
-
 def discover(path: str, settings: Dict[str, Any]) -> Dict[str, Any]:
     """Returns a Plan. It changes the process: call it in one that does nothing else."""
     gc.disable()  # Collecting is a third of the time that importing PyTorch takes.
