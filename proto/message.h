@@ -78,11 +78,12 @@ const char *fact_find(Tf__Fact *const *facts, size_t count, const char *key);
 /* An owned suite that has its `needs`. */
 Tf__Suite *suite_new(const char *name, const char *adapter);
 
-/* Its name without the variant. */
+/* Returns the suite's name without its variant. */
 const char *suite_own_name(const Tf__Suite *suite);
 
-/* As -i and -x are read: a name or glob, perhaps with the ".py" of a file, or a folder. */
+/* Whether a pattern of -i or -x selects the name. The pattern is a name or a glob, perhaps with
+ * the ".py" of a file, or a folder. */
 bool suite_name_matches(const char *pattern, const char *name, bool by_prefix);
 
-/* Likewise, with or without the variant. */
+/* Whether the pattern selects the suite's name, with or without its variant. */
 bool suite_matches(const char *pattern, const Tf__Suite *suite, bool by_prefix);

@@ -118,7 +118,7 @@ static void set_up(Worker *worker, const Tf__Setup *setup)
     worker->check = check_start(&worker->host, worker->slots, worker->shared, on_checked, worker);
 }
 
-/* It waits for the first task, because until then the run has no report to put it in. */
+/* The warning waits for the first task, because until then the run has no report to hold it. */
 static void warn_of_unused_gpus(Worker *worker)
 {
     if (worker->has_warned || worker->setup->local_rank != 0)

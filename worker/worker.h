@@ -1,4 +1,14 @@
-/* worker.h - one rank's slots: it takes the orders of proto/talk.proto, and sends the replies. */
+/* worker.h - runs tests on one rank, as rank 0 orders.
+ *
+ * A worker takes the orders of proto/talk.proto and sends the replies. It has slots, each of which
+ * runs one task at a time; a task is one load of a suite, and the tests that then run in it.
+ * worker_hello describes the node, so that rank 0 can share it out. The order `setup` gives the
+ * worker its share, and check.h finds out whether the rank is fit for work. Then `start` begins a
+ * task, `assign` gives it tests, and `finish` or `cancel` ends it. worker_close comes last.
+ *
+ * The rooms below do the work: node/ knows the hardware, process/ starts and ends processes, task/
+ * accounts for each test, adapters/ knows the frameworks, and agent/ runs inside Python. A worker
+ * does not know MPI or the journal, and never decides what runs next or what is tried again. */
 #pragma once
 
 #include "proto/message.h"

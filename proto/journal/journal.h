@@ -1,6 +1,9 @@
 /* journal.h - the append-only file of records that is the truth about a run.
  *
- * docs/run-folder.md has the format. Functions take the run's folder, not the file.
+ * The file is a row of checked, compressed frames (frame.h), each of which holds some records. One
+ * process at a time opens a writer, adds records, and flushes them; readers may follow meanwhile.
+ * Functions take the run's folder, not the file. This room does not know what a record means.
+ * docs/run-folder.md has the format.
  */
 #pragma once
 

@@ -12,7 +12,7 @@
 struct JournalReader {
     int fd;
     GByteArray *records; /* The current frame, unpacked. */
-    uint64_t frame;      /* Its offset, or zero. */
+    uint64_t frame;      /* The offset of the frame in hand, or zero. */
     uint64_t next_frame;
     size_t position;
 };

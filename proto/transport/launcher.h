@@ -4,11 +4,11 @@
 #include <stdbool.h>
 
 typedef struct {
-    bool present; /* Then standard output is a pipe, whatever isatty says. */
+    bool present; /* Under a launcher, standard output is a pipe, whatever isatty says. */
     bool srun;
-    bool has_pmi; /* It offers MPI a way to find the other ranks. */
+    bool has_pmi; /* The launcher offers MPI a way to find the other ranks. */
     int rank;
-    int size; /* Zero if it does not say. */
+    int size; /* Zero if the launcher does not say. */
 } Launcher;
 
 Launcher launcher_detect(void);

@@ -30,6 +30,6 @@ void link_reply(Link *link, const Tf__Reply *reply);
 /* Sends what is left. Nothing more is delivered, and the link no longer keeps the loop running. */
 void link_hang_up(Link *link);
 
-/* After that: frees the link as the loop runs on. Unless the job is `whole`, with every
- * rank making this call, it ends the job and this process with `status`. */
+/* Follows link_hang_up, and frees the link as the loop runs on. Unless the job is `whole`, with
+ * every rank making this call, it ends the job and this process with `status`. */
 void link_close(Link *link, bool whole, int status);

@@ -7,5 +7,5 @@
 /* Sets *error, if error is not NULL. Returns false, so that a caller can return it. */
 bool fail(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* Likewise, with ": " and the meaning of errno at the end. */
+/* Like fail, with ": " and the meaning of errno at the end. */
 bool fail_errno(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);

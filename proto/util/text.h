@@ -1,4 +1,9 @@
-/* text.h - how names, numbers and durations are spelled. The caller frees returned strings. */
+/* text.h - spells names, numbers and durations. The caller frees returned strings.
+ *
+ * This room holds the small tools that every layer uses and GLib lacks. error.h sets the one kind
+ * of error, limits.h bounds sizes, excerpt.h keeps the two ends of a long stream, address.h masks
+ * addresses in names, utf16.h recognises UTF-16, and embedded.h declares built-in files. They can
+ * be called in any order and from any thread. The room knows nothing of the schemas. */
 #pragma once
 
 #include <glib.h>
@@ -8,7 +13,7 @@
 /* Reads "90", "0.5s", "250ms", "5m", "1h30m" or "2d". Zero is not a duration. */
 bool text_parse_duration(const char *text, uint64_t *ms, GError **error);
 
-/* For people: "12ms", "3.4s", "5m02s", "8h44m". Small enough to return by value:
+/* Spells a duration for people: "12ms", "3.4s", "5m02s", "8h44m". The text is returned by value:
  * printf("%s", text_duration(us).text). */
 typedef struct {
     char text[32];
@@ -33,7 +38,7 @@ bool text_is_close(const char *a, const char *b);
  * A negative length means up to the NUL. */
 char *text_printable(const char *text, gssize length);
 
-/* Likewise, on one line: line ends and tabs are spelled out too. */
+/* Like text_printable, but spells out line ends and tabs too. */
 char *text_one_line(const char *text);
 
 /* Valid UTF-8 of at most max_bytes (at least 64): the head and tail of a longer text, around a

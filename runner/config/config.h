@@ -1,4 +1,11 @@
-/* config.h - the configuration file: rules for suites, and plain commands. */
+/* config.h - reads the configuration file, and applies it to a plan.
+ *
+ * The file has sections of "key = value" entries. A [suite GLOB] section is a rule, which changes
+ * the suites that it matches; a [command NAME] section adds a suite; [run] changes the settings.
+ * config_load checks the file when the settings are made. config_apply parses the kept text again
+ * once the suites are found, so that a rerun does not need the file. Within the room, file.h has
+ * the syntax, keys.h the meaning of each key, and words.h splits a value as a shell would. This
+ * room does not know how suites are found, selected or run. */
 #pragma once
 
 #include "proto/message.h"

@@ -18,7 +18,8 @@ typedef struct {
 /* The bytes of a file, however it was saved, as UTF-8 with plain line ends. */
 char *config_file_decode(const char *bytes, size_t length, GError **error);
 
-/* The Sections, with every key and value checked. An error begins with the number of its line. */
+/* Returns the ConfigSections, with every key and value checked. An error begins with the number of
+ * its line. */
 GPtrArray *config_file_parse(const char *text, GError **error);
 
 /* The first entry of the section with this key and label (which may be NULL), or NULL. */

@@ -242,7 +242,7 @@ static bool set_cwd(const ConfigEntry *entry, const Target *target, GError **err
     return true;
 }
 
-/* For the suite's adapter, under the name of the key. */
+/* Passes the value to the suite's adapter, as a property named like the key. */
 static bool set_property(const ConfigEntry *entry, const Target *target, GError **error)
 {
     (void)error;

@@ -9,7 +9,7 @@ typedef enum { SECTION_SUITE = 1, SECTION_COMMAND = 2, SECTION_RUN = 4 } Section
 typedef enum {
     SYNTAX_PLAIN, /* At any # or ;. */
     SYNTAX_TEXT,  /* At a # or ; that stands alone outside quotes. Quotes around it all go. */
-    SYNTAX_WORDS, /* Likewise, but quotes stay, for config_words. It may go on over lines. */
+    SYNTAX_WORDS, /* As text does, but quotes stay, and the value may span lines. */
     SYNTAX_SHELL, /* Nowhere: the shell knows its own comments. It may go on over lines. */
 } Syntax;
 

@@ -19,7 +19,7 @@ typedef struct {
     struct stat old;    /* What was there before; zero if nothing. */
     GPtrArray *names;   /* Of the file's cases. */
     GPtrArray *results; /* Their Tf__Attempts. */
-    Excerpt output;     /* For those that have none of their own. */
+    Excerpt output;     /* Given to the cases that have no output of their own. */
     bool answering;     /* The file has been read. */
 } CommandTask;
 

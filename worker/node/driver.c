@@ -70,7 +70,7 @@ static bool add_parts(Driver *driver, const Nvml *nvml, void *card)
 
 static void ask_nvml(Driver *driver, const char *name)
 {
-    /* It stays loaded: unloading a driver's library is not safe. */
+    /* The library stays loaded, because unloading a driver is not safe. */
     void *library = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
     Nvml nvml;
     if (!library || !bind_nvml(library, &nvml) || nvml.init() != 0)

@@ -12,7 +12,8 @@ void slots_free(Slots *slots);
 /* The environment for a task. Its suite may be NULL. The caller frees the result. */
 char **slots_environment(Slots *slots, const Tf__Start *start);
 
-/* Likewise, for a task that has an even share of the CPUs and, if the rank has any, this GPU. */
+/* Returns the environment of a task that has an even share of the CPUs and, if the rank has any,
+ * this GPU. */
 char **slots_ordinary_environment(Slots *slots, uint32_t gpu);
 
 /* The start of a shell command that runs something as `suite` would be run in `env`: it enters the

@@ -77,7 +77,7 @@ static size_t deliver(Process *process, int which)
 void process_drain(Process *process)
 {
     for (int which = OUTPUT; which <= ERRORS && !process->delivering; which++) {
-        /* Only what is there now: a flood would never let us go. */
+        /* Read only what is there now, since a flood of output would never end. */
         int waiting, fd = process->channels[which].fd;
         if (fd < 0 || ioctl(fd, FIONREAD, &waiting) != 0)
             continue;

@@ -16,9 +16,9 @@ enum { PROCESS_FIRST_FD = 3, PROCESS_MAX_FDS = 8 };
 /* How a process ended. */
 typedef struct {
     int status, signal;
-    bool timed_out;      /* It was ended at a limit. */
+    bool timed_out;      /* The process was ended at a limit. */
     const char *problem; /* Why it could not be started, or NULL. */
-    bool out_of_memory;  /* It got SIGKILL while the kernel was killing for memory. */
+    bool out_of_memory;  /* The process got SIGKILL while the kernel was killing for memory. */
 } Exit;
 
 /* What to run. Nothing here is used after the call that takes it. */
@@ -32,8 +32,8 @@ typedef struct {
     const int *fds;
     size_t n_fds;
 
-    /* It serves requests to fork, as keeper.h describes, on the descriptor after its `fds`. What
-     * was forked from it lives on if it ends. */
+    /* A template serves requests to fork, as keeper.h describes, on the descriptor after its `fds`.
+     * What was forked from it lives on if it ends. */
     bool is_template;
     /* If set, the process is forked from this template, which may still be loading. Should the
      * template end first, the Exit has a `problem`. */
@@ -45,8 +45,8 @@ typedef struct {
     void (*output)(void *data, const char *bytes, size_t length);
     /* Optional: standard error then has a pipe of its own. */
     void (*errors)(void *data, const char *bytes, size_t length);
-    /* It and its descendants are gone, and all output is delivered. This follows in any case, also
-     * if it could not be started, and the Process frees itself afterwards. */
+    /* The process and its descendants are gone, and all output is delivered. This follows in any
+     * case, also if it could not be started, and the Process frees itself afterwards. */
     void (*exited)(void *data, const Exit *exit);
 } ProcessEvents;
 

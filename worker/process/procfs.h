@@ -8,7 +8,7 @@
 /* The words of a file in which each ends with a NUL. Free them with g_strfreev. */
 char **procfs_read_words(const char *path);
 
-/* Likewise, for a process's "environ" or "cmdline". */
+/* Returns the words of a process's "environ" or "cmdline". */
 char **procfs_words(pid_t pid, const char *file);
 
 pid_t procfs_parent(pid_t pid);

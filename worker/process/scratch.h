@@ -17,7 +17,7 @@ void scratch_close(Scratch *scratch);
 /* Removes a folder and all in it, following no link. Returns whether it is gone. */
 bool scratch_remove(const char *path);
 
-/* Likewise, without holding up the loop. */
+/* Removes such a folder without holding up the loop. */
 void scratch_remove_later(uv_loop_t *loop, const char *path);
 
 /* A descriptor of an empty file that has no name, or -1. */

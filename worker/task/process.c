@@ -17,7 +17,7 @@ static uint64_t first_set(uint64_t a, uint64_t b)
     return a ? a : b;
 }
 
-/* For what is under way; zero if there is none. */
+/* Returns the time limit of what the task is doing now, or zero if there is none. */
 static uint64_t limit_ms(const Task *task)
 {
     const Tf__Suite *suite = task_suite(task);

@@ -14,8 +14,8 @@
 typedef enum {
     TASK_WORKING,
     TASK_TIMED_OUT,  /* Its process is being ended at a limit. The adapter may start another. */
-    TASK_CANCELLING, /* It reads what is left to read, and takes only good results. */
-    TASK_ENDING,     /* It ends with its process, and blames nothing. */
+    TASK_CANCELLING, /* The task reads what is left to read, and takes only good results. */
+    TASK_ENDING,     /* The task ends with its process, and blames nothing. */
     TASK_OVER,
 } TaskStage;
 
@@ -26,7 +26,7 @@ struct Task {
     Outbox *outbox;
     Tf__Start *start;
     char **env;
-    char *scratch; /* It exists once it has been asked for. */
+    char *scratch; /* The folder is made when it is first asked for. */
     int64_t started_us;
 
     TaskStage stage;
@@ -34,13 +34,13 @@ struct Task {
     bool load_failed, told_to_finish;
 
     Process *process;
-    bool process_is_loading; /* It has not yet reached its list or its first test. */
+    bool process_is_loading; /* The process has yet to list or begin a test. */
     uv_timer_t timer;
     int64_t timer_due_us;
     uint64_t passed_limit_ms;
 
     /* What is under way, and since when. */
-    uint32_t running; /* Or QUEUE_NONE. */
+    uint32_t running; /* The test that is running, or QUEUE_NONE. */
     uint32_t fixture_first, fixture_count;
     int64_t since_us;
     Excerpt output;

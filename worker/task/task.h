@@ -25,8 +25,8 @@ const char *task_scratch(const Task *task);
  * `exited` follows, also if it cannot be started. */
 void task_spawn(Task *task, const char *const *argv);
 
-/* Likewise, with more to say. Here `env` only has changes to the task's environment (KEY=VALUE, or
- * KEY to unset), and `cwd` is the suite's unless it is set. */
+/* Like task_spawn, with more to say. Here `env` only has changes to the task's environment
+ * (KEY=VALUE, or KEY to unset), and `cwd` is the suite's unless it is set. */
 void task_launch(Task *task, const Launch *launch);
 
 /* The suite is loaded. The list is borrowed; names.h says what becomes of its names. */

@@ -19,8 +19,8 @@ typedef struct {
 
 /* What the tests of one worker share. */
 typedef struct {
-    char *tmpdir; /* As a variable. Linked tests may hand files on in it, whatever their slots. */
-    GPtrArray *setups; /* Those that passed. */
+    char *tmpdir;      /* "TMPDIR=...": a folder that linked tests share, whatever their slots. */
+    GPtrArray *setups; /* The set-up tests that passed. */
 } Shared;
 
 typedef struct {

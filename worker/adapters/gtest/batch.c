@@ -156,7 +156,7 @@ static char *field(const char *line, const char *key)
     g_autofree char *opening = g_strconcat("&", key, "=", NULL);
     const char *start = strstr(line, opening);
     start = start ? start + strlen(opening) : "";
-    if (strcmp(key, "name") == 0) /* It comes last, and as it is. */
+    if (strcmp(key, "name") == 0) /* The name comes last, and is not escaped. */
         return g_strdup(start);
     size_t length = strcspn(start, "&");
     char *value = g_uri_unescape_segment(start, start + length, NULL);
@@ -363,7 +363,7 @@ bool gtest_batch_finish(GtestBatch *batch, const Exit *exit, const char *xml_pat
 {
     gtest_batch_settle(batch);
     if (!batch->program_ended) {
-        /* It died in main or the global set-up, which every test needs. */
+        /* The process died in main or the global set-up, which every test needs. */
         if (batch->fixtures->len == 1 && batch->remarks == batch->fixtures->pdata[0])
             task_fixture_began(batch->task, 0, batch->names->len);
         if (batch->remarks && batch->remarks->first)

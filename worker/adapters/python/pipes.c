@@ -134,7 +134,7 @@ size_t python_pipes_unqueue(PythonPipes *pipes, uint32_t *tests)
 
 void python_pipes_go(PythonPipes *pipes)
 {
-    write_now(pipes->go, "g", 1); /* It cannot be full: the agent waits for each byte. */
+    write_now(pipes->go, "g", 1); /* The pipe cannot be full: the agent waits for each byte. */
 }
 
 char *python_pipes_stack(const PythonPipes *pipes)

@@ -29,7 +29,7 @@ typedef struct {
     size_t queued; /* Tests that were put in the queue, and have not begun. */
     bool told_to_finish;
     bool done;
-    bool agent_waits; /* For the worker, after a failure. */
+    bool agent_waits; /* After a failure, the agent waits until the worker lets it go on. */
     const char *garbled;
 } PythonTask;
 

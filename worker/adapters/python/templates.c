@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 enum {
-    /* One that holds PyTorch takes 300 MB. */
+    /* A template that holds PyTorch takes 300 MB. */
     MAX_TEMPLATES = 6,
     DEFAULT_LOAD_SECONDS = 300,
 };
@@ -17,8 +17,8 @@ static const char *const read_at_start[] = {"PYTHON*", "LD_*",   "LC_*",     "LA
                                             "TZ=*",    "HOME=*", "MALLOC_*", "GLIBC_*",
                                             "PATH=*",  "COV*",   NULL};
 
-/* Those that differ between slots, and that no library reads before it is used. Of the GPU's, that
- * holds because a template that has started the driver is not forked. */
+/* The variables that differ between slots, and that no library reads at its import. Those that
+ * choose GPUs are among them because a template that has started the driver is never forked. */
 static const char *const read_later[] = {"TMPDIR=*",
                                          "TMP=*",
                                          "TEMP=*",
