@@ -8,8 +8,8 @@
  */
 #pragma once
 
-#include "runner/sched/cluster.h"
-#include "runner/sched/spans.h"
+#include "runner/sched/cluster/cluster.h"
+#include "runner/sched/dispatch/spans.h"
 
 /* Stands for a suite's load where a test's index is expected. */
 #define LOAD_AS_TEST UINT32_MAX

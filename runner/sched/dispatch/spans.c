@@ -1,4 +1,4 @@
-#include "runner/sched/spans.h"
+#include "runner/sched/dispatch/spans.h"
 
 uint64_t weights_of(const Weights *weights, Range range)
 {

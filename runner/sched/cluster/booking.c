@@ -1,5 +1,5 @@
 /* booking.c - finds a place in the cluster for a demand, and books it. */
-#include "runner/sched/machines.h"
+#include "runner/sched/cluster/machines.h"
 
 /* A hold is a booking that may exceed what there is, and has no slot of its own. */
 typedef struct {

@@ -1,7 +1,7 @@
 /* machines.h - the inside of a Cluster, which cluster.c keeps and booking.c books. */
 #pragma once
 
-#include "runner/sched/cluster.h"
+#include "runner/sched/cluster/cluster.h"
 
 typedef struct {
     uint32_t node_site; /* A node's is its own number. */

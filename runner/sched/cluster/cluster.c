@@ -1,5 +1,5 @@
 /* cluster.c - which ranks, nodes and GPUs there are, and which of them still get work. */
-#include "runner/sched/machines.h"
+#include "runner/sched/cluster/machines.h"
 
 #include <inttypes.h>
 
