@@ -268,7 +268,7 @@ static void assign(Audit *audit, TaskEntry *task, Range range)
     audit_check(audit, range.count && range.first + range.count <= suite->count);
     for (uint32_t i = 0; i < range.count; i++) {
         TestEntry *test = &audit->suites[task->suite].tests[range.first + i];
-        /* A test that has passed may run again as a witness against a node. */
+        /* A test that has passed may run again as a probe of a node. */
         audit_check(audit, !test->past.final || (test->failed_in && !task->given));
         audit_check(audit, (!test->holder || test->past.final) && test->failed_in != task->id);
         test->holder = task->id;
@@ -363,7 +363,7 @@ static void drain(Audit *audit, const Action *action)
     bool holds_bad_gpu = scenario->bad_gpu_rank != SIM_NONE &&
                          scenario_rank(scenario, scenario->bad_gpu_rank)->node == node;
     bool is_bad_gpu = (int)action->rank == scenario->bad_gpu_rank && action->gpus && !*action->gpus;
-    /* Chance alone can convict a node where loads fail at random. */
+    /* Chance alone can get a node drained where loads fail at random. */
     bool loads_fail = false;
     for (uint32_t i = 0; i < scenario->suites->len; i++)
         loads_fail |= scenario_suite(scenario, i)->load_fails > 0;

@@ -199,7 +199,7 @@ static void test_restore(void)
 }
 
 /* Six tests have failed on rank 0 and passed on rank 1, and task 3 is to try one on rank 0. */
-static Trace *node_on_trial(void)
+static Trace *node_being_probed(void)
 {
     Trace *t = trace_new(2, 1, 0);
     trace_add(t, 6, 1);
@@ -212,7 +212,7 @@ static Trace *node_on_trial(void)
 
 static void test_node_that_fails_them_again_is_drained(void)
 {
-    g_autoptr(Trace) t = node_on_trial();
+    g_autoptr(Trace) t = node_being_probed();
     expect(run(t, 3, (Range){3, 1}, FAILED), "");
     expect(trace_ended(t, 3), "start 4 s0 r0");
     run(t, 4, (Range){4, 1}, FAILED);
@@ -222,7 +222,7 @@ static void test_node_that_fails_them_again_is_drained(void)
 
 static void test_node_that_passes_one_is_kept(void)
 {
-    g_autoptr(Trace) t = node_on_trial();
+    g_autoptr(Trace) t = node_being_probed();
     expect(run(t, 3, (Range){3, 1}, PASSED), "");
     expect(trace_ended(t, 3), "");
     expect(trace_ended(t, 2), "");
@@ -231,7 +231,7 @@ static void test_node_that_passes_one_is_kept(void)
 
 static void test_last_node_is_kept(void)
 {
-    g_autoptr(Trace) t = node_on_trial();
+    g_autoptr(Trace) t = node_being_probed();
     trace_lost(t, 1);
     for (uint32_t task = 3; task <= 5; task++) {
         expect(run(t, task, (Range){task, 1}, FAILED), "");

@@ -1,19 +1,20 @@
-/* booking.c - finds a place in the cluster for a demand, and books it. */
+#include "runner/sched/cluster/booking.h"
+
 #include "runner/sched/cluster/machines.h"
 
-/* A hold is a booking that may exceed what there is, and has no slot of its own. */
+/* A reservation is a booking that may exceed what there is, and has no slot of its own. */
 typedef struct {
     Booking booking;
     bool only_locks;
-} Hold;
+} Reservation;
 
-/* One search for a place. */
+/* Which ranks and GPUs a demand may have. */
 typedef struct {
     const Cluster *cluster;
     const Demand *demand;
     Distance distance;
-    SiteTrust least_trust;
-} Search;
+    Trust least_trust;
+} RankFilter;
 
 /* What a demand means on a rank */
 
@@ -25,6 +26,8 @@ static uint32_t least_gpus(const Cluster *cluster, const Demand *demand)
     return MAX(asked, cluster_has_gpus(cluster));
 }
 
+/* Returns how much of each of its GPUs a task takes, of the rank's `tasks_per_gpu`. This is the one
+ * rule for sharing a GPU. */
 static uint32_t gpu_load(const ClusterRank *rank, const Demand *demand)
 {
     return demand->alone || demand->needs->alone_on_gpus ? rank->tasks_per_gpu : 1;
@@ -48,110 +51,111 @@ static uint64_t cpu_load(const ClusterRank *rank, const Demand *demand)
     return cpus > cpu_share(rank) ? cpus * rank->has.slots : rank->has.cpus;
 }
 
-/* Where it could run */
+/* Where a demand could be met */
 
-static bool site_is_open(const Search *search, uint32_t number)
+static bool component_is_open(const RankFilter *filter, uint32_t number)
 {
-    const Site *site = &search->cluster->sites[number];
-    return !site->drained && site->trust >= search->least_trust;
+    const ClusterComponent *component = &filter->cluster->components[number];
+    return !component->drained && component->trust >= filter->least_trust;
 }
 
-static bool node_suits(const Search *search, uint32_t node_site)
+static bool node_suits(const RankFilter *filter, uint32_t node)
 {
-    const Demand *demand = search->demand;
-    if (demand->only_site && cluster_node_site(search->cluster, demand->only_site) != node_site)
+    const Demand *demand = filter->demand;
+    if (demand->only_on && cluster_node_of(filter->cluster, demand->only_on) != node)
         return false;
-    for (uint32_t i = 0; search->distance == DISTANCE_OTHER_NODE && i < demand->n_avoid; i++) {
-        if (cluster_node_site(search->cluster, demand->avoid[i]) == node_site)
+    for (uint32_t i = 0; filter->distance == DISTANCE_OTHER_NODE && i < demand->n_avoid; i++) {
+        if (cluster_node_of(filter->cluster, demand->avoid[i]) == node)
             return false;
     }
-    return site_is_open(search, node_site);
+    return component_is_open(filter, node);
 }
 
-static bool gpu_suits(const Search *search, uint32_t site)
+static bool gpu_suits(const RankFilter *filter, uint32_t component)
 {
-    const Demand *demand = search->demand;
-    if (demand->only_site > search->cluster->last_node_site && demand->only_site != site)
+    const Demand *demand = filter->demand;
+    if (demand->only_on > filter->cluster->last_node && demand->only_on != component)
         return false;
-    for (uint32_t i = 0; search->distance == DISTANCE_OTHER_GPU && i < demand->n_avoid; i++) {
-        if (demand->avoid[i] == site)
+    for (uint32_t i = 0; filter->distance == DISTANCE_OTHER_GPU && i < demand->n_avoid; i++) {
+        if (demand->avoid[i] == component)
             return false;
     }
-    return site_is_open(search, site);
+    return component_is_open(filter, component);
 }
 
-static uint32_t count_gpus(const Search *search, const ClusterRank *rank, uint32_t most_load)
+static uint32_t count_gpus(const RankFilter *filter, const ClusterRank *rank, uint32_t most_load)
 {
     uint32_t count = 0;
-    for (uint32_t i = 0, site = rank->first_gpu_site; i < rank->has.gpus; i++, site++)
-        count += search->cluster->sites[site].load <= most_load && gpu_suits(search, site);
+    for (uint32_t i = 0, component = rank->first_gpu; i < rank->has.gpus; i++, component++)
+        count += filter->cluster->components[component].load <= most_load &&
+                 gpu_suits(filter, component);
     return count;
 }
 
-static uint32_t gpus_to_take(const Search *search, const ClusterRank *rank)
+static uint32_t gpus_to_take(const RankFilter *filter, const ClusterRank *rank)
 {
-    const Tf__Needs *needs = search->demand->needs;
-    uint32_t least = least_gpus(search->cluster, search->demand);
+    const Tf__Needs *needs = filter->demand->needs;
+    uint32_t least = least_gpus(filter->cluster, filter->demand);
     if (needs->no_gpu || needs->gpus_up_to <= least)
         return least;
-    uint32_t there = count_gpus(search, rank, UINT32_MAX);
+    uint32_t there = count_gpus(filter, rank, UINT32_MAX);
     return MIN(needs->gpus_up_to, there);
 }
 
-static bool rank_suits(const Search *search, const ClusterRank *rank)
+static bool rank_suits(const RankFilter *filter, const ClusterRank *rank)
 {
-    const Tf__Needs *needs = search->demand->needs;
+    const Tf__Needs *needs = filter->demand->needs;
     return rank->state != RANK_LOST && rank->has.slots && needs->cpus <= rank->has.cpus &&
            (!rank->has.node_memory_mb || needs->memory_mb <= rank->has.node_memory_mb) &&
-           node_suits(search, rank->node_site) &&
-           count_gpus(search, rank, UINT32_MAX) >= least_gpus(search->cluster, search->demand);
+           node_suits(filter, rank->node) &&
+           count_gpus(filter, rank, UINT32_MAX) >= least_gpus(filter->cluster, filter->demand);
 }
 
-static bool some_rank_suits(const Search *search)
+static bool some_rank_suits(const RankFilter *filter)
 {
-    for (uint32_t i = 0; i < search->cluster->n_ranks; i++) {
-        if (rank_suits(search, &search->cluster->ranks[i]))
+    for (uint32_t i = 0; i < filter->cluster->n_ranks; i++) {
+        if (rank_suits(filter, &filter->cluster->ranks[i]))
             return true;
     }
     return false;
 }
 
-bool cluster_could_meet(const Cluster *cluster, const Demand *demand)
+bool booking_is_possible(const Cluster *cluster, const Demand *demand)
 {
-    return some_rank_suits(&(Search){cluster, demand, DISTANCE_NONE, SITE_RESTING});
+    return some_rank_suits(&(RankFilter){cluster, demand, DISTANCE_NONE, TRUST_PAUSED});
 }
 
-Distance cluster_distance(const Cluster *cluster, const Demand *demand)
+Distance booking_distance(const Cluster *cluster, const Demand *demand)
 {
-    Search search = {cluster, demand, DISTANCE_OTHER_NODE, SITE_SUSPECT};
-    while (demand->n_avoid && search.distance != DISTANCE_NONE && !some_rank_suits(&search))
-        search.distance--;
-    return search.distance;
+    RankFilter filter = {cluster, demand, DISTANCE_OTHER_NODE, TRUST_FAILING};
+    while (demand->n_avoid && filter.distance != DISTANCE_NONE && !some_rank_suits(&filter))
+        filter.distance--;
+    return filter.distance;
 }
 
-uint32_t cluster_reach(const Cluster *cluster, const Demand *demand)
+uint32_t booking_reach(const Cluster *cluster, const Demand *demand)
 {
-    Search search = {cluster, demand, cluster_distance(cluster, demand), SITE_SUSPECT};
+    RankFilter filter = {cluster, demand, booking_distance(cluster, demand), TRUST_FAILING};
     uint32_t slots = 0;
     for (const ClusterRank *rank = cluster->ranks; rank < cluster->ranks + cluster->n_ranks;
          rank++) {
-        if (rank_suits(&search, rank))
-            slots += rank->has.gpus ? count_gpus(&search, rank, UINT32_MAX) * rank->tasks_per_gpu
+        if (rank_suits(&filter, rank))
+            slots += rank->has.gpus ? count_gpus(&filter, rank, UINT32_MAX) * rank->tasks_per_gpu
                                     : rank->has.slots;
     }
     return slots;
 }
 
-static Search plan_search(const Cluster *cluster, const Demand *demand)
+static RankFilter filter_for(const Cluster *cluster, const Demand *demand)
 {
-    /* What has failed once is not tried on a suspect site while there is another. */
-    Search search = {cluster, demand, cluster_distance(cluster, demand), SITE_TRUSTED};
-    if (!demand->n_avoid || !some_rank_suits(&search))
-        search.least_trust = demand->only_site ? SITE_RESTING : SITE_SUSPECT;
-    return search;
+    /* What has failed once is not tried on a failing component while there is another. */
+    RankFilter filter = {cluster, demand, booking_distance(cluster, demand), TRUST_FULL};
+    if (!demand->n_avoid || !some_rank_suits(&filter))
+        filter.least_trust = demand->only_on ? TRUST_PAUSED : TRUST_FAILING;
+    return filter;
 }
 
-/* Where it can run now */
+/* Where a demand can be met now */
 
 static bool any_locked(GHashTable *locks, char **names, size_t n_names)
 {
@@ -165,15 +169,15 @@ static bool any_locked(GHashTable *locks, char **names, size_t n_names)
 static bool is_locked_out(const Cluster *cluster, const ClusterRank *rank, const Tf__Needs *needs)
 {
     return any_locked(cluster->locks, needs->run_locks, needs->n_run_locks) ||
-           any_locked(cluster->sites[rank->node_site].locks, needs->node_locks,
+           any_locked(cluster->components[rank->node].locks, needs->node_locks,
                       needs->n_node_locks);
 }
 
-static bool rank_has_room(const Search *search, const ClusterRank *rank)
+static bool rank_has_room(const RankFilter *filter, const ClusterRank *rank)
 {
-    const Demand *demand = search->demand;
+    const Demand *demand = filter->demand;
     const Tf__Needs *needs = demand->needs;
-    const Site *node = &search->cluster->sites[rank->node_site];
+    const ClusterComponent *node = &filter->cluster->components[rank->node];
     if (node->exclusive || (needs->alone_on_node && node->load))
         return false;
     if (rank->booked_cpu + cpu_load(rank, demand) > (uint64_t)rank->has.cpus * rank->has.slots)
@@ -182,31 +186,31 @@ static bool rank_has_room(const Search *search, const ClusterRank *rank)
         node->booked_mb + needs->memory_mb > rank->has.node_memory_mb)
         return false;
     uint32_t most_load = rank->tasks_per_gpu - gpu_load(rank, demand);
-    return !is_locked_out(search->cluster, rank, needs) &&
-           count_gpus(search, rank, most_load) >= gpus_to_take(search, rank);
+    return !is_locked_out(filter->cluster, rank, needs) &&
+           count_gpus(filter, rank, most_load) >= gpus_to_take(filter, rank);
 }
 
 /* Lower is better. Tasks spread out, and one that needs no GPU leaves ranks with GPUs for last. */
-static double crowding(const Search *search, const ClusterRank *rank)
+static double crowding(const RankFilter *filter, const ClusterRank *rank)
 {
-    const Tf__Needs *needs = search->demand->needs;
-    if (is_locked_out(search->cluster, rank, needs))
+    const Tf__Needs *needs = filter->demand->needs;
+    if (is_locked_out(filter->cluster, rank, needs))
         return G_MAXFLOAT;
     if (needs->alone_on_node)
-        return search->cluster->sites[rank->node_site].load;
+        return filter->cluster->components[rank->node].load;
     return (double)rank->load / rank->has.slots + (needs->no_gpu && rank->has.gpus);
 }
 
-static const ClusterRank *best_rank(const Search *search, bool now)
+static const ClusterRank *best_rank(const RankFilter *filter, bool now)
 {
     const ClusterRank *best = NULL;
     double least = G_MAXDOUBLE;
-    for (uint32_t i = 0; i < search->cluster->n_ranks; i++) {
-        const ClusterRank *rank = &search->cluster->ranks[i];
+    for (uint32_t i = 0; i < filter->cluster->n_ranks; i++) {
+        const ClusterRank *rank = &filter->cluster->ranks[i];
         if (rank->state != RANK_READY || !rank->has.slots || (now && rank->load >= rank->has.slots))
             continue;
-        double value = crowding(search, rank);
-        if (value < least && rank_suits(search, rank) && (!now || rank_has_room(search, rank))) {
+        double value = crowding(filter, rank);
+        if (value < least && rank_suits(filter, rank) && (!now || rank_has_room(filter, rank))) {
             best = rank;
             least = value;
         }
@@ -214,9 +218,10 @@ static const ClusterRank *best_rank(const Search *search, bool now)
     return best;
 }
 
-static int compare_gpus(const void *a, const void *b, void *sites)
+static int compare_gpus(const void *a, const void *b, void *components)
 {
-    const Site *x = (Site *)sites + *(const uint32_t *)a, *y = (Site *)sites + *(const uint32_t *)b;
+    const ClusterComponent *x = (ClusterComponent *)components + *(const uint32_t *)a,
+                           *y = (ClusterComponent *)components + *(const uint32_t *)b;
     if (x->load != y->load)
         return x->load < y->load ? -1 : 1;
     return (x->failed_at > y->failed_at) - (x->failed_at < y->failed_at);
@@ -227,14 +232,14 @@ static int compare_numbers(const void *a, const void *b, void *unused G_GNUC_UNU
     return (int)(*(const uint32_t *)a - *(const uint32_t *)b);
 }
 
-static Booking plan_booking(const Search *search, const ClusterRank *rank)
+static Booking plan_booking(const RankFilter *filter, const ClusterRank *rank)
 {
     Booking booking = {
-        .demand = search->demand,
-        .rank = (uint32_t)(rank - search->cluster->ranks),
-        .cpus = cpus_to_take(rank, search->demand),
-        .n_gpus = gpus_to_take(search, rank),
-        .site = rank->node_site,
+        .demand = filter->demand,
+        .rank = (uint32_t)(rank - filter->cluster->ranks),
+        .cpus = cpus_to_take(rank, filter->demand),
+        .n_gpus = gpus_to_take(filter, rank),
+        .component = rank->node,
     };
     if (!booking.n_gpus)
         return booking;
@@ -242,14 +247,14 @@ static Booking plan_booking(const Search *search, const ClusterRank *rank)
     booking.gpus = g_new0(uint32_t, rank->has.gpus);
     int count = 0;
     for (uint32_t gpu = 0; gpu < rank->has.gpus; gpu++) {
-        if (gpu_suits(search, rank->first_gpu_site + gpu))
+        if (gpu_suits(filter, rank->first_gpu + gpu))
             booking.gpus[count++] = gpu;
     }
     g_qsort_with_data(booking.gpus, count, sizeof(uint32_t), compare_gpus,
-                      &search->cluster->sites[rank->first_gpu_site]);
+                      &filter->cluster->components[rank->first_gpu]);
     g_qsort_with_data(booking.gpus, (int)booking.n_gpus, sizeof(uint32_t), compare_numbers, NULL);
     if (booking.n_gpus == 1)
-        booking.site = rank->first_gpu_site + booking.gpus[0];
+        booking.component = rank->first_gpu + booking.gpus[0];
     return booking;
 }
 
@@ -270,7 +275,7 @@ static void count_booking(Cluster *cluster, const Booking *booking, bool only_lo
 {
     const Tf__Needs *needs = booking->demand->needs;
     ClusterRank *rank = &cluster->ranks[booking->rank];
-    Site *node = &cluster->sites[rank->node_site];
+    ClusterComponent *node = &cluster->components[rank->node];
     count_locks(cluster->locks, needs->run_locks, needs->n_run_locks, sign);
     count_locks(node->locks, needs->node_locks, needs->n_node_locks, sign);
     if (only_locks)
@@ -282,40 +287,41 @@ static void count_booking(Cluster *cluster, const Booking *booking, bool only_lo
     node->exclusive += needs->alone_on_node ? sign : 0;
     node->booked_mb += sign * needs->memory_mb;
     for (uint32_t i = 0; i < booking->n_gpus; i++)
-        cluster->sites[rank->first_gpu_site + booking->gpus[i]].load +=
+        cluster->components[rank->first_gpu + booking->gpus[i]].load +=
             sign * gpu_load(rank, booking->demand);
 }
 
 /* Workers keep a template process for each environment, so a slot should stay with its GPU. */
-static uint32_t take_slot(ClusterRank *rank, uint32_t site)
+static uint32_t take_slot(ClusterRank *rank, uint32_t component)
 {
     const uint32_t *slots = (uint32_t *)rank->free_slots->data;
     uint32_t best = rank->free_slots->len - 1;
-    for (uint32_t i = best; i-- > 0 && rank->slot_site[slots[best]] != site;) {
-        uint32_t last = rank->slot_site[slots[i]];
-        if (last == site || (last == NO_SITE && rank->slot_site[slots[best]] != NO_SITE))
+    for (uint32_t i = best; i-- > 0 && rank->slot_ran_on[slots[best]] != component;) {
+        uint32_t last = rank->slot_ran_on[slots[i]];
+        if (last == component ||
+            (last == NO_COMPONENT && rank->slot_ran_on[slots[best]] != NO_COMPONENT))
             best = i;
     }
     uint32_t slot = slots[best];
     g_array_remove_index(rank->free_slots, best);
-    rank->slot_site[slot] = site;
+    rank->slot_ran_on[slot] = component;
     return slot;
 }
 
-bool cluster_book(Cluster *cluster, const Demand *demand, Booking *booking)
+bool booking_take(Cluster *cluster, const Demand *demand, Booking *booking)
 {
-    Search search = plan_search(cluster, demand);
-    const ClusterRank *rank = best_rank(&search, true);
+    RankFilter filter = filter_for(cluster, demand);
+    const ClusterRank *rank = best_rank(&filter, true);
     if (!rank)
         return false;
-    *booking = plan_booking(&search, rank);
-    booking->slot = take_slot(&cluster->ranks[booking->rank], booking->site);
+    *booking = plan_booking(&filter, rank);
+    booking->slot = take_slot(&cluster->ranks[booking->rank], booking->component);
     count_booking(cluster, booking, false, 1);
     cluster->free_slots--;
     return true;
 }
 
-void cluster_release(Cluster *cluster, Booking *booking)
+void booking_release(Cluster *cluster, Booking *booking)
 {
     ClusterRank *rank = &cluster->ranks[booking->rank];
     count_booking(cluster, booking, false, -1);
@@ -324,26 +330,27 @@ void cluster_release(Cluster *cluster, Booking *booking)
     g_clear_pointer(&booking->gpus, g_free);
 }
 
-void cluster_hold(Cluster *cluster, const Demand *demand)
+void booking_reserve(Cluster *cluster, const Demand *demand)
 {
-    Search search = plan_search(cluster, demand);
-    const ClusterRank *rank = best_rank(&search, false);
+    RankFilter filter = filter_for(cluster, demand);
+    const ClusterRank *rank = best_rank(&filter, false);
     if (!rank)
         return;
-    /* While it waits for a lock anyway, others may as well use the rank. */
-    Hold hold = {plan_booking(&search, rank), is_locked_out(cluster, rank, demand->needs)};
-    count_booking(cluster, &hold.booking, hold.only_locks, 1);
-    if (!cluster->holds)
-        cluster->holds = g_array_new(false, false, sizeof(Hold));
-    g_array_append_val(cluster->holds, hold);
+    /* While the demand waits for a lock anyway, others may as well use the rank. */
+    Reservation reservation = {plan_booking(&filter, rank),
+                               is_locked_out(cluster, rank, demand->needs)};
+    count_booking(cluster, &reservation.booking, reservation.only_locks, 1);
+    if (!cluster->reservations)
+        cluster->reservations = g_array_new(false, false, sizeof(Reservation));
+    g_array_append_val(cluster->reservations, reservation);
 }
 
-void cluster_drop_holds(Cluster *cluster)
+void booking_drop_reservations(Cluster *cluster)
 {
-    g_autoptr(GArray) holds = g_steal_pointer(&cluster->holds);
-    for (uint32_t i = 0; holds && i < holds->len; i++) {
-        Hold *hold = &g_array_index(holds, Hold, i);
-        count_booking(cluster, &hold->booking, hold->only_locks, -1);
-        g_free(hold->booking.gpus);
+    g_autoptr(GArray) reservations = g_steal_pointer(&cluster->reservations);
+    for (uint32_t i = 0; reservations && i < reservations->len; i++) {
+        Reservation *reservation = &g_array_index(reservations, Reservation, i);
+        count_booking(cluster, &reservation->booking, reservation->only_locks, -1);
+        g_free(reservation->booking.gpus);
     }
 }

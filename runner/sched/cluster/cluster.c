@@ -1,29 +1,29 @@
-/* cluster.c - which ranks, nodes and GPUs there are, and which of them still get work. */
+#include "runner/sched/cluster/cluster.h"
+
 #include "runner/sched/cluster/machines.h"
 
 #include <inttypes.h>
 
-static void add_rank(Cluster *cluster, uint32_t index, const SchedRank *has,
-                     uint32_t first_gpu_site)
+static void add_rank(Cluster *cluster, uint32_t index, const SchedRank *has, uint32_t first_gpu)
 {
     ClusterRank *rank = &cluster->ranks[index];
     *rank = (ClusterRank){
         .has = *has,
-        .node_site = has->node + 1,
-        .first_gpu_site = first_gpu_site,
+        .node = has->node + 1,
+        .first_gpu = first_gpu,
         .tasks_per_gpu = has->gpus ? (has->slots + has->gpus - 1) / has->gpus : 0,
         .free_slots = g_array_sized_new(false, false, sizeof(uint32_t), has->slots),
-        .slot_site = g_new0(uint32_t, has->slots),
+        .slot_ran_on = g_new0(uint32_t, has->slots),
     };
     rank->has.cpus = MAX(has->cpus, 1);
     cluster->shares_gpus |= rank->tasks_per_gpu > 1;
     for (uint32_t slot = has->slots; slot-- > 0;)
         g_array_append_val(rank->free_slots, slot);
 
-    cluster->sites[rank->node_site].rank = index;
+    cluster->components[rank->node].rank = index;
     for (uint32_t gpu = 0; gpu < has->gpus; gpu++)
-        cluster->sites[first_gpu_site + gpu] =
-            (Site){.node_site = rank->node_site, .rank = index, .gpu = gpu};
+        cluster->components[first_gpu + gpu] =
+            (ClusterComponent){.node = rank->node, .rank = index, .gpu = gpu};
 }
 
 Cluster *cluster_new(const SchedRank *ranks, uint32_t n_ranks)
@@ -38,16 +38,16 @@ Cluster *cluster_new(const SchedRank *ranks, uint32_t n_ranks)
         .ranks = g_new(ClusterRank, n_ranks),
         .n_ranks = n_ranks,
         .n_awaited = n_ranks,
-        .sites = g_new0(Site, 1 + nodes + gpus),
-        .last_node_site = nodes,
-        .last_site = nodes + gpus,
+        .components = g_new0(ClusterComponent, 1 + nodes + gpus),
+        .last_node = nodes,
+        .last_component = nodes + gpus,
         .locks = g_hash_table_new(g_str_hash, g_str_equal),
     };
-    for (uint32_t site = 1; site <= nodes; site++)
-        cluster->sites[site] =
-            (Site){.node_site = site, .locks = g_hash_table_new(g_str_hash, g_str_equal)};
-    for (uint32_t i = 0, site = nodes + 1; i < n_ranks; site += ranks[i++].gpus)
-        add_rank(cluster, i, &ranks[i], site);
+    for (uint32_t component = 1; component <= nodes; component++)
+        cluster->components[component] = (ClusterComponent){
+            .node = component, .locks = g_hash_table_new(g_str_hash, g_str_equal)};
+    for (uint32_t i = 0, component = nodes + 1; i < n_ranks; component += ranks[i++].gpus)
+        add_rank(cluster, i, &ranks[i], component);
     return cluster;
 }
 
@@ -55,13 +55,13 @@ void cluster_free(Cluster *cluster)
 {
     for (uint32_t i = 0; i < cluster->n_ranks; i++) {
         g_array_unref(cluster->ranks[i].free_slots);
-        g_free(cluster->ranks[i].slot_site);
+        g_free(cluster->ranks[i].slot_ran_on);
     }
-    for (uint32_t site = 1; site <= cluster->last_node_site; site++)
-        g_hash_table_unref(cluster->sites[site].locks);
+    for (uint32_t component = 1; component <= cluster->last_node; component++)
+        g_hash_table_unref(cluster->components[component].locks);
     g_hash_table_unref(cluster->locks);
     g_free(cluster->ranks);
-    g_free(cluster->sites);
+    g_free(cluster->components);
     g_free(cluster);
 }
 
@@ -86,7 +86,7 @@ void cluster_rank_ready(Cluster *cluster, uint32_t index, const uint32_t *bad_gp
     rank->state = RANK_READY;
     for (uint32_t i = 0; i < n_bad; i++) {
         if (bad_gpus[i] < rank->has.gpus)
-            cluster->sites[rank->first_gpu_site + bad_gpus[i]].drained = true;
+            cluster->components[rank->first_gpu + bad_gpus[i]].drained = true;
     }
     recount(cluster);
 }
@@ -101,7 +101,7 @@ void cluster_rank_lost(Cluster *cluster, uint32_t index)
 
 bool cluster_has_gpus(const Cluster *cluster)
 {
-    return cluster->last_site > cluster->last_node_site;
+    return cluster->last_component > cluster->last_node;
 }
 
 bool cluster_shares_gpus(const Cluster *cluster)
@@ -150,74 +150,75 @@ char *cluster_explain_shortage(const Cluster *cluster, const Tf__Needs *needs)
                            wanted, needs->cpus, needs->memory_mb);
 }
 
-uint32_t cluster_last_site(const Cluster *cluster)
+uint32_t cluster_last_component(const Cluster *cluster)
 {
-    return cluster->last_site;
+    return cluster->last_component;
 }
 
-uint32_t cluster_node_site(const Cluster *cluster, uint32_t site)
+uint32_t cluster_node_of(const Cluster *cluster, uint32_t component)
 {
-    return cluster->sites[site].node_site;
+    return cluster->components[component].node;
 }
 
-uint32_t cluster_site_rank(const Cluster *cluster, uint32_t site, const uint32_t **gpu)
+uint32_t cluster_component_rank(const Cluster *cluster, uint32_t component, const uint32_t **gpu)
 {
-    *gpu = site > cluster->last_node_site ? &cluster->sites[site].gpu : NULL;
-    return cluster->sites[site].rank;
+    *gpu = component > cluster->last_node ? &cluster->components[component].gpu : NULL;
+    return cluster->components[component].rank;
 }
 
-bool cluster_booking_uses(const Cluster *cluster, const Booking *booking, uint32_t site)
+bool cluster_booking_uses(const Cluster *cluster, const Booking *booking, uint32_t component)
 {
     const ClusterRank *rank = &cluster->ranks[booking->rank];
     for (uint32_t i = 0; i < booking->n_gpus; i++) {
-        if (rank->first_gpu_site + booking->gpus[i] == site)
+        if (rank->first_gpu + booking->gpus[i] == component)
             return true;
     }
-    return rank->node_site == site;
+    return rank->node == component;
 }
 
 void cluster_note_failure(Cluster *cluster, const Booking *booking)
 {
-    uint32_t first = cluster->ranks[booking->rank].first_gpu_site;
+    uint32_t first = cluster->ranks[booking->rank].first_gpu;
     cluster->failures++;
     for (uint32_t i = 0; i < booking->n_gpus; i++)
-        cluster->sites[first + booking->gpus[i]].failed_at = cluster->failures;
+        cluster->components[first + booking->gpus[i]].failed_at = cluster->failures;
 }
 
-void cluster_set_trust(Cluster *cluster, uint32_t site, SiteTrust trust)
+void cluster_set_trust(Cluster *cluster, uint32_t component, Trust trust)
 {
-    cluster->sites[site].trust = trust;
+    cluster->components[component].trust = trust;
 }
 
-bool cluster_is_drained(const Cluster *cluster, uint32_t site)
+bool cluster_is_drained(const Cluster *cluster, uint32_t component)
 {
-    return cluster->sites[site].drained || cluster->sites[cluster->sites[site].node_site].drained;
+    return cluster->components[component].drained ||
+           cluster->components[cluster->components[component].node].drained;
 }
 
 static bool has_gpu_left(const Cluster *cluster, const ClusterRank *rank)
 {
     for (uint32_t gpu = 0; gpu < rank->has.gpus; gpu++) {
-        if (!cluster->sites[rank->first_gpu_site + gpu].drained)
+        if (!cluster->components[rank->first_gpu + gpu].drained)
             return true;
     }
     return false;
 }
 
-bool cluster_node_has_gpus(const Cluster *cluster, uint32_t site)
+bool cluster_node_has_gpus(const Cluster *cluster, uint32_t component)
 {
     for (uint32_t i = 0; i < cluster->n_ranks; i++) {
         const ClusterRank *rank = &cluster->ranks[i];
-        if (rank->node_site == cluster_node_site(cluster, site) && has_gpu_left(cluster, rank))
+        if (rank->node == cluster_node_of(cluster, component) && has_gpu_left(cluster, rank))
             return true;
     }
     return false;
 }
 
-bool cluster_drain(Cluster *cluster, uint32_t site)
+bool cluster_drain(Cluster *cluster, uint32_t component)
 {
-    if (cluster_is_drained(cluster, site))
+    if (cluster_is_drained(cluster, component))
         return false;
-    cluster->sites[site].drained = true;
+    cluster->components[component].drained = true;
     for (uint32_t i = 0; i < cluster->n_ranks; i++) {
         const ClusterRank *rank = &cluster->ranks[i];
         if (rank_gets_work(cluster, rank) &&
@@ -226,6 +227,6 @@ bool cluster_drain(Cluster *cluster, uint32_t site)
             return true;
         }
     }
-    cluster->sites[site].drained = false;
+    cluster->components[component].drained = false;
     return false;
 }

@@ -1,231 +1,408 @@
-/* batch.c - sorts a round's tests into batches, each of which can share a process. */
-#include "runner/sched/state.h"
+#include "runner/sched/dispatch/batches.h"
 
-/* A test is long, and starts before the others of its suite, if it is expected to take this long
- * and this share of the time that the run has left. */
-static const double LONG_TEST_US = 500e3;
-static const double LONG_TEST_SHARE = 0.05;
+#include "runner/sched/base/tuning.h"
+#include "runner/sched/dispatch/ranges.h"
 
-/* Retries that take more than this many loads are worth splitting, so they keep half the cluster.
- */
-static const double MUCH_AGAIN_LOADS = 4;
+struct Batch {
+    SlotRequest request;
+    GSequenceIter *waits; /* Its handle in Waiting, while it wants a task. */
+    GList joinable;       /* Its link in Batches.joinable; `data` is NULL while it is not there. */
+    TestPool pool;
+};
 
-Batch *batch_new(Sched *sched, Suite *suite, const Demand *demand, Tier tier)
+typedef struct {
+    GSList *batches;
+    bool lists_differ; /* Two of its loads collected different tests, so it is split no further. */
+} SuiteBatches;
+
+struct Batches {
+    BatchInputs in;
+    Waiting *waiting;
+    SuiteBatches *of;
+    GQueue joinable;
+    uint64_t next_serial;
+};
+
+Batches *batches_new(BatchInputs inputs, Waiting *waiting)
 {
-    Batch *batch = g_new(Batch, 1);
-    *batch = (Batch){
+    Batches *batches = g_new(Batches, 1);
+    *batches = (Batches){.in = inputs, .waiting = waiting};
+    batches->of = g_new0(SuiteBatches, suites_totals(inputs.suites).suites);
+    return batches;
+}
+
+static Batch *batch_new(Batches *batches, uint32_t suite, const Demand *demand, Tier tier)
+{
+    Batch *batch = g_new0(Batch, 1);
+    batch->request = (SlotRequest){
+        .batch = batch,
+        .demand = waiting_intern(batches->waiting, demand),
+        .spec = suites_get(batches->in.suites, suite)->spec,
         .suite = suite,
-        .line = line_for(sched, demand),
         .tier = tier,
-        .serial = sched->next_serial++,
-        .trial_site = demand->only_site,
-        .long_tests = SPANS_INIT(&suite->weights),
-        .pool = SPANS_INIT(&suite->weights),
+        .serial = batches->next_serial++,
     };
-    suite->batches = g_slist_append(suite->batches, batch);
+    batch->pool = pool_empty(estimate_of(batches->in.estimates, suite));
+    batches->of[suite].batches = g_slist_append(batches->of[suite].batches, batch);
     return batch;
 }
 
-void batch_free(Batch *batch)
+static void batch_free(Batch *batch)
 {
-    spans_clear(&batch->long_tests);
-    spans_clear(&batch->pool);
+    pool_drop_tests(&batch->pool);
     g_free(batch);
 }
 
-void batch_add(Batch *batch, uint32_t test)
+void batches_free(Batches *batches)
 {
-    spans_append(&batch->pool, (Range){test, 1});
-    batch->left++;
+    for (uint32_t i = 0; i < suites_totals(batches->in.suites).suites; i++)
+        g_slist_free_full(batches->of[i].batches, (GDestroyNotify)batch_free);
+    g_free(batches->of);
+    g_free(batches);
 }
 
-void batch_drop_tests(Batch *batch)
+static bool is_probe(const Batch *batch)
 {
-    spans_clear(&batch->long_tests);
-    spans_clear(&batch->pool);
-    for (GList *link = batch->tasks.head; link; link = link->next) {
-        SchedTask *task = link->data;
-        spans_clear(&task->reserved);
-        spans_clear(&task->assigned);
-    }
-    batch->left = 0;
+    return batch->request.demand->only_on != NO_COMPONENT;
 }
 
-static bool has_work(const Batch *batch)
+static bool is_unsplit(const Batches *batches, const Batch *batch)
 {
-    return batch->left || (!batch->suite->listed && batch->suite->stage == SUITE_OPEN);
+    return batch->request.spec->no_split || batches->of[batch->request.suite].lists_differ;
 }
 
-bool batch_is_spent(const Batch *batch)
+/* Waiting for a slot */
+
+static bool has_work(const Batches *batches, const Batch *batch)
 {
-    return !has_work(batch) && !batch->tasks.length;
+    const SuiteStanding *suite = suites_get(batches->in.suites, batch->request.suite);
+    return batch->pool.left || (!suite->listed && suite->stage == STAGE_OPEN);
 }
 
-static bool wants_task(const Batch *batch)
+static bool wants_task(const Batches *batches, const Batch *batch)
 {
-    const Suite *suite = batch->suite;
-    bool one_at_a_time = suite->spec->no_split || suite->unsplit || suite->futile >= MOST_FUTILE;
-    if (!has_work(batch) || (one_at_a_time && suite->n_tasks))
+    const TestPool *pool = &batch->pool;
+    uint32_t suite = batch->request.suite;
+    bool one_at_a_time =
+        is_unsplit(batches, batch) || retry_futile_tasks(batches->in.retries, suite) >= MOST_FUTILE;
+    if (!has_work(batches, batch) || (one_at_a_time && tasks_of_suite(batches->in.tasks, suite)))
         return false;
-    if (!suite->listed || batch->trial_site)
-        return !batch->tasks.length;
-    uint32_t unclaimed = batch->pool.count + batch->long_tests.count;
-    if (suite->spec->process_per_test)
-        return unclaimed > batch->n_loading;
-    return unclaimed && !batch->n_loading && !batch->n_running;
+    if (!pool->estimate->listed || is_probe(batch))
+        return !pool->leases.length;
+    uint32_t unclaimed = pool->unclaimed.count + pool->long_tests.count;
+    if (batch->request.spec->process_per_test)
+        return unclaimed > pool->n_loading;
+    return unclaimed && !pool->n_loading && !pool->n_running;
 }
 
-void batch_update(Sched *sched, Batch *batch)
+static void set_waiting(Batches *batches, Batch *batch, bool waits)
 {
-    const Suite *suite = batch->suite;
-    if (wants_task(batch))
-        line_enter(sched, batch);
-    else
-        line_leave(sched, batch);
+    if (waits && !batch->waits)
+        batch->waits = waiting_add(batches->waiting, &batch->request);
+    else if (!waits && batch->waits)
+        waiting_remove(batches->waiting, g_steal_pointer(&batch->waits));
+}
 
-    uint32_t tests = suite->listed ? batch->left : suite->spec->expected_tests;
-    bool joinable = has_work(batch) && batch->tasks.length && tests > 1;
+static void update_batch(Batches *batches, Batch *batch)
+{
+    const TestPool *pool = &batch->pool;
+    set_waiting(batches, batch, wants_task(batches, batch));
+
+    uint32_t tests = pool->estimate->listed ? pool->left : batch->request.spec->expected_tests;
+    bool joinable = has_work(batches, batch) && pool->leases.length && tests > 1;
     if (joinable && !batch->joinable.data) {
         batch->joinable.data = batch;
-        g_queue_push_tail_link(&sched->joinable, &batch->joinable);
+        g_queue_push_tail_link(&batches->joinable, &batch->joinable);
     } else if (!joinable && batch->joinable.data) {
-        g_queue_unlink(&sched->joinable, &batch->joinable);
+        g_queue_unlink(&batches->joinable, &batch->joinable);
         batch->joinable.data = NULL;
     }
 }
 
-static void change_demand(Sched *sched, Batch *batch, const Demand *demand)
+void batches_update(Batches *batches, uint32_t suite)
 {
-    line_leave(sched, batch);
-    batch->line = line_for(sched, demand);
-}
-
-/* Whether avoiding all the sites is about as good as avoiding just the one. */
-static bool leaves_room(const Sched *sched, const Suite *suite, const Demand *all,
-                        const Demand *one)
-{
-    const Cluster *cluster = sched->cluster;
-    if (cluster_distance(cluster, all) < cluster_distance(cluster, one))
-        return false;
-    return suite->again_us < MUCH_AGAIN_LOADS * estimate_load_us(sched, suite) ||
-           2 * cluster_reach(cluster, all) > cluster_reach(cluster, one);
-}
-
-/* Adds a site to those that the batch avoids, if that leaves it room. */
-static bool also_avoid(Sched *sched, Batch *batch, uint32_t site)
-{
-    Demand all = batch->line->demand, one = all;
-    g_autofree uint32_t *sites = g_new(uint32_t, all.n_avoid + 1);
-    for (uint32_t i = 0; i < all.n_avoid; i++) {
-        if (all.avoid[i] == site)
-            return true;
-        sites[i] = all.avoid[i];
+    for (GSList *link = batches->of[suite].batches, *next; link; link = next) {
+        next = link->next;
+        Batch *batch = link->data;
+        update_batch(batches, batch);
+        if (!has_work(batches, batch) && !batch->pool.leases.length) {
+            batches->of[suite].batches = g_slist_delete_link(batches->of[suite].batches, link);
+            batch_free(batch);
+        }
     }
-    sites[all.n_avoid++] = site;
-    all.avoid = sites;
-    one.avoid = &site;
-    one.n_avoid = 1;
-    if (!leaves_room(sched, batch->suite, &all, &one))
+}
+
+/* Keeping away from components */
+
+static void change_demand(Batches *batches, Batch *batch, const Demand *demand)
+{
+    set_waiting(batches, batch, false);
+    batch->request.demand = waiting_intern(batches->waiting, demand);
+}
+
+/* Adds a component to those that the batch avoids, unless that leaves it too little room. */
+static bool also_avoid(Batches *batches, Batch *batch, uint32_t component)
+{
+    uint32_t suite = batch->request.suite;
+    Demand all = *batch->request.demand;
+    g_autofree uint32_t *components = g_new(uint32_t, all.n_avoid + 1);
+    for (uint32_t i = 0; i < all.n_avoid; i++) {
+        if (all.avoid[i] == component)
+            return true;
+        components[i] = all.avoid[i];
+    }
+    components[all.n_avoid++] = component;
+    all.avoid = components;
+    double load_us = estimate_load_us(batches->in.estimates, suite);
+    if (!retry_may_share(batches->in.retries, suite, &all, load_us))
         return false;
-    change_demand(sched, batch, &all);
+    change_demand(batches, batch, &all);
     return true;
 }
 
-void batch_avoid(Sched *sched, Batch *batch, uint32_t site)
+void batches_avoid(Batches *batches, Batch *batch, uint32_t component)
 {
-    if (also_avoid(sched, batch, site))
+    if (also_avoid(batches, batch, component))
         return;
-    Demand demand = batch->line->demand;
-    demand.avoid = &site;
+    Demand demand = *batch->request.demand;
+    demand.avoid = &component;
     demand.n_avoid = 1;
-    change_demand(sched, batch, &demand);
+    change_demand(batches, batch, &demand);
 }
+
+/* Rounds */
 
 /* Whether the batch is of this round: it has been given tests, or it is bringing the list. */
 static bool is_being_planned(const Batch *batch)
 {
-    return !batch->trial_site && (batch->left || batch->spent_us == 0);
+    return !is_probe(batch) && (batch->pool.left || batch->pool.spent_us == 0);
 }
 
-static Batch *batch_for(Sched *sched, Suite *suite, const Demand *demand, uint32_t site, Tier tier)
+static Batch *batch_for(Batches *batches, uint32_t suite, NextAttempt next, Tier tier)
 {
-    for (GSList *link = suite->batches; link; link = link->next) {
+    for (GSList *link = batches->of[suite].batches; link; link = link->next) {
         Batch *batch = link->data;
-        const Demand *has = &batch->line->demand;
-        if (is_being_planned(batch) && has->gpus == demand->gpus && has->alone == demand->alone &&
-            (site == NO_SITE || also_avoid(sched, batch, site)))
+        const Demand *has = batch->request.demand;
+        if (is_being_planned(batch) && has->gpus == next.gpus && has->alone == next.alone &&
+            (!next.avoid || also_avoid(batches, batch, next.avoid)))
             return batch;
     }
-    Batch *batch = batch_new(sched, suite, demand, tier);
-    if (site != NO_SITE)
-        batch_avoid(sched, batch, site);
-    return batch;
+    Demand demand = {
+        .needs = suites_get(batches->in.suites, suite)->spec->needs,
+        .gpus = next.gpus,
+        .alone = next.alone,
+        .avoid = &next.avoid,
+        .n_avoid = next.avoid != NO_COMPONENT,
+    };
+    return batch_new(batches, suite, &demand, tier);
 }
 
-static int compare_longest_first(const void *a, const void *b, void *weights)
+static void put_long_tests_first(Batches *batches, uint32_t suite, int64_t now_ms)
 {
-    uint64_t x = weights_of(weights, (Range){*(const uint32_t *)a, 1});
-    uint64_t y = weights_of(weights, (Range){*(const uint32_t *)b, 1});
-    return (x < y) - (x > y);
-}
-
-static void pick_long_tests(Batch *batch, double long_us)
-{
-    Weights *weights = &batch->suite->weights;
-    g_autoptr(GArray) tests = g_array_new(false, false, sizeof(uint32_t));
-    Spans rest = SPANS_INIT(weights);
-    for (GList *link = batch->pool.ranges.head; link; link = link->next) {
-        const Range *range = link->data;
-        for (uint32_t test = range->first; test < range->first + range->count; test++) {
-            if ((double)weights_of(weights, (Range){test, 1}) >= long_us)
-                g_array_append_val(tests, test);
-            else
-                spans_append(&rest, (Range){test, 1});
-        }
-    }
-    spans_clear(&batch->pool);
-    batch->pool = rest;
-    g_array_sort_with_data(tests, compare_longest_first, weights);
-    for (uint32_t i = 0; i < tests->len; i++)
-        spans_append(&batch->long_tests, (Range){g_array_index(tests, uint32_t, i), 1});
-}
-
-static void put_long_tests_first(Sched *sched, Suite *suite)
-{
+    const SuiteEstimate *estimate = estimate_of(batches->in.estimates, suite);
     /* With one slot nothing is gained, so the collected order is kept. */
-    if (!suite->weights.sums_us || suite->count < 2 || suite->spec->no_split ||
-        cluster_slots(sched->cluster) < 2)
+    if (!estimate->weights.sums_us || suites_get(batches->in.suites, suite)->count < 2 ||
+        estimate->spec->no_split || cluster_slots(batches->in.cluster) < 2)
         return;
-    double left_us = 1e3 * (double)estimate_left_ms(sched, sched->now_ms);
-    for (GSList *link = suite->batches; link; link = link->next) {
-        if (is_being_planned(link->data))
-            pick_long_tests(link->data, MAX(LONG_TEST_US, LONG_TEST_SHARE * left_us));
+    double left_us = 1e3 * (double)batches_left_ms(batches, now_ms);
+    for (GSList *link = batches->of[suite].batches; link; link = link->next) {
+        Batch *batch = link->data;
+        if (is_being_planned(batch))
+            pool_pick_long_tests(&batch->pool, MAX(LONG_TEST_US, LONG_TEST_SHARE * left_us));
     }
 }
 
-void batches_plan_round(Sched *sched, Suite *suite, Tier tier)
+static void plan_round(Batches *batches, uint32_t suite, Tier tier, int64_t now_ms)
+{
+    NextAttempt last = {0};
+    Batch *batch = NULL;
+    for (uint32_t test = 0; test < suites_get(batches->in.suites, suite)->count; test++) {
+        if (suites_test_is_final(batches->in.suites, suite, test))
+            continue;
+        NextAttempt next = retry_next_attempt(batches->in.retries, suite, test);
+        if (!batch || next.gpus != last.gpus || next.alone != last.alone ||
+            next.avoid != last.avoid)
+            batch = batch_for(batches, suite, next, tier);
+        last = next;
+        pool_add(&batch->pool, test);
+    }
+    put_long_tests_first(batches, suite, now_ms);
+}
+
+/* Such suites go first: the cluster is emptiest at the start, and chains take longest. */
+static bool is_hard_to_place(const Cluster *cluster, const SuiteStanding *suite)
 {
     const Tf__Needs *needs = suite->spec->needs;
-    bool has_company = cluster_shares_gpus(sched->cluster) && !needs->no_gpu &&
-                       !needs->alone_on_gpus && !needs->alone_on_node;
-    Demand demand = {.needs = needs};
-    uint32_t site = NO_SITE;
-    Batch *batch = NULL;
-    for (uint32_t test = 0; test < suite->count; test++) {
-        if (suite->flags[test] & TEST_FINAL)
-            continue;
-        Tries history = suite->history ? suite->history[test] : (Tries){0};
-        bool alone = has_company && (suite->flags[test] & TEST_ALONE);
-        if (!batch || history.gpus != demand.gpus || alone != demand.alone ||
-            history.site != site) {
-            demand.gpus = history.gpus;
-            demand.alone = alone;
-            site = history.site;
-            batch = batch_for(sched, suite, &demand, site, tier);
-        }
-        batch_add(batch, test);
-        suite->round_left++;
+    bool wide = MAX(needs->cpus, needs->cpus_up_to) > 1 ||
+                (cluster_has_gpus(cluster) && MAX(needs->gpus, needs->gpus_up_to) > 1) ||
+                (cluster_shares_gpus(cluster) && needs->alone_on_gpus);
+    return wide || needs->alone_on_node || needs->memory_mb || needs->n_node_locks ||
+           needs->n_run_locks || suite->has_followers;
+}
+
+void batches_open(Batches *batches, uint32_t suite, int64_t now_ms)
+{
+    const SuiteStanding *is = suites_get(batches->in.suites, suite);
+    Tier tier = is_hard_to_place(batches->in.cluster, is) ? TIER_HARD_TO_PLACE : TIER_ORDINARY;
+    if (is->listed)
+        plan_round(batches, suite, tier, now_ms);
+    else
+        batch_new(batches, suite, &(Demand){.needs = is->spec->needs}, tier);
+}
+
+bool batches_round_has_tests(const Batches *batches, uint32_t suite)
+{
+    for (GSList *link = batches->of[suite].batches; link; link = link->next) {
+        const Batch *batch = link->data;
+        if (batch->pool.left && !is_probe(batch))
+            return true;
     }
-    put_long_tests_first(sched, suite);
-    suite->again_us = 0;
+    return false;
+}
+
+bool batches_next_round(Batches *batches, uint32_t suite, int64_t now_ms)
+{
+    const SuiteStanding *is = suites_get(batches->in.suites, suite);
+    if (!is->listed || is->stage != STAGE_OPEN || batches_round_has_tests(batches, suite))
+        return false;
+    plan_round(batches, suite, TIER_BEGUN, now_ms);
+    return true;
+}
+
+void batches_add_probe(Batches *batches, uint32_t suite, uint32_t test, uint32_t component)
+{
+    Demand demand = retry_probe_demand(batches->in.retries, suite, test, component);
+    Batch *batch = batch_new(batches, suite, &demand, TIER_PROBE);
+    pool_add(&batch->pool, test);
+    update_batch(batches, batch);
+}
+
+void batches_give_up(Batches *batches, uint32_t suite, SchedStep *step)
+{
+    for (GSList *link = batches->of[suite].batches; link; link = link->next) {
+        Batch *batch = link->data;
+        if (is_probe(batch))
+            continue;
+        pool_drop_tests(&batch->pool);
+        for (GList *in = batch->pool.leases.head; in; in = in->next)
+            lease_cancel(in->data, step);
+    }
+}
+
+void batches_cancel_needless_loads(Batches *batches, uint32_t suite, SchedStep *step)
+{
+    if (!suites_get(batches->in.suites, suite)->listed)
+        return;
+    for (GSList *link = batches->of[suite].batches; link; link = link->next) {
+        const TestPool *pool = &((Batch *)link->data)->pool;
+        for (GList *in = pool->leases.head; in && !pool->left && pool->n_loading; in = in->next) {
+            Lease *lease = in->data;
+            if (lease->stage == LEASE_LOADING)
+                lease_cancel(lease, step);
+        }
+    }
+}
+
+/* Tasks */
+
+void batches_attach(Batch *batch, SchedTask *task, int64_t now_ms)
+{
+    task->batch = batch;
+    task->lease = lease_new(&batch->pool, task, now_ms);
+    waiting_count_task(task->booking.demand, 1);
+}
+
+/* Whether the task and one that already runs the batch would not be working from the same list. */
+static bool would_mix_lists(const Lease *lease)
+{
+    for (GList *link = lease->pool->leases.head; link; link = link->next) {
+        const Lease *other = link->data;
+        bool runs = other->stage == LEASE_RUNNING || other->assigned.count;
+        if (other != lease && runs && (lease->own_list || other->own_list))
+            return true;
+    }
+    return false;
+}
+
+void batches_begin_tests(Batches *batches, const SchedTask *task, SchedStep *step)
+{
+    Lease *lease = task->lease;
+    if (lease->stage != LEASE_LOADING)
+        return;
+    lease_set_stage(lease, LEASE_RUNNING);
+    lease->since_ms = step->now_ms;
+    /* Processes that run one test each share nothing, so their lists need not agree. */
+    bool shares = !task->batch->request.spec->process_per_test && !is_probe(task->batch);
+    batches->of[task->suite].lists_differ |= shares && lease->own_list;
+    if (shares && batches->of[task->suite].lists_differ && would_mix_lists(lease))
+        lease_finish(lease, step);
+    else
+        ranges_hand_out(lease, cluster_slots(batches->in.cluster), step);
+}
+
+TestPool *batches_detach(SchedTask *task)
+{
+    Batch *batch = task->batch;
+    waiting_count_task(task->booking.demand, -1);
+    lease_free(task->lease);
+    if (!batch->waits)
+        batch->request.tier = MIN(batch->request.tier, TIER_BEGUN);
+    return &batch->pool;
+}
+
+WorkLeft batches_work_left(const Batches *batches, const SchedTask *task)
+{
+    WorkLeft left = {.batch_has_tests = task->batch->pool.left > 0};
+    for (GSList *link = batches->of[task->suite].batches; link; link = link->next) {
+        const Batch *batch = link->data;
+        for (GList *in = batch->pool.leases.head; in && !is_probe(batch); in = in->next) {
+            const Lease *lease = in->data;
+            left.has_task_at_work |= lease->stage <= LEASE_RUNNING || lease->assigned.count;
+        }
+    }
+    return left;
+}
+
+/* What free slots need to know */
+
+const SlotRequest *batches_request(const Batch *batch)
+{
+    return &batch->request;
+}
+
+const GList *batches_joinable(const Batches *batches)
+{
+    return batches->joinable.head;
+}
+
+bool batches_is_joinable(const Batch *batch)
+{
+    return batch->joinable.data != NULL;
+}
+
+Outlook batches_outlook(const Batches *batches, const Batch *batch, int64_t now_ms)
+{
+    uint32_t suite = batch->request.suite;
+    Outlook outlook =
+        outlook_of(&batch->pool, estimate_load_us(batches->in.estimates, suite), now_ms);
+    outlook.worth_joining &= !is_unsplit(batches, batch) && !batch->waits &&
+                             !batch->request.spec->process_per_test &&
+                             !retry_futile_tasks(batches->in.retries, suite) &&
+                             !retry_load_failed_on(batches->in.retries, suite);
+    return outlook;
+}
+
+int64_t batches_left_ms(const Batches *batches, int64_t now_ms)
+{
+    uint32_t slots = cluster_slots(batches->in.cluster);
+    if (!slots || !estimate_has_data(batches->in.estimates))
+        return -1;
+    double us = estimate_not_begun_us(batches->in.estimates), longest_us = 0;
+    for (GList *link = batches->joinable.head; link; link = link->next) {
+        double work_us = batches_outlook(batches, link->data, now_ms).work_us;
+        us += work_us;
+        if (is_unsplit(batches, link->data))
+            longest_us = MAX(longest_us, work_us);
+    }
+    return (int64_t)(MAX(us / slots, longest_us) / 1e3);
 }

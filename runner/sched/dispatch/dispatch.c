@@ -1,133 +1,116 @@
-/* choose.c - whether a free slot starts a waiting batch, joins a running one, or stays idle. */
-#include "runner/sched/state.h"
+#include "runner/sched/dispatch/dispatch.h"
 
-/* A slot joins if it would then run tests for at least this many times its load. */
-static const double LEAST_GAIN = 0.5;
+#include "runner/sched/base/tuning.h"
+#include "runner/sched/cluster/booking.h"
 
-/* A batch that would end after the rest of the run is joined before new suites start. But a suite
- * that may hold a test of this share of the run's remaining time starts first. */
-static const double URGENT_SHARE = 0.15;
-
-/* Without timings, a batch's further loads may cost this many times the test time seen so far. One
- * slow first test does not set the whole cluster loading. */
-static const double MOST_STAKE = 4;
-
-/* Each line that cannot be placed costs a look at every rank, and there may be hundreds. */
-enum { MOST_BLOCKED = 16 };
-
+/* A running batch that is worth joining. */
 typedef struct {
-    Sched *sched;
-    GArray *outlooks; /* Of the batches that are worth joining. */
-    double left_us;   /* Until the run ends, if all slots stay busy. */
-    GQueue blocked;   /* Lines that were set aside. */
-} Choice;
+    const Batch *batch;
+    double end_us;
+} JoinCandidate;
 
-static bool may_be_split(const Batch *batch)
-{
-    const Suite *suite = batch->suite;
-    return !suite->spec->no_split && !suite->spec->process_per_test && !suite->unsplit &&
-           !suite->futile && !suite->load.fails && !batch->place;
-}
-
-static bool is_worth_joining(const Outlook *outlook)
-{
-    const Suite *suite = outlook->batch->suite;
-    if (!outlook->tasks || !outlook->waiting || !may_be_split(outlook->batch))
-        return false;
-    if (suite->listed && !suite->timed &&
-        outlook->tasks * outlook->load_us > MOST_STAKE * outlook->seen_us)
-        return false;
-    return outlook->spare_us / (outlook->tasks + 1) >= LEAST_GAIN * outlook->load_us;
-}
-
-static double time_to_end_us(const Outlook *outlook)
-{
-    return (outlook->waiting_us + outlook->begun_us) / outlook->tasks + outlook->risk_us;
-}
+struct DispatchPass {
+    const Batches *batches;
+    const Estimates *estimates;
+    Waiting *waiting;
+    Cluster *cluster;
+    int64_t now_ms;
+    uint32_t blocks_left; /* How many more queues may turn out to be blocked. */
+    double left_us;       /* Until the run ends, if all slots stay busy. */
+    GArray *candidates;   /* Of JoinCandidate. */
+    const Batch *latest;  /* It has got a task since it was last considered. */
+};
 
 /* Returns the work that the batch has left. */
-static double consider(Choice *choice, Batch *batch)
+static double consider(DispatchPass *dispatch, const Batch *batch)
 {
-    Outlook outlook = estimate_outlook(choice->sched, batch, choice->sched->now_ms);
-    if (is_worth_joining(&outlook))
-        g_array_append_val(choice->outlooks, outlook);
-    return outlook.waiting_us + outlook.begun_us;
+    Outlook outlook = batches_outlook(dispatch->batches, batch, dispatch->now_ms);
+    JoinCandidate candidate = {batch, outlook.end_us};
+    if (outlook.worth_joining)
+        g_array_append_val(dispatch->candidates, candidate);
+    return outlook.work_us;
 }
 
-static void survey(Choice *choice)
+DispatchPass *dispatch_new(const Batches *batches, const Estimates *estimates, Waiting *waiting,
+                           Cluster *cluster, int64_t now_ms, bool thorough)
 {
-    Sched *sched = choice->sched;
-    double work_us = estimate_not_begun_us(sched);
-    for (GList *link = sched->joinable.head; link; link = link->next)
-        work_us += consider(choice, link->data);
-    choice->left_us = work_us / cluster_slots(sched->cluster);
+    DispatchPass *dispatch = g_new(DispatchPass, 1);
+    *dispatch = (DispatchPass){
+        .batches = batches,
+        .estimates = estimates,
+        .waiting = waiting,
+        .cluster = cluster,
+        .now_ms = now_ms,
+        .blocks_left = thorough ? UINT32_MAX : MOST_BLOCKED,
+        .candidates = g_array_new(false, false, sizeof(JoinCandidate)),
+    };
+    double work_us = estimate_not_begun_us(estimates);
+    for (const GList *link = batches_joinable(batches); link; link = link->next)
+        work_us += consider(dispatch, link->data);
+    dispatch->left_us = work_us / cluster_slots(cluster);
+    return dispatch;
 }
 
-/* The batch that would end last. */
-static Outlook *neediest(const Choice *choice)
+void dispatch_free(DispatchPass *dispatch)
 {
-    Outlook *best = NULL;
-    for (uint32_t i = 0; i < choice->outlooks->len; i++) {
-        Outlook *outlook = &g_array_index(choice->outlooks, Outlook, i);
-        if (!best || time_to_end_us(outlook) > time_to_end_us(best))
-            best = outlook;
+    booking_drop_reservations(dispatch->cluster);
+    waiting_unblock_all(dispatch->waiting);
+    g_array_unref(dispatch->candidates);
+    g_free(dispatch);
+}
+
+/* Returns the candidate that would end last, or NULL. */
+static JoinCandidate *last_to_end(const DispatchPass *dispatch)
+{
+    JoinCandidate *last = NULL;
+    for (uint32_t i = 0; i < dispatch->candidates->len; i++) {
+        JoinCandidate *candidate = &g_array_index(dispatch->candidates, JoinCandidate, i);
+        if (!last || candidate->end_us > last->end_us)
+            last = candidate;
     }
-    return best;
+    return last;
 }
 
-static void join(Choice *choice, Outlook *outlook)
+static bool goes_first(const DispatchPass *dispatch, const SlotRequest *waiting,
+                       const JoinCandidate *running)
 {
-    Batch *batch = outlook->batch;
-    g_array_remove_index_fast(choice->outlooks, outlook - (Outlook *)choice->outlooks->data);
-    if (sched_task_start(choice->sched, batch))
-        consider(choice, batch);
+    double longest_us = estimate_longest_us(dispatch->estimates, waiting->suite);
+    return running->end_us <= dispatch->left_us || waiting->tier < TIER_ORDINARY ||
+           longest_us > URGENT_SHARE * dispatch->left_us;
 }
 
-static void start(Choice *choice, Batch *batch)
+static void block(DispatchPass *dispatch, const Demand *demand)
 {
-    WaitQueue *line = batch->line;
-    if (sched_task_start(choice->sched, batch)) {
-        if (batch->joinable.data)
-            consider(choice, batch);
-        return;
+    /* A queue that has a task needs no reservation: it is first to ask for that task's place. */
+    if (!waiting_has_tasks(demand))
+        booking_reserve(dispatch->cluster, demand);
+    waiting_block(dispatch->waiting, demand);
+    dispatch->blocks_left--;
+}
+
+const SlotRequest *dispatch_next(DispatchPass *dispatch, Booking *booking)
+{
+    if (dispatch->latest && batches_is_joinable(dispatch->latest))
+        consider(dispatch, dispatch->latest);
+    dispatch->latest = NULL;
+
+    while (cluster_free_slots(dispatch->cluster) && dispatch->blocks_left) {
+        const SlotRequest *request = waiting_first(dispatch->waiting);
+        JoinCandidate *running = last_to_end(dispatch);
+        bool joins = running && !(request && goes_first(dispatch, request, running));
+        if (joins) {
+            request = batches_request(running->batch);
+            g_array_remove_index_fast(dispatch->candidates,
+                                      running - (JoinCandidate *)dispatch->candidates->data);
+        }
+        if (!request)
+            break;
+        if (booking_take(dispatch->cluster, request->demand, booking)) {
+            dispatch->latest = request->batch;
+            return request;
+        }
+        if (!joins)
+            block(dispatch, request->demand);
     }
-    /* A line that has a task needs no hold: it is first to ask for that task's place. */
-    if (!line->n_tasks)
-        cluster_hold(choice->sched->cluster, &line->demand);
-    line_set_aside(line);
-    g_queue_push_head(&choice->blocked, line);
-}
-
-static bool is_urgent(const Choice *choice, const Batch *waiting)
-{
-    double longest_us = estimate_longest_us(choice->sched, waiting->suite);
-    return waiting->tier < TIER_ORDINARY || longest_us > URGENT_SHARE * choice->left_us;
-}
-
-static bool choose_one(Choice *choice)
-{
-    Batch *waiting = lines_first(choice->sched);
-    Outlook *running = neediest(choice);
-    bool pressing = running && time_to_end_us(running) > choice->left_us;
-    if (waiting && (!pressing || is_urgent(choice, waiting)))
-        start(choice, waiting);
-    else if (running)
-        join(choice, running);
-    return waiting || running;
-}
-
-void choose_tasks(Sched *sched, bool thorough)
-{
-    if (!cluster_free_slots(sched->cluster))
-        return;
-    g_autoptr(GArray) outlooks = g_array_new(false, false, sizeof(Outlook));
-    Choice choice = {.sched = sched, .outlooks = outlooks};
-    survey(&choice);
-    while (cluster_free_slots(sched->cluster) &&
-           (thorough || choice.blocked.length < MOST_BLOCKED) && choose_one(&choice))
-        continue;
-
-    cluster_drop_holds(sched->cluster);
-    for (WaitQueue *line; (line = g_queue_pop_head(&choice.blocked));)
-        line_put_back(sched, line);
+    return NULL;
 }

@@ -1,12 +1,5 @@
 #include "runner/sched/dispatch/spans.h"
 
-uint64_t weights_of(const Weights *weights, Range range)
-{
-    if (!weights->sums_us)
-        return weights->each_us * range.count;
-    return weights->sums_us[range.first + range.count] - weights->sums_us[range.first];
-}
-
 static Range *range_new(Range range)
 {
     Range *copy = g_new(Range, 1);

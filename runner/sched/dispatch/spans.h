@@ -1,15 +1,7 @@
 /* spans.h - a sequence of one suite's tests, kept as ranges, that knows how much work it holds. */
 #pragma once
 
-#include "runner/sched/sched.h"
-
-/* How long a suite's tests are expected to take. Every test weighs at least 1. */
-typedef struct {
-    uint64_t *sums_us; /* Entry i adds up the tests before test i. If NULL, each weighs each_us. */
-    uint64_t each_us;
-} Weights;
-
-uint64_t weights_of(const Weights *weights, Range range);
+#include "runner/sched/suites/estimate.h"
 
 /* Start from SPANS_INIT. The weights must not change while it holds tests. */
 typedef struct {

@@ -1,12 +1,49 @@
-/* waiting.c - batches that wait for a slot, in the order in which they get one.
- *
- * Batches with the same demand share a line. When its first cannot be placed, none can, so a
- * hundred thousand suites behind one lock cost one look.
- */
-#include "runner/sched/state.h"
+#include "runner/sched/dispatch/waiting.h"
 
 #include <inttypes.h>
 #include <string.h>
+
+typedef struct {
+    Demand demand; /* It comes first, so that an interned demand leads to its queue. */
+    GSequence *requests;
+    GSequenceIter *place; /* In Waiting.order, while it has requests and is not blocked. */
+    uint32_t n_tasks;
+} WaitQueue;
+
+struct Waiting {
+    GHashTable *queues; /* By a text that stands for the demand. */
+    GSequence *order;   /* Of WaitQueue, by their first requests. */
+    GQueue blocked;
+    uint64_t arrivals;
+};
+
+static WaitQueue *queue_of(const Demand *interned)
+{
+    return (WaitQueue *)interned;
+}
+
+static void queue_free(WaitQueue *queue)
+{
+    g_sequence_free(queue->requests);
+    g_free((uint32_t *)queue->demand.avoid);
+    g_free(queue);
+}
+
+Waiting *waiting_new(void)
+{
+    Waiting *waiting = g_new0(Waiting, 1);
+    waiting->queues =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)queue_free);
+    waiting->order = g_sequence_new(NULL);
+    return waiting;
+}
+
+void waiting_free(Waiting *waiting)
+{
+    g_sequence_free(waiting->order);
+    g_hash_table_unref(waiting->queues);
+    g_free(waiting);
+}
 
 static void append_names(GString *key, char **names, size_t n_names)
 {
@@ -22,7 +59,7 @@ static char *demand_key(const Demand *demand)
     g_string_printf(key, "%d %u %u %u %u %" PRIu64 " %d %d %u %d %u;", needs->no_gpu, needs->gpus,
                     needs->gpus_up_to, needs->cpus, needs->cpus_up_to, needs->memory_mb,
                     needs->alone_on_gpus, needs->alone_on_node, demand->gpus, demand->alone,
-                    demand->only_site);
+                    demand->only_on);
     append_names(key, needs->node_locks, needs->n_node_locks);
     append_names(key, needs->run_locks, needs->n_run_locks);
     for (uint32_t i = 0; i < demand->n_avoid; i++)
@@ -30,28 +67,21 @@ static char *demand_key(const Demand *demand)
     return g_string_free(key, false);
 }
 
-WaitQueue *line_for(Sched *sched, const Demand *demand)
+const Demand *waiting_intern(Waiting *waiting, const Demand *demand)
 {
     g_autofree char *key = demand_key(demand);
-    WaitQueue *line = g_hash_table_lookup(sched->lines, key);
-    if (line)
-        return line;
+    WaitQueue *queue = g_hash_table_lookup(waiting->queues, key);
+    if (queue)
+        return &queue->demand;
 
     uint32_t *avoid = g_new(uint32_t, demand->n_avoid);
     for (uint32_t i = 0; i < demand->n_avoid; i++)
         avoid[i] = demand->avoid[i];
-    line = g_new(WaitQueue, 1);
-    *line = (WaitQueue){.demand = *demand, .batches = g_sequence_new(NULL)};
-    line->demand.avoid = avoid;
-    g_hash_table_insert(sched->lines, g_steal_pointer(&key), line);
-    return line;
-}
-
-void line_free(WaitQueue *line)
-{
-    g_sequence_free(line->batches);
-    g_free((uint32_t *)line->demand.avoid);
-    g_free(line);
+    queue = g_new(WaitQueue, 1);
+    *queue = (WaitQueue){.demand = *demand, .requests = g_sequence_new(NULL)};
+    queue->demand.avoid = avoid;
+    g_hash_table_insert(waiting->queues, g_steal_pointer(&key), queue);
+    return &queue->demand;
 }
 
 /* The longest test counts twice, as it cannot be shared. A suite without timings may be the
@@ -62,10 +92,10 @@ static uint64_t expected_us(const SchedSuite *spec)
     return sum ? sum : UINT64_MAX;
 }
 
-static int compare_batches(const void *a, const void *b, void *unused G_GNUC_UNUSED)
+static int compare_requests(const void *a, const void *b, void *unused G_GNUC_UNUSED)
 {
-    const Batch *x = a, *y = b;
-    const SchedSuite *p = x->suite->spec, *q = y->suite->spec;
+    const SlotRequest *x = a, *y = b;
+    const SchedSuite *p = x->spec, *q = y->spec;
     if (x->tier != y->tier)
         return x->tier < y->tier ? -1 : 1;
     if (expected_us(p) != expected_us(q))
@@ -75,49 +105,71 @@ static int compare_batches(const void *a, const void *b, void *unused G_GNUC_UNU
     return (x->serial > y->serial) - (x->serial < y->serial);
 }
 
-static Batch *first_batch(const WaitQueue *line)
+static const SlotRequest *first_request(const WaitQueue *queue)
 {
-    return g_sequence_get(g_sequence_get_begin_iter(line->batches));
+    return g_sequence_get(g_sequence_get_begin_iter(queue->requests));
 }
 
-static int compare_lines(const void *a, const void *b, void *unused)
+static int compare_queues(const void *a, const void *b, void *unused)
 {
-    return compare_batches(first_batch(a), first_batch(b), unused);
+    return compare_requests(first_request(a), first_request(b), unused);
 }
 
-void line_set_aside(WaitQueue *line)
+/* Puts the queue where its first request now belongs. */
+static void reorder(Waiting *waiting, WaitQueue *queue)
 {
-    g_clear_pointer(&line->place, g_sequence_remove);
+    g_clear_pointer(&queue->place, g_sequence_remove);
+    if (!g_sequence_is_empty(queue->requests))
+        queue->place = g_sequence_insert_sorted(waiting->order, queue, compare_queues, NULL);
 }
 
-void line_put_back(Sched *sched, WaitQueue *line)
+GSequenceIter *waiting_add(Waiting *waiting, const SlotRequest *request)
 {
-    if (!line->place && !g_sequence_is_empty(line->batches))
-        line->place = g_sequence_insert_sorted(sched->waiting, line, compare_lines, NULL);
+    WaitQueue *queue = queue_of(request->demand);
+    GSequenceIter *handle =
+        g_sequence_insert_sorted(queue->requests, (void *)request, compare_requests, NULL);
+    reorder(waiting, queue);
+    waiting->arrivals++;
+    return handle;
 }
 
-void line_enter(Sched *sched, Batch *batch)
+void waiting_remove(Waiting *waiting, GSequenceIter *handle)
 {
-    if (batch->place)
-        return;
-    line_set_aside(batch->line);
-    batch->place = g_sequence_insert_sorted(batch->line->batches, batch, compare_batches, NULL);
-    line_put_back(sched, batch->line);
-    sched->changed = true;
+    const SlotRequest *request = g_sequence_get(handle);
+    g_sequence_remove(handle);
+    reorder(waiting, queue_of(request->demand));
 }
 
-void line_leave(Sched *sched, Batch *batch)
+uint64_t waiting_arrivals(const Waiting *waiting)
 {
-    if (!batch->place)
-        return;
-    line_set_aside(batch->line);
-    g_clear_pointer(&batch->place, g_sequence_remove);
-    line_put_back(sched, batch->line);
+    return waiting->arrivals;
 }
 
-Batch *lines_first(const Sched *sched)
+const SlotRequest *waiting_first(const Waiting *waiting)
 {
-    if (g_sequence_is_empty(sched->waiting))
+    if (g_sequence_is_empty(waiting->order))
         return NULL;
-    return first_batch(g_sequence_get(g_sequence_get_begin_iter(sched->waiting)));
+    return first_request(g_sequence_get(g_sequence_get_begin_iter(waiting->order)));
+}
+
+void waiting_block(Waiting *waiting, const Demand *demand)
+{
+    g_clear_pointer(&queue_of(demand)->place, g_sequence_remove);
+    g_queue_push_head(&waiting->blocked, queue_of(demand));
+}
+
+void waiting_unblock_all(Waiting *waiting)
+{
+    for (WaitQueue *queue; (queue = g_queue_pop_head(&waiting->blocked));)
+        reorder(waiting, queue);
+}
+
+void waiting_count_task(const Demand *demand, int sign)
+{
+    queue_of(demand)->n_tasks += sign;
+}
+
+bool waiting_has_tasks(const Demand *demand)
+{
+    return queue_of(demand)->n_tasks > 0;
 }

@@ -1,107 +1,155 @@
-/* result.c - which attempts are final, and when a suite is hopeless. */
+#include "runner/sched/retry/retry.h"
+
 #include "proto/outcome.h"
 #include "proto/util/limits.h"
-#include "runner/sched/state.h"
+#include "runner/sched/base/tuning.h"
+#include "runner/sched/cluster/booking.h"
 
-static void record(Sched *sched, const SchedTask *task, Range range, bool final)
+/* The attempts so far at one test, or at a suite's load. */
+typedef struct {
+    uint32_t failed_on; /* The component of its latest failure. */
+    uint16_t gpus;      /* It skipped for want of this many. */
+    uint8_t used : 7;   /* The tries that count against its retries. */
+    uint8_t fails : 1;  /* It has a failure that nothing has cleared. */
+} Tries;
+
+typedef struct {
+    Tries *tests;    /* NULL until one of them has to run again. */
+    Tries load;      /* Since the suite last loaded. */
+    double again_us; /* What the tests took that will run again in the next round. */
+    uint32_t futile; /* Tasks in a row that brought no result. */
+
+    uint32_t crashes;    /* In a row, on first tries. */
+    uint32_t crashed_on; /* The component of the first of them. */
+    bool crashes_spread; /* Not all of them were there. */
+} SuiteTries;
+
+struct Retries {
+    const SuiteTable *suites;
+    const Cluster *cluster;
+    SuiteTries *tries;
+};
+
+Retries *retry_new(const SuiteTable *suites, const Cluster *cluster)
 {
-    GArray *actions = sched->actions;
-    if (range.count && actions->len > sched->first_action) {
-        Action *last = &g_array_index(actions, Action, actions->len - 1);
-        if (last->kind == ACTION_RECORD && last->final == final &&
-            last->range.first + last->range.count == range.first) {
-            last->range.count += range.count;
-            return;
-        }
-    }
-    sched_task_order(sched, task, ACTION_RECORD, range);
-    g_array_index(actions, Action, actions->len - 1).final = final;
+    Retries *retries = g_new(Retries, 1);
+    *retries = (Retries){suites, cluster, g_new0(SuiteTries, suites_totals(suites).suites)};
+    return retries;
 }
 
-/* Counts a try that did not pass, and returns whether it was the last. A try on a node or GPU that
+void retry_free(Retries *retries)
+{
+    for (uint32_t i = 0; i < suites_totals(retries->suites).suites; i++)
+        g_free(retries->tries[i].tests);
+    g_free(retries->tries);
+    g_free(retries);
+}
+
+static const SchedSuite *spec_of(const Retries *retries, uint32_t suite)
+{
+    return suites_get(retries->suites, suite)->spec;
+}
+
+static Tries tries_of(const Retries *retries, uint32_t suite, uint32_t test)
+{
+    const Tries *tests = retries->tries[suite].tests;
+    return tests ? tests[test] : (Tries){0};
+}
+
+static Tries *edit_tries(Retries *retries, uint32_t suite, uint32_t test)
+{
+    if (!retries->tries[suite].tests)
+        retries->tries[suite].tests = g_new0(Tries, suites_get(retries->suites, suite)->count);
+    return &retries->tries[suite].tests[test];
+}
+
+static bool could_have_gpus(const Retries *retries, uint32_t suite, uint32_t gpus)
+{
+    Demand more = {.needs = spec_of(retries, suite)->needs, .gpus = gpus};
+    return booking_is_possible(retries->cluster, &more);
+}
+
+void retry_restore(Retries *retries, uint32_t suite, uint32_t test, const SchedPast *past)
+{
+    if (!past->failed_attempts && !past->gpus_wanted)
+        return;
+    Tries *tries = edit_tries(retries, suite, test);
+    tries->fails = past->failed_attempts > 0;
+    tries->used = MIN(past->failed_attempts, LIMIT_RETRIES);
+    /* If this session lacks the GPUs, the test skips again, and that is final. */
+    if (past->gpus_wanted && could_have_gpus(retries, suite, past->gpus_wanted))
+        tries->gpus = past->gpus_wanted;
+}
+
+/* Whether a test runs again */
+
+AttemptShows retry_attempt_shows(const Tf__Attempt *attempt)
+{
+    if (outcome_fails(attempt->outcome, attempt->strict))
+        return SHOWS_FAILURE;
+    return outcome_clears_failure(attempt->outcome, attempt->strict) ? SHOWS_PASS : SHOWS_NEITHER;
+}
+
+/* Counts a try that did not pass, and returns whether another follows. A try on a node or GPU that
  * has since been drained says nothing about the build, and does not count. */
-static bool use_try(Sched *sched, const SchedTask *task, Tries *history)
+static bool use_try(const Retries *retries, const SchedTask *task, Tries *tries)
 {
-    int retries = (int)MIN(task->batch->suite->spec->retries, LIMIT_RETRIES);
+    int allowed = (int)MIN(spec_of(retries, task->suite)->retries, LIMIT_RETRIES);
     bool refund =
-        history->tries && history->site && cluster_is_drained(sched->cluster, history->site);
-    history->tries = MIN(history->tries - refund, retries) + 1;
-    history->fails = true;
-    history->site = task->booking.site;
-    return history->tries > retries && !cluster_is_drained(sched->cluster, history->site);
+        tries->used && tries->failed_on && cluster_is_drained(retries->cluster, tries->failed_on);
+    tries->used = MIN(tries->used - refund, allowed) + 1;
+    tries->fails = true;
+    tries->failed_on = task->booking.component;
+    return tries->used <= allowed || cluster_is_drained(retries->cluster, tries->failed_on);
 }
 
-static bool gets_more_gpus(const Sched *sched, const SchedTask *task, const Tf__Attempt *attempt)
+/* Returns whether the attempt lacked something that the next can have, and notes it for
+ * retry_next_attempt. Such an attempt uses no retry. */
+static bool grant_more(Retries *retries, const SchedTask *task, uint32_t test,
+                       const Tf__Attempt *attempt)
 {
-    const Tf__Needs *needs = task->batch->suite->spec->needs;
-    return attempt->outcome == TF__OUTCOME__SKIPPED && !needs->no_gpu &&
-           attempt->gpus_wanted > task->booking.n_gpus && attempt->gpus_wanted <= UINT16_MAX &&
-           cluster_could_meet(sched->cluster,
-                              &(Demand){.needs = needs, .gpus = attempt->gpus_wanted});
-}
-
-/* Returns whether the attempt is the test's last. */
-static bool judge(Sched *sched, const SchedTask *task, uint32_t test, const Tf__Attempt *attempt)
-{
-    Suite *suite = task->batch->suite;
-    Tries before = suite->history ? suite->history[test] : (Tries){0};
-    bool fails = outcome_fails(attempt->outcome, attempt->strict);
-    bool passes = outcome_clears_failure(attempt->outcome, attempt->strict);
-    if (before.site && (fails || passes))
-        health_note_retry(sched, task, test, before.site, passes);
-
-    if (gets_more_gpus(sched, task, attempt)) {
-        suite_history(suite, test)->gpus = (uint16_t)attempt->gpus_wanted;
+    uint32_t gpus = attempt->gpus_wanted;
+    if (attempt->outcome != TF__OUTCOME__SKIPPED || spec_of(retries, task->suite)->needs->no_gpu ||
+        gpus <= task->booking.n_gpus || gpus > UINT16_MAX ||
+        !could_have_gpus(retries, task->suite, gpus))
         return false;
-    }
-    bool not_run = attempt->outcome == TF__OUTCOME__NOT_RUN;
-    fails |= before.fails && !passes;
-    if (fails && !not_run && suite->spec->retries &&
-        !use_try(sched, task, suite_history(suite, test)))
-        return false;
-    suite_finalize_test(sched, suite, test, fails || not_run);
+    edit_tries(retries, task->suite, test)->gpus = (uint16_t)gpus;
     return true;
 }
 
-static void take_test(Sched *sched, SchedTask *task, uint32_t test, const Tf__Attempt *attempt)
+TestDecision retry_decide_test(Retries *retries, const SchedTask *task, uint32_t test,
+                               const Tf__Attempt *attempt)
 {
-    Suite *suite = task->batch->suite;
-    task->batch->left--;
-    suite->round_left--;
-    bool final = judge(sched, task, test, attempt);
-    if (!final)
-        suite->again_us += (double)attempt->duration_us;
-    record(sched, task, (Range){test, 1}, final);
+    Tries before = tries_of(retries, task->suite, test);
+    AttemptShows shows = retry_attempt_shows(attempt);
+    bool not_run = attempt->outcome == TF__OUTCOME__NOT_RUN;
+    bool fails = shows == SHOWS_FAILURE || (before.fails && shows != SHOWS_PASS);
+
+    bool again = grant_more(retries, task, test, attempt);
+    if (!again && fails && !not_run && spec_of(retries, task->suite)->retries)
+        again = use_try(retries, task, edit_tries(retries, task->suite, test));
+    if (again)
+        retries->tries[task->suite].again_us += (double)attempt->duration_us;
+    return (TestDecision){
+        .final = !again,
+        .fails = fails || not_run,
+        .first_try = !before.fails,
+        .failed_on = before.failed_on,
+    };
 }
 
-static void take_covered(Sched *sched, SchedTask *task, const Tf__Attempt *attempt, Range covers)
-{
-    Batch *batch = task->batch;
-    g_auto(Spans) tests = SPANS_INIT(&batch->suite->weights);
-    spans_cut(&task->assigned, covers, &tests);
-    spans_cut(&batch->long_tests, covers, &tests);
-    spans_cut(&batch->pool, covers, &tests);
-    for (GList *link = batch->tasks.head; link; link = link->next)
-        spans_cut(&((SchedTask *)link->data)->reserved, covers, &tests);
+/* Whether a suite goes on */
 
-    for (GList *link = tests.ranges.head; link; link = link->next) {
-        const Range *range = link->data;
-        for (uint32_t i = 0; i < range->count; i++)
-            take_test(sched, task, range->first + i, attempt);
-    }
-}
-
-/* Whether the suite has crashed where its first crash was not, or has nowhere else to go. */
-static bool has_crashed_elsewhere(const Sched *sched, const SchedTask *task)
+/* Whether the task is not where the suite's `first` crash was, or there is nowhere else to go. */
+static bool is_elsewhere(const Cluster *cluster, const SchedTask *task, uint32_t first)
 {
-    const Cluster *cluster = sched->cluster;
-    uint32_t first = task->batch->suite->crash_site, here = task->booking.site;
-    Demand demand = task->line->demand;
+    uint32_t here = task->booking.component;
+    Demand demand = *task->booking.demand;
     demand.avoid = &first;
     demand.n_avoid = 1;
-    switch (cluster_distance(cluster, &demand)) {
+    switch (booking_distance(cluster, &demand)) {
     case DISTANCE_OTHER_NODE:
-        return cluster_node_site(cluster, here) != cluster_node_site(cluster, first);
+        return cluster_node_of(cluster, here) != cluster_node_of(cluster, first);
     case DISTANCE_OTHER_GPU:
         return here != first || task->booking.n_gpus != 1;
     case DISTANCE_NONE:
@@ -110,137 +158,131 @@ static bool has_crashed_elsewhere(const Sched *sched, const SchedTask *task)
     return true;
 }
 
-/* Halfway to the bound the suite moves, so that one bad node or card cannot get it given up. */
-static void count_crash(Sched *sched, SchedTask *task)
+static SuiteDecision give_up_for(char *reason)
 {
-    Suite *suite = task->batch->suite;
-    if (suite->crashes++ == 0) {
-        suite->crash_site = task->booking.site;
-        suite->crashes_spread = false;
-    }
-    suite->crashes_spread |= has_crashed_elsewhere(sched, task);
-    if (!suite->crashes_spread && suite->crashes >= MOST_CRASHES / 2)
-        batch_avoid(sched, task->batch, suite->crash_site);
-    if (suite->crashes_spread && suite->crashes >= MOST_CRASHES && suite->round_left) {
-        g_autofree char *reason = g_strdup_printf(
-            "the suite was given up after %u crashes or timeouts in a row", suite->crashes);
-        suite_give_up(sched, suite, reason);
-    }
+    return (SuiteDecision){.give_up = true, .reason = reason};
 }
 
-static void take_test_result(Sched *sched, SchedTask *task, const Tf__Attempt *attempt,
-                             Range covers)
+SuiteDecision retry_decide_suite(Retries *retries, const SchedTask *task,
+                                 const Tf__Attempt *attempt, bool first_try, bool round_has_tests)
 {
-    Batch *batch = task->batch;
-    Suite *suite = batch->suite;
-    uint32_t test = attempt->test;
-    if (!spans_cut(&task->assigned, (Range){test, 1}, NULL))
-        return;
-    bool fails = outcome_fails(attempt->outcome, attempt->strict);
-    if (batch->trial_site) {
-        health_note_trial(sched, task, fails);
-        return;
-    }
-    bool first_try = !suite->history || !suite->history[test].fails;
+    SuiteTries *tries = &retries->tries[task->suite];
     bool crashed =
         attempt->outcome == TF__OUTCOME__CRASHED || attempt->outcome == TF__OUTCOME__TIMED_OUT;
-    task->since_ms = sched->now_ms;
-    task->excused = true;
-    suite->futile = 0;
-    estimate_note_result(sched, batch, test, attempt->duration_us);
-    if (fails)
-        health_note_failure(sched, task);
-    else if (attempt->outcome == TF__OUTCOME__PASSED)
-        health_note_pass(sched, task);
-
-    take_test(sched, task, test, attempt);
-    if (covers.count)
-        take_covered(sched, task, attempt, covers);
+    tries->futile = 0;
     if (!crashed)
-        suite->crashes = 0;
-    else if (first_try && !cluster_is_drained(sched->cluster, task->booking.site))
-        count_crash(sched, task);
-    ranges_hand_out(sched, task);
-}
+        tries->crashes = 0;
+    if (!crashed || !first_try || cluster_is_drained(retries->cluster, task->booking.component))
+        return (SuiteDecision){0};
 
-static bool has_task_at_work(const Suite *suite)
-{
-    for (GSList *link = suite->batches; link; link = link->next) {
-        const Batch *batch = link->data;
-        for (GList *in = batch->tasks.head; in && !batch->trial_site; in = in->next) {
-            const SchedTask *task = in->data;
-            if (task->stage <= TASK_RUNNING || task->assigned.count)
-                return true;
-        }
+    if (tries->crashes++ == 0) {
+        tries->crashed_on = task->booking.component;
+        tries->crashes_spread = false;
     }
-    return false;
+    tries->crashes_spread |= is_elsewhere(retries->cluster, task, tries->crashed_on);
+    /* Halfway to the bound the suite moves, so that one bad node or GPU cannot get it given up. */
+    if (!tries->crashes_spread && tries->crashes >= MOST_CRASHES / 2)
+        return (SuiteDecision){.avoid = tries->crashed_on};
+    if (tries->crashes_spread && tries->crashes >= MOST_CRASHES && round_has_tests)
+        return give_up_for(g_strdup_printf(
+            "the suite was given up after %u crashes or timeouts in a row", tries->crashes));
+    return (SuiteDecision){0};
 }
 
-static void count_futile(Sched *sched, SchedTask *task, const char *what)
+static SuiteDecision count_futile(Retries *retries, const SchedTask *task, WorkLeft left,
+                                  const char *what)
 {
-    Suite *suite = task->batch->suite;
-    if (suite->stage != SUITE_OPEN || (suite->listed && !task->batch->left))
-        return;
-    batch_avoid(sched, task->batch, task->booking.site);
-    if (++suite->futile < MAX(MOST_FUTILE, suite->spec->retries + 1) || has_task_at_work(suite))
-        return;
-    g_autofree char *reason = g_strdup_printf(
-        "the suite was given up after %u processes in a row %s", suite->futile, what);
-    suite_give_up(sched, suite, reason);
+    const SuiteStanding *suite = suites_get(retries->suites, task->suite);
+    SuiteDecision decision = {0};
+    if (suite->stage != STAGE_OPEN || (suite->listed && !left.batch_has_tests))
+        return decision;
+    uint32_t futile = ++retries->tries[task->suite].futile;
+    if (futile >= MAX(MOST_FUTILE, suite->spec->retries + 1) && !left.has_task_at_work)
+        decision = give_up_for(
+            g_strdup_printf("the suite was given up after %u processes in a row %s", futile, what));
+    decision.avoid = task->booking.component;
+    return decision;
 }
 
-void result_missing(Sched *sched, SchedTask *task)
+SuiteDecision retry_decide_failed_load(Retries *retries, const SchedTask *task, WorkLeft left)
 {
-    count_futile(sched, task, "ended without running a test");
+    bool again = use_try(retries, task, &retries->tries[task->suite].load);
+    if (suites_get(retries->suites, task->suite)->listed)
+        return count_futile(retries, task, left, "failed to load it");
+    if (again || left.has_task_at_work)
+        return (SuiteDecision){.avoid = task->booking.component};
+    return give_up_for(NULL);
 }
 
-static void take_load_fault(Sched *sched, SchedTask *task)
+SuiteDecision retry_decide_silent_end(Retries *retries, const SchedTask *task, WorkLeft left)
 {
-    Suite *suite = task->batch->suite;
-    if (task->stage != TASK_LOADING)
-        return;
-    sched_task_set_stage(task, TASK_ENDING);
-    task->excused = true;
-    if (task->batch->trial_site) {
-        health_note_trial(sched, task, true);
-        return;
-    }
-    if (suite->load.site)
-        health_note_retry(sched, task, LOAD_AS_TEST, suite->load.site, false);
-    health_note_failure(sched, task);
-
-    bool last_try = use_try(sched, task, &suite->load);
-    bool final = last_try && !suite->listed && !has_task_at_work(suite);
-    record(sched, task, (Range){0}, final);
-    if (final)
-        suite_give_up(sched, suite, NULL);
-    else if (suite->listed)
-        count_futile(sched, task, "failed to load it");
-    else
-        batch_avoid(sched, task->batch, task->booking.site);
+    return count_futile(retries, task, left, "ended without running a test");
 }
 
-void result_take(Sched *sched, SchedTask *task, const Tf__Attempt *attempt, Range covers)
+SuiteDecision retry_decide_time_limit(const Retries *retries, uint32_t suite, uint64_t spent_ms)
 {
-    if (attempt->phase == TF__PHASE__TEST)
-        take_test_result(sched, task, attempt, covers);
-    else if (attempt->phase == TF__PHASE__LOAD && !task->loaded)
-        take_load_fault(sched, task);
-    else if (!task->batch->trial_site)
-        record(sched, task, (Range){0}, false);
-    suite_update(sched, task->batch->suite);
+    uint64_t limit_ms = spec_of(retries, suite)->timeout_ms;
+    if (suites_get(retries->suites, suite)->stage != STAGE_OPEN || !limit_ms || spent_ms < limit_ms)
+        return (SuiteDecision){0};
+    return give_up_for(g_strdup_printf("the suite was given up at its time limit of %g s",
+                                       (double)limit_ms / 1e3));
 }
 
-void results_check_limits(Sched *sched)
+uint32_t retry_load_failed_on(const Retries *retries, uint32_t suite)
 {
-    for (GList *link = sched->tasks.head; link; link = link->next) {
-        Suite *suite = ((SchedTask *)link->data)->batch->suite;
-        uint64_t limit_ms = suite->spec->timeout_ms;
-        int64_t spent_ms = suite->task_time_ms + suite->n_tasks * sched->now_ms;
-        if (suite->stage != SUITE_OPEN || !limit_ms || (uint64_t)MAX(spent_ms, 0) < limit_ms)
-            continue;
-        g_autofree char *reason = g_strdup_printf(
-            "the suite was given up at its time limit of %g s", (double)limit_ms / 1e3);
-        suite_give_up(sched, suite, reason);
-    }
+    return retries->tries[suite].load.failed_on;
+}
+
+void retry_note_loaded(Retries *retries, uint32_t suite)
+{
+    retries->tries[suite].load = (Tries){0};
+}
+
+uint32_t retry_futile_tasks(const Retries *retries, uint32_t suite)
+{
+    return retries->tries[suite].futile;
+}
+
+/* Under what conditions a test runs */
+
+NextAttempt retry_next_attempt(const Retries *retries, uint32_t suite, uint32_t test)
+{
+    const Tf__Needs *needs = spec_of(retries, suite)->needs;
+    bool shares_gpu = cluster_shares_gpus(retries->cluster) && !needs->no_gpu &&
+                      !needs->alone_on_gpus && !needs->alone_on_node;
+    Tries tries = tries_of(retries, suite, test);
+    return (NextAttempt){
+        .gpus = tries.gpus,
+        .alone = shares_gpu && suites_test_is_alone(retries->suites, suite, test),
+        .avoid = tries.failed_on,
+    };
+}
+
+Demand retry_probe_demand(const Retries *retries, uint32_t suite, uint32_t test, uint32_t component)
+{
+    Demand demand = {.needs = spec_of(retries, suite)->needs, .only_on = component};
+    if (test == LOAD_AS_TEST)
+        return demand;
+    demand.alone = suites_test_is_alone(retries->suites, suite, test);
+    /* The test may have been given more GPUs since it failed, but a probe of one GPU has one. */
+    if (component == cluster_node_of(retries->cluster, component))
+        demand.gpus = tries_of(retries, suite, test).gpus;
+    return demand;
+}
+
+bool retry_may_share(const Retries *retries, uint32_t suite, const Demand *all, double load_us)
+{
+    const Cluster *cluster = retries->cluster;
+    Demand one = *all;
+    one.avoid = &all->avoid[all->n_avoid - 1];
+    one.n_avoid = 1;
+    if (booking_distance(cluster, all) < booking_distance(cluster, &one))
+        return false;
+    return retries->tries[suite].again_us < MANY_RETRIES_LOADS * load_us ||
+           2 * booking_reach(cluster, all) > booking_reach(cluster, &one);
+}
+
+void retry_note_round_planned(Retries *retries, uint32_t suite)
+{
+    retries->tries[suite].again_us = 0;
 }

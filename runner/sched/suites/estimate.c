@@ -1,22 +1,24 @@
-/* estimate.c - how long loads and tests take, from earlier timings and from the run so far. */
-#include "runner/sched/state.h"
+#include "runner/sched/suites/estimate.h"
 
-/* Before anything is known. Too short a guess for tests only makes the first range generous. */
-static const uint64_t GUESSED_TEST_US = 200;
-static const double GUESSED_LOAD_US = 1e6;
+#include "runner/sched/base/tuning.h"
 
-/* What starting a process and reporting a test cost at least, whatever they say they took. */
-static const uint64_t LEAST_LOAD_US = 20 * 1000;
-static const uint64_t LEAST_TEST_US = 20;
+struct Estimates {
+    SuiteEstimate *suites;
+    uint32_t n_suites;
+    /* What the run has shown so far. */
+    double load_us, loads;
+    double test_us, tests, longest_us;
+    double listed_tests, listed_size;
+    /* Of the suites that have not begun. */
+    double timed_us, untimed_size, untimed_suites;
+};
 
-/* A result may be this long on its way, so silence for less says nothing. */
-static const int64_t LATENCY_MS = 50;
-
-/* Earlier timings count as much as results for this share of the suite. */
-static const double TIMINGS_TRUST = 0.1;
-
-/* Slow tests come in runs, so a result fades once 1/FADING of the tests still left have run. */
-static const double FADING = 4;
+uint64_t weights_of(const Weights *weights, Range range)
+{
+    if (!weights->sums_us)
+        return weights->each_us * range.count;
+    return weights->sums_us[range.first + range.count] - weights->sums_us[range.first];
+}
 
 static bool has_timings(const SchedSuite *spec)
 {
@@ -28,8 +30,46 @@ static double size_of(const SchedSuite *spec)
     return (double)spec->size_hint + 1;
 }
 
-void estimate_set_weights(Sched *sched, Suite *suite, const SchedList *list)
+static void count_not_begun(Estimates *estimates, const SchedSuite *spec, double sign)
 {
+    if (has_timings(spec)) {
+        estimates->timed_us += sign * (double)(spec->expected_load_us + spec->expected_tests_us);
+    } else {
+        estimates->untimed_size += sign * size_of(spec);
+        estimates->untimed_suites += sign;
+    }
+}
+
+Estimates *estimate_new(const SchedSuite *specs, uint32_t n_suites)
+{
+    Estimates *estimates = g_new(Estimates, 1);
+    *estimates = (Estimates){.suites = g_new(SuiteEstimate, n_suites), .n_suites = n_suites};
+    for (uint32_t i = 0; i < n_suites; i++) {
+        estimates->suites[i] = (SuiteEstimate){.spec = &specs[i]};
+        count_not_begun(estimates, &specs[i], 1);
+    }
+    return estimates;
+}
+
+void estimate_free(Estimates *estimates)
+{
+    for (uint32_t i = 0; i < estimates->n_suites; i++)
+        g_free(estimates->suites[i].weights.sums_us);
+    g_free(estimates->suites);
+    g_free(estimates);
+}
+
+void estimate_note_begun(Estimates *estimates, uint32_t suite)
+{
+    SuiteEstimate *estimate = &estimates->suites[suite];
+    if (!estimate->begun)
+        count_not_begun(estimates, estimate->spec, -1);
+    estimate->begun = true;
+}
+
+void estimate_note_list(Estimates *estimates, uint32_t suite, const SchedList *list)
+{
+    SuiteEstimate *estimate = &estimates->suites[suite];
     uint64_t known = 0, known_us = 0;
     for (uint32_t test = 0; list->expected_us && test < list->count; test++) {
         known += list->expected_us[test] > 0;
@@ -38,187 +78,76 @@ void estimate_set_weights(Sched *sched, Suite *suite, const SchedList *list)
     uint64_t each_us = GUESSED_TEST_US;
     if (known)
         each_us = known_us / known;
-    else if (suite->spec->expected_tests_us)
-        each_us = suite->spec->expected_tests_us / MAX(list->count, 1);
-    suite->timed = known || suite->spec->expected_tests_us;
-    suite->weights.each_us = MAX(each_us, LEAST_TEST_US);
+    else if (estimate->spec->expected_tests_us)
+        each_us = estimate->spec->expected_tests_us / MAX(list->count, 1);
+    estimate->listed = true;
+    estimate->timed = known || estimate->spec->expected_tests_us;
+    estimate->weights.each_us = MAX(each_us, LEAST_TEST_US);
 
     if (known) {
-        uint64_t *sums = suite->weights.sums_us = g_new0(uint64_t, (size_t)list->count + 1);
+        uint64_t *sums = estimate->weights.sums_us = g_new0(uint64_t, (size_t)list->count + 1);
         for (uint32_t test = 0; test < list->count; test++) {
             uint64_t us = list->expected_us[test] ? list->expected_us[test] : each_us;
             sums[test + 1] = sums[test] + MAX(us, LEAST_TEST_US);
         }
     }
-    sched->forecast.listed_tests += list->count;
-    sched->forecast.listed_size += size_of(suite->spec);
+    estimates->listed_tests += list->count;
+    estimates->listed_size += size_of(estimate->spec);
 }
 
-void estimate_set_forecast(Sched *sched, Suite *suite, bool not_begun)
+void estimate_note_load(Estimates *estimates, uint32_t suite, uint64_t load_us)
 {
-    const SchedSuite *spec = suite->spec;
-    double sign = not_begun - suite->forecast;
-    suite->forecast = not_begun;
-    if (has_timings(spec)) {
-        sched->forecast.timed_us +=
-            sign * (double)(spec->expected_load_us + spec->expected_tests_us);
-    } else {
-        sched->forecast.untimed_size += sign * size_of(spec);
-        sched->forecast.untimed_suites += sign;
-    }
-}
-
-void estimate_note_load(Sched *sched, Suite *suite, uint64_t load_us)
-{
+    SuiteEstimate *estimate = &estimates->suites[suite];
     load_us = MAX(load_us, LEAST_LOAD_US);
-    suite->load_us = suite->load_us ? (suite->load_us + load_us) / 2 : load_us;
-    sched->forecast.load_us += (double)load_us;
-    sched->forecast.loads++;
+    estimate->load_us = estimate->load_us ? (estimate->load_us + load_us) / 2 : load_us;
+    estimates->load_us += (double)load_us;
+    estimates->loads++;
 }
 
-void estimate_note_result(Sched *sched, Batch *batch, uint32_t test, uint64_t duration_us)
+void estimate_note_test(Estimates *estimates, uint64_t duration_us)
 {
     double us = (double)MAX(duration_us, LEAST_TEST_US);
-    double weight_us = (double)weights_of(&batch->suite->weights, (Range){test, 1});
-    double kept = 1 - FADING / (batch->left + 2 * FADING);
-    batch->recent_us = kept * batch->recent_us + us;
-    batch->recent_weight_us = kept * batch->recent_weight_us + weight_us;
-    batch->spent_us += us;
-    batch->longest_us = MAX(batch->longest_us, us);
-    sched->forecast.test_us += us;
-    sched->forecast.tests++;
-    sched->forecast.longest_us = MAX(sched->forecast.longest_us, us);
+    estimates->test_us += us;
+    estimates->tests++;
+    estimates->longest_us = MAX(estimates->longest_us, us);
 }
 
-static double mean_load_us(const Forecast *forecast)
+const SuiteEstimate *estimate_of(const Estimates *estimates, uint32_t suite)
 {
-    return forecast->loads > 0 ? forecast->load_us / forecast->loads : GUESSED_LOAD_US;
+    return &estimates->suites[suite];
 }
 
-double estimate_load_us(const Sched *sched, const Suite *suite)
+static double mean_load_us(const Estimates *estimates)
 {
-    if (suite->load_us)
-        return (double)suite->load_us;
-    if (suite->spec->expected_load_us)
-        return (double)MAX(suite->spec->expected_load_us, LEAST_LOAD_US);
-    return mean_load_us(&sched->forecast);
+    return estimates->loads > 0 ? estimates->load_us / estimates->loads : GUESSED_LOAD_US;
 }
 
-/* The pace, if tests of `more_weight_us` had also ended, after `more_us`. */
-static double pace_with(const Batch *batch, double more_us, double more_weight_us)
+double estimate_load_us(const Estimates *estimates, uint32_t suite)
 {
-    const Suite *suite = batch->suite;
-    double prior_us = 1;
-    if (suite->timed)
-        prior_us += TIMINGS_TRUST * (double)weights_of(&suite->weights, (Range){0, batch->left});
-    return (batch->recent_us + more_us + prior_us) /
-           (batch->recent_weight_us + more_weight_us + prior_us);
+    const SuiteEstimate *estimate = &estimates->suites[suite];
+    if (estimate->load_us)
+        return (double)estimate->load_us;
+    if (estimate->spec->expected_load_us)
+        return (double)MAX(estimate->spec->expected_load_us, LEAST_LOAD_US);
+    return mean_load_us(estimates);
 }
 
-double estimate_pace(const Batch *batch)
+double estimate_longest_us(const Estimates *estimates, uint32_t suite)
 {
-    return pace_with(batch, 0, 0);
+    const SchedSuite *spec = estimates->suites[suite].spec;
+    return has_timings(spec) ? (double)spec->expected_longest_us : estimates->longest_us;
 }
 
-static double elapsed_us(const SchedTask *task, int64_t now_ms)
+double estimate_not_begun_us(const Estimates *estimates)
 {
-    return 1e3 * (double)MAX(now_ms - task->since_ms - LATENCY_MS, 0);
-}
-
-/* Tests that are overdue tell of the pace before they end. */
-static double current_pace(const Batch *batch, int64_t now_ms, double *overdue_us)
-{
-    double pace = estimate_pace(batch), weight_us = 0;
-    *overdue_us = 0;
-    for (GList *link = batch->tasks.head; link; link = link->next) {
-        const SchedTask *task = link->data;
-        double running_us = (double)spans_first_weight_us(&task->assigned);
-        if (task->assigned.count && elapsed_us(task, now_ms) > pace * running_us) {
-            *overdue_us += elapsed_us(task, now_ms);
-            weight_us += running_us;
-        }
-    }
-    return pace_with(batch, *overdue_us, weight_us);
-}
-
-/* What is left of a task's load or test. One that is overdue takes as long again. */
-static double busy_us(const SchedTask *task, double expected_us, int64_t now_ms)
-{
-    double elapsed = elapsed_us(task, now_ms);
-    return elapsed <= expected_us ? expected_us - elapsed : elapsed - expected_us;
-}
-
-Outlook estimate_outlook(const Sched *sched, Batch *batch, int64_t now_ms)
-{
-    const Suite *suite = batch->suite;
-    const SchedSuite *spec = suite->spec;
-    Outlook outlook = {.batch = batch, .load_us = estimate_load_us(sched, suite)};
-    double pace = current_pace(batch, now_ms, &outlook.seen_us);
-    outlook.seen_us += batch->spent_us;
-
-    uint32_t waiting = batch->pool.count + batch->long_tests.count;
-    uint64_t waiting_us = batch->pool.weight_us + batch->long_tests.weight_us;
-    if (!suite->listed) {
-        waiting = spec->expected_tests;
-        waiting_us = spec->expected_tests_us;
-    }
-    double done_meanwhile_us = 0;
-    for (GList *link = batch->tasks.head; link; link = link->next) {
-        const SchedTask *task = link->data;
-        uint64_t running_us = spans_first_weight_us(&task->assigned);
-        if (task->stage == TASK_ENDING || (task->stage == TASK_FINISHING && !running_us))
-            continue;
-        waiting += task->reserved.count;
-        waiting_us += task->reserved.weight_us;
-        if (running_us && !task->keeps) {
-            waiting += task->assigned.count - 1;
-            waiting_us += task->assigned.weight_us - running_us;
-        }
-        double expected_us = task->loaded ? pace * (double)running_us : outlook.load_us;
-        double left_us = busy_us(task, expected_us, now_ms);
-        outlook.begun_us += left_us;
-        if (running_us && !suite->timed)
-            outlook.risk_us =
-                MAX(outlook.risk_us, MAX(batch->longest_us, elapsed_us(task, now_ms)));
-        done_meanwhile_us += MAX(outlook.load_us - left_us, 0);
-        outlook.tasks++;
-    }
-    outlook.waiting = waiting - MIN(waiting, batch->n_loading);
-    outlook.waiting_us = pace * (double)waiting_us;
-    outlook.spare_us = outlook.waiting_us - done_meanwhile_us;
-    if (!suite->listed) /* One test cannot be shared. */
-        outlook.spare_us -= (double)spec->expected_longest_us / 2;
-    return outlook;
-}
-
-double estimate_longest_us(const Sched *sched, const Suite *suite)
-{
-    const SchedSuite *spec = suite->spec;
-    return has_timings(spec) ? (double)spec->expected_longest_us : sched->forecast.longest_us;
-}
-
-double estimate_not_begun_us(const Sched *sched)
-{
-    const Forecast *forecast = &sched->forecast;
-    double us = forecast->timed_us + forecast->untimed_suites * mean_load_us(forecast);
-    if (forecast->tests > 0)
-        us += forecast->untimed_size * forecast->listed_tests / forecast->listed_size *
-              forecast->test_us / forecast->tests;
+    double us = estimates->timed_us + estimates->untimed_suites * mean_load_us(estimates);
+    if (estimates->tests > 0)
+        us += estimates->untimed_size * estimates->listed_tests / estimates->listed_size *
+              estimates->test_us / estimates->tests;
     return us;
 }
 
-int64_t estimate_left_ms(const Sched *sched, int64_t now_ms)
+bool estimate_has_data(const Estimates *estimates)
 {
-    uint32_t slots = cluster_slots(sched->cluster);
-    if (!slots || (sched->forecast.tests == 0 && sched->forecast.timed_us <= 0))
-        return -1;
-    double us = estimate_not_begun_us(sched), longest_us = 0;
-    for (GList *link = sched->joinable.head; link; link = link->next) {
-        const Batch *batch = link->data;
-        Outlook outlook = estimate_outlook(sched, link->data, now_ms);
-        us += outlook.waiting_us + outlook.begun_us;
-        if (batch->suite->spec->no_split || batch->suite->unsplit)
-            longest_us = MAX(longest_us, outlook.waiting_us + outlook.begun_us);
-    }
-    return (int64_t)(MAX(us / slots, longest_us) / 1e3);
+    return estimates->tests > 0 || estimates->timed_us > 0;
 }

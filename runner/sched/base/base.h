@@ -1,0 +1,121 @@
+/* base.h - the values that go into the scheduler and come out of it.
+ *
+ * This room holds what all parts of the scheduler speak in, and no policy. Suites and ranks
+ * describe a run, an Event says what has happened, and an Action says what to do about it. task.h
+ * adds the values that describe a task and its place, step.h writes actions, and tuning.h has every
+ * tuning constant. Nothing here knows the other rooms of the scheduler.
+ */
+#pragma once
+
+#include "proto/record.pb-c.h"
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef struct {
+    uint32_t first, count;
+} Range;
+
+typedef struct {
+    const Tf__Needs *needs;
+    bool no_split, process_per_test;
+    bool process_per_range; /* Each range costs a load, and cannot be given back. */
+    uint32_t retries;
+    uint64_t timeout_ms; /* For all its tasks' time added up; 0 for none. */
+
+    /* Indices of suites, with the meaning that they have in Tf__Suite. They form no cycle. */
+    const uint32_t *after, *prerequisites;
+    uint32_t n_after, n_prerequisites;
+
+    uint64_t size_hint;
+    uint64_t expected_load_us, expected_tests_us; /* From an earlier run; else 0. */
+    uint64_t expected_longest_us;
+    uint32_t expected_tests;
+} SchedSuite;
+
+/* What earlier sessions did with a test. */
+typedef struct {
+    bool final, fails;
+    uint16_t failed_attempts;
+    uint8_t gpus_wanted; /* If its last attempt was a skip for too few. */
+} SchedPast;
+
+/* A suite's tests. */
+typedef struct {
+    uint32_t count;
+    const uint32_t *alone;
+    uint32_t n_alone;
+    const uint32_t *expected_us; /* For each test, 0 if unknown; or NULL. */
+} SchedList;
+
+typedef struct {
+    uint32_t node; /* Numbered from 0, like ranks. */
+    uint32_t slots, gpus, cpus;
+    uint64_t node_memory_mb; /* 0 if unknown. */
+} SchedRank;
+
+typedef enum {
+    EVENT_RANK_READY, /* It passed its checks, but for `bad_gpus`. */
+    EVENT_RANK_LOST,  /* Dead, frozen or unfit, before or after it was ready. */
+    EVENT_LOADED,
+    EVENT_RESULT,
+    EVENT_RETURNED,
+    EVENT_ENDED,
+    EVENT_TICK, /* At least five times a second. */
+} EventKind;
+
+typedef struct {
+    EventKind kind;
+    int64_t now_ms;
+    uint32_t rank; /* For the first two kinds. */
+    uint32_t task; /* For the next four. Those of a task that is over are ignored. */
+    union {
+        struct {
+            const uint32_t *bad_gpus;
+            uint32_t n_bad_gpus;
+        } ready;
+        struct {
+            SchedList list; /* Read only if the suite has none yet. */
+            bool same_list; /* If not, the suite is split no further. */
+            uint64_t load_us;
+        } loaded;
+        struct {
+            const Tf__Attempt *attempt; /* Of any phase. */
+            Range covers;
+        } result;
+        struct {
+            const Range *ranges;
+            uint32_t n_ranges;
+        } returned;
+    };
+} Event;
+
+typedef enum {
+    /* Orders for the worker of `rank`, about `task`. */
+    ACTION_START,  /* With `suite`, `slot`, `gpus` and `cpus`. */
+    ACTION_ASSIGN, /* With `range`. */
+    ACTION_RECALL,
+    ACTION_FINISH,
+    ACTION_CANCEL,
+
+    /* Record this event's attempt, with `final`, for each test of `range` in `suite`. Outside
+     * Phase TEST the range is empty, and it is recorded once. A result that gets no such action
+     * came late, or was a probe of a node or GPU, and is not recorded. */
+    ACTION_RECORD,
+    /* The tests of `range` in `suite` get a final NOT_RUN attempt, for `reason`; one that failed
+     * earlier keeps that failure. An empty range means that the suite ends without a list. */
+    ACTION_ABANDON,
+    /* The node of `rank`, or its GPU gpus[0], gets no more work, for `reason`. */
+    ACTION_DRAIN,
+} ActionKind;
+
+/* Its pointers last until the next step. */
+typedef struct {
+    ActionKind kind;
+    uint32_t rank, task, suite, slot, cpus;
+    const uint32_t *gpus; /* Indices among the rank's GPUs. */
+    uint32_t n_gpus;
+    Range range;
+    bool final;
+    const char *reason;
+} Action;

@@ -1,0 +1,47 @@
+/* task.h - the values that describe a task: what it asks for, and where it runs. */
+#pragma once
+
+#include "runner/sched/base/base.h"
+
+/* A component is what a failure can be blamed on: a node, or one GPU. They are numbered from 1. */
+enum { NO_COMPONENT = 0 };
+
+/* Which demands a component meets. */
+typedef enum {
+    TRUST_PAUSED = -2, /* Only its probes. */
+    TRUST_FAILING,     /* All, but those that avoid some component go elsewhere if they can. */
+    TRUST_FULL,
+} Trust;
+
+/* Stands for a suite's load where a test's index is expected. */
+#define LOAD_AS_TEST UINT32_MAX
+
+/* What one task needs, and where it may run. */
+typedef struct {
+    const Tf__Needs *needs;
+    uint32_t gpus;         /* At least this many, whatever `needs` says. */
+    bool alone;            /* Alone on its GPUs, whatever `needs` says. */
+    uint32_t only_on;      /* If set, the task is a probe of this component, and is not recorded. */
+    const uint32_t *avoid; /* Components to keep as far from as the cluster allows. */
+    uint32_t n_avoid;
+} Demand;
+
+typedef struct {
+    const Demand *demand;
+    uint32_t rank, slot, cpus;
+    uint32_t *gpus, n_gpus;
+    uint32_t component; /* Its GPU if it has just one, and otherwise its node. */
+} Booking;
+
+/* One load of one suite on one slot. Nothing here changes between the task's start and its end. */
+typedef struct {
+    uint32_t id, suite;
+    Booking booking;
+    struct Batch *batch; /* The tests that it works on. */
+    struct Lease *lease; /* Those of them that it holds. */
+} SchedTask;
+
+static inline bool sched_task_is_probe(const SchedTask *task)
+{
+    return task->booking.demand->only_on != NO_COMPONENT;
+}

@@ -1,0 +1,41 @@
+/* estimate.h - how long loads and tests take, from earlier timings and from the run so far. */
+#pragma once
+
+#include "runner/sched/base/base.h"
+
+/* How long a suite's tests are expected to take. Every test weighs at least 1. */
+typedef struct {
+    uint64_t *sums_us; /* Entry i adds up the tests before test i. If NULL, each weighs each_us. */
+    uint64_t each_us;
+} Weights;
+
+uint64_t weights_of(const Weights *weights, Range range);
+
+typedef struct {
+    const SchedSuite *spec;
+    bool listed;      /* It has its weights. */
+    bool timed;       /* The weights come from an earlier run. */
+    bool begun;       /* It has had a task, or needs none. */
+    uint64_t load_us; /* 0 until it has loaded. */
+    Weights weights;
+} SuiteEstimate;
+
+typedef struct Estimates Estimates;
+
+Estimates *estimate_new(const SchedSuite *specs, uint32_t n_suites);
+void estimate_free(Estimates *estimates);
+
+void estimate_note_begun(Estimates *estimates, uint32_t suite);
+void estimate_note_list(Estimates *estimates, uint32_t suite, const SchedList *list);
+void estimate_note_load(Estimates *estimates, uint32_t suite, uint64_t load_us);
+void estimate_note_test(Estimates *estimates, uint64_t duration_us);
+
+/* The result stays valid and up to date until estimate_free. */
+const SuiteEstimate *estimate_of(const Estimates *estimates, uint32_t suite);
+double estimate_load_us(const Estimates *estimates, uint32_t suite);
+/* Without timings, a suite may hold a test as long as any that the run has seen. */
+double estimate_longest_us(const Estimates *estimates, uint32_t suite);
+/* Returns the work in the suites that have not begun. */
+double estimate_not_begun_us(const Estimates *estimates);
+/* Whether there is a result or a timing to go by. */
+bool estimate_has_data(const Estimates *estimates);

@@ -1,0 +1,55 @@
+/* suites.h - how far each suite has come, and the order among suites.
+ *
+ * This room records what has happened, and decides nothing. suites.h keeps the stage of each suite
+ * and which of its tests have their final outcome, tasks.h the tasks that are live, and estimate.h
+ * how long loads and tests have taken. A suite is opened once those before it have closed, gets
+ * its list from its first load, is settled when every test is final, and closes when its last task
+ * has ended. The room knows nothing of retries, batches or the cluster.
+ */
+#pragma once
+
+#include "runner/sched/base/step.h"
+
+typedef enum {
+    STAGE_BLOCKED, /* It waits for other suites. */
+    STAGE_OPEN,
+    STAGE_SETTLED, /* Every test has its final outcome. */
+    STAGE_CLOSED,  /* And its processes are gone, so the suites after it may start. */
+} SuiteStage;
+
+typedef struct {
+    const SchedSuite *spec;
+    SuiteStage stage;
+    bool has_followers; /* Other suites wait for it. */
+    bool listed;
+    uint32_t count, n_final;
+} SuiteStanding;
+
+typedef struct {
+    uint32_t suites, settled, unlisted;
+    uint32_t tests_listed, tests_final;
+} SuiteTotals;
+
+typedef struct SuiteTable SuiteTable;
+
+SuiteTable *suites_new(const SchedSuite *specs, uint32_t n_suites);
+void suites_free(SuiteTable *suites);
+
+const SuiteStanding *suites_get(const SuiteTable *suites, uint32_t suite);
+SuiteTotals suites_totals(const SuiteTable *suites);
+bool suites_test_is_final(const SuiteTable *suites, uint32_t suite, uint32_t test);
+bool suites_test_is_alone(const SuiteTable *suites, uint32_t suite, uint32_t test);
+bool suites_prerequisites_passed(const SuiteTable *suites, uint32_t suite);
+
+/* Lets suites_open_next return the suite, unless it waits for others. */
+void suites_submit(SuiteTable *suites, uint32_t suite);
+/* Opens a suite that waits no more, and returns false if there is none. */
+bool suites_open_next(SuiteTable *suites, uint32_t *suite);
+
+void suites_set_list(SuiteTable *suites, uint32_t suite, const SchedList *list);
+void suites_set_final(SuiteTable *suites, uint32_t suite, uint32_t test, bool fails);
+/* Settles the suite as failed, and abandons its open tests. Without a `reason`, the caller has
+ * recorded the end of a suite with no list. */
+void suites_give_up(SuiteTable *suites, uint32_t suite, const char *reason, SchedStep *step);
+/* Settles and closes the suite, if it is that far. */
+void suites_advance(SuiteTable *suites, uint32_t suite, bool has_tasks);
