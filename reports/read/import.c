@@ -46,7 +46,7 @@ static Results *read_input(Input *input, const char *path, bool must_be_xml, GEr
     g_autoptr(JunitXml) xml = NULL;
     g_autoptr(Results) results = NULL;
     if (must_be_xml || is_xml(input_peek(input))) {
-        xml = junit_parse(input, NULL);
+        xml = junit_parse(input, path, NULL);
         results = results_new();
     } else {
         results = log_read(input, &xml);

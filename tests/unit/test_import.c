@@ -232,6 +232,88 @@ static void test_refusals(void)
                    "declares entities");
 }
 
+#define CASE "<testcase name='a'/>"
+#define FAILED_CASE "<testcase name='b'><failure/></testcase>"
+#define COLLECTED "=== test session starts ===\ncollected "
+#define IN_RUN_TEST(output)                                                                        \
+    "Selected tests:\n test_a\nRunning test_a ... [2023-09-01]\n"                                  \
+    "PRINTING LOG FILE of test_a (x)\n" output "FINISHED PRINTING LOG FILE of test_a (x)\n"
+
+static void assert_reads_as(const char *text, Verdict verdict, const char *reason)
+{
+    g_autoptr(Run) run = import_text(text, strlen(text), NULL);
+    if (run->verdict != verdict || !strstr(run->stop_reason, reason))
+        g_error("%s\nreads as:\n%s", text, describe(run, true));
+}
+
+static void test_declaring_more(void)
+{
+    static const char *const files[][2] = {
+        {"<testsuites tests='500'><testsuite>" CASE "</testsuite></testsuites>",
+         "it declares 500 tests, but lists 1"},
+        {"<testsuite name='pytest' tests='500'>" CASE "</testsuite>",
+         "its suite pytest declares 500 tests, but lists 1"},
+        {"<testsuites><testsuite name='s' tests='1'/><testsuite>" CASE "</testsuite></testsuites>",
+         "its suite s declares 1 test, but lists 0"},
+        {"<testsuite failures='1' errors='2'>" FAILED_CASE "</testsuite>",
+         "declares 3 failures, but lists 1"},
+        {"<testsuite name='pytest' hostname='n1' errors='1'>" CASE "</testsuite>",
+         "declares 1 failure, but lists 0"},
+        {"<testsuite hostname='tbd'>" CASE "</testsuite><testsuite tests='2'>" CASE "</testsuite>",
+         "declares 2 tests, but lists 1"},
+        {"<testsuite tests='1'>" CASE "<testcase/></testsuite>", "a test case has no name"},
+        {COLLECTED "500 items\nt.py .\n=== 1 passed in 1s ===\n",
+         "collected 500 tests, but its closing counts have 1"},
+        {COLLECTED "3 items\nt.py .\n!!! Interrupted: enough !!!\n=== 1 passed in 1s ===\n",
+         "collected 3 tests, but its closing counts have 1"},
+        {COLLECTED "500 items\nt.py::a PASSED [100%]\n=== 500 passed in 1s ===\n",
+         "ran 500 tests, but the log names only 1"},
+        {"test_a (m.T) ... ok\nRan 500 tests in 1s\nOK\n", "the start of unittest's output"},
+        {IN_RUN_TEST(COLLECTED "500 items\ntest_a.py::a PASSED [  0%]\n"),
+         "the closing counts of test_a are missing"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
+        assert_reads_as(files[i][0], VERDICT_INCOMPLETE, files[i][1]);
+}
+
+static void test_unnamed_failures(void)
+{
+    static const char *const files[] = {
+        "<testsuite tests='1'>" CASE "<testcase name=''><failure/></testcase></testsuite>",
+        COLLECTED "1 item\nt.py::a PASSED [100%]\n=== 3 failed, 1 passed in 1s ===\n",
+        "test_a (m.T) ... ok\nRan 1 test in 1s\nFAILED (failures=3)\n",
+        "test_a (m.T) ... ok\nRan 1 test in 1s\nFAILED (unexpected successes=1)\n",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
+        assert_reads_as(files[i], VERDICT_FAILED, "");
+}
+
+/* Subtests, assertions, reruns, and tests that were disabled, deselected or dropped. */
+static void test_counts_that_may_differ(void)
+{
+    static const char *const files[] = {
+        "<testsuite name='pytest' tests='7' hostname='n1'>" CASE "</testsuite>",
+        "<testsuite name='catch2' tests='7' hostname='tbd'>" CASE "</testsuite>",
+        "<testsuite name='doctest' tests='7' doctest_version='2.4.11'>" CASE "</testsuite>",
+        "<testsuite name='pytest' tests='1'>" CASE CASE "</testsuite>",
+        "<testsuite tests='1' failures='1'><testcase name='a'><flakyFailure/></testcase>"
+        "</testsuite>",
+        "<testsuites name='AllTests' tests='2' disabled='1'><testsuite tests='2'>" CASE
+        "<testcase name='DISABLED_b' status='notrun'/></testsuite></testsuites>",
+        COLLECTED "3 items / 2 deselected / 1 selected\nt.py::a PASSED [100%]\n"
+                  "=== 1 passed, 2 deselected in 1s ===\n",
+        COLLECTED "3 items\nt.py::a PASSED [100%]\n=== 1 passed in 1s ===\n",
+        COLLECTED "1 item\nt.py::a PASSED [100%]\n"
+                  "=== 1 passed, 1 skipped, 4 subtests passed in 1s ===\n",
+        COLLECTED "1 item\nt.py::a RERUN [100%]\nt.py::a PASSED [100%]\n"
+                  "=== 1 passed, 1 rerun in 1s ===\n",
+        COLLECTED "2 items\nt.py::a[0x7f3a5c2b1d90] PASSED [ 50%]\n"
+                  "t.py::a[0x7f3a5c2b1e50] PASSED [100%]\n=== 2 passed in 1s ===\n",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
+        assert_reads_as(files[i], VERDICT_PASSED, "");
+}
+
 static void test_long_line(void)
 {
     g_autofree char *noise = g_strnfill(20 << 20, 'x');
@@ -293,6 +375,9 @@ int main(int argc, char **argv)
     add_fixtures("read_junit", "reading", test_reading, "");
     add_fixtures("read_junit", "cutting", test_cutting, ".xml");
     g_test_add_func("/import/refusals", test_refusals);
+    g_test_add_func("/import/declaring-more", test_declaring_more);
+    g_test_add_func("/import/unnamed-failures", test_unnamed_failures);
+    g_test_add_func("/import/counts-that-may-differ", test_counts_that_may_differ);
     g_test_add_func("/import/utf16", test_utf16);
     g_test_add_func("/import/long-line", test_long_line);
     int status = g_test_run();

@@ -127,7 +127,10 @@ static NamedCase name_case(XmlCase *test, const char *stem, bool from_pytorch)
         test->attempt->outcome = TF__OUTCOME__SKIPPED;
         message_set(&test->attempt->message, "Disabled");
     }
-    if (test->from_gtest) {
+    if (!*test->name) {
+        named.suite = g_strdup(test->from_gtest ? stem : test->group);
+        named.name = g_strdup("(suite)");
+    } else if (test->from_gtest) {
         named.suite = g_strdup(stem);
         named.name = g_strconcat(test->classname, ".", test->name, NULL);
     } else if (is_ctest(test)) {
@@ -261,9 +264,9 @@ void junit_each_case(JunitXml *xml, const char *path, JunitCaseFn on_case, void 
     }
 }
 
-JunitXml *junit_parse(Input *input, GError **error)
+JunitXml *junit_parse(Input *input, const char *path, GError **error)
 {
-    JunitXml *xml = junit_xml_new();
+    JunitXml *xml = junit_xml_new(junit_is_pytorch_report(path));
     const GString *block = input_next(input);
     while (block && junit_xml_feed(xml, block->str, block->len))
         block = input_next(input);
@@ -277,9 +280,10 @@ bool junit_read_file(const char *path, JunitCaseFn on_case, void *data, GError *
     if (!input)
         return false;
     g_autoptr(GError) problem = NULL;
-    g_autoptr(JunitXml) xml = junit_parse(input, &problem);
+    g_autoptr(JunitXml) xml = junit_parse(input, path, &problem);
     if (problem)
-        return fail(error, "%s is not JUnit XML: %s", path, problem->message);
+        return fail(error, "%s is not %s: %s", path,
+                    junit_xml_has_root(xml) ? "whole" : "JUnit XML", problem->message);
     junit_each_case(xml, path, on_case, data);
     return true;
 }

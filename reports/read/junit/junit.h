@@ -19,12 +19,13 @@ typedef struct {
 
 typedef void (*JunitCaseFn)(const JunitCase *test, void *data);
 
-/* Calls `on_case` for each attempt at each case, in order. Reads no external entity. */
+/* Calls `on_case` for each attempt at each case, in order. Fails without a call if the file is
+ * damaged or partial. Reads no external entity. */
 bool junit_read_file(const char *path, JunitCaseFn on_case, void *data, GError **error);
 
 /* These are the two steps of junit_read_file. The first returns as much as could be read, even
  * with an error. */
-JunitXml *junit_parse(Input *input, GError **error);
+JunitXml *junit_parse(Input *input, const char *path, GError **error);
 void junit_each_case(JunitXml *xml, const char *path, JunitCaseFn on_case, void *data);
 
 /* Whether the file lies where PyTorch's run_test.py puts it, and takes its name from there. */

@@ -14,14 +14,27 @@
 /* Expat holds a whole tag, and a stack of open ones, in memory. */
 enum { MAX_TAG_BYTES = 32 << 20, MAX_DEPTH = 256 };
 
+typedef struct {
+    uint64_t tests, failures; /* Errors count as failures. */
+} XmlCounts;
+
+/* An open <testsuite> or <testsuites>. */
+typedef struct {
+    char *name;
+    XmlCounts declared;      /* What its attributes say. */
+    XmlCounts listed_before; /* What the file had listed when it began. */
+} XmlGroup;
+
 struct JunitXml {
     XML_Parser parser;
     GPtrArray *cases;
-    GPtrArray *groups; /* The names of the open <testsuite> elements. */
+    GArray *groups; /* Of XmlGroup. */
     unsigned depth;
-    bool has_root, ended, from_pytest, from_gtest;
-    char *problem;
-    bool counts_failure, lists_failure; /* Of the document that is being read. */
+    bool has_root, ended, from_pytest, from_gtest, from_pytorch;
+    char *problem; /* Why the parser stopped. */
+    char *gap;     /* Why results may be missing from well-formed XML. */
+    XmlCounts listed;
+    bool counts_checks; /* The document's counts are of subtests or assertions, not of cases. */
 
     /* Another document may follow, so the text is kept until the parser has passed it. */
     GString *raw, *unparsed;
@@ -45,6 +58,16 @@ static void case_free(void *data)
     g_ptr_array_unref(test->retries);
     message_free(test->attempt);
     g_free(test);
+}
+
+static void group_clear(void *group)
+{
+    g_free(((XmlGroup *)group)->name);
+}
+
+static XmlGroup *innermost_group(const JunitXml *xml)
+{
+    return &g_array_index(xml->groups, XmlGroup, xml->groups->len - 1);
 }
 
 static const char *attribute(const char **attributes, const char *name)
@@ -71,8 +94,7 @@ static void stop(JunitXml *xml, char *problem)
 static void begin_case(JunitXml *xml, const char **attributes)
 {
     XmlCase *test = g_new0(XmlCase, 1);
-    GPtrArray *groups = xml->groups;
-    test->group = g_strdup(groups->len > 0 ? groups->pdata[groups->len - 1] : "");
+    test->group = g_strdup(innermost_group(xml)->name);
     test->classname = copy_name(attributes, "classname");
     test->name = copy_name(attributes, "name");
     test->file = copy_name(attributes, "file");
@@ -130,7 +152,7 @@ static void begin_detail(JunitXml *xml, const char *element, const char **attrib
         if (!g_str_equal(element, details[i].element))
             continue;
         Tf__Outcome outcome = details[i].outcome;
-        xml->lists_failure |= outcome != TF__OUTCOME__SKIPPED;
+        xml->listed.failures += outcome != TF__OUTCOME__SKIPPED;
         if (details[i].is_retry && xml->open->retries->len < LIMIT_RETRIES) {
             Tf__Attempt *retry = attempt_new(outcome);
             g_ptr_array_add(xml->open->retries, retry);
@@ -160,25 +182,77 @@ static void end_detail(JunitXml *xml)
 static void end_case(JunitXml *xml)
 {
     XmlCase *test = g_steal_pointer(&xml->open);
+    Tf__Attempt *attempt = test->attempt;
     g_autofree char *output = excerpt_take(&xml->output);
-    if (test->attempt->outcome == TF__OUTCOME__PASSED &&
-        g_ascii_strncasecmp(test->status, "fail", 4) == 0)
-        test->attempt->outcome = TF__OUTCOME__FAILED;
-    xml->lists_failure |= attempt_fails(test->attempt);
-    if (test->attempt->outcome != TF__OUTCOME__PASSED)
-        attempt_set_output(test->attempt, output);
-    /* pytest leaves a case with no name when it is interrupted. */
-    if (*test->name)
+    if (attempt->outcome == TF__OUTCOME__PASSED &&
+        g_ascii_strncasecmp(test->status, "fail", 4) == 0) {
+        attempt->outcome = TF__OUTCOME__FAILED;
+        xml->listed.failures++;
+    }
+    xml->listed.tests++;
+    if (attempt->outcome != TF__OUTCOME__PASSED)
+        attempt_set_output(attempt, output);
+    if (*test->name || attempt_fails(attempt)) {
         g_ptr_array_add(xml->cases, test);
-    else
-        case_free(test);
+        return;
+    }
+    /* run_test.py takes up an interrupted pytest in another process, with a report of its own. */
+    if (attempt->outcome == TF__OUTCOME__PASSED && !xml->from_pytorch && !xml->gap)
+        xml->gap = g_strdup("a test case has no name, as when pytest is interrupted");
+    case_free(test);
 }
 
-/* A failure directly inside a suite, as of a fixture, becomes the case "(suite)". */
-static void begin_suite_fault(JunitXml *xml, const char *element, const char **attributes)
+/* Whether the suite was written by a framework whose counts exceed its cases: pytest counts
+ * subtests, and Catch2 and doctest count assertions. Other tools call a suite "pytest" too, but
+ * pytest also names the host. */
+static bool counts_checks(const JunitXml *xml, const char **attributes)
 {
-    begin_case(xml, (const char *[]){"name", "(suite)", NULL});
-    begin_detail(xml, element, attributes);
+    const char *host = attribute(attributes, "hostname");
+    bool is_pytest = xml->from_pytest || g_str_equal(attribute(attributes, "name"), "pytest");
+    return (is_pytest && (*host || xml->from_pytorch)) || g_str_equal(host, "tbd") ||
+           *attribute(attributes, "doctest_version");
+}
+
+static void begin_group(JunitXml *xml, const char *element, const char **attributes)
+{
+    XmlGroup group = {
+        .name = g_str_equal(element, "testsuite") ? copy_name(attributes, "name") : g_strdup(""),
+        .declared = {parse_count(attribute(attributes, "tests")),
+                     parse_count(attribute(attributes, "failures")) +
+                         parse_count(attribute(attributes, "errors"))},
+        .listed_before = xml->listed,
+    };
+    g_array_append_val(xml->groups, group);
+    if (xml->depth == 1 && !*group.name) {
+        xml->from_gtest = g_str_equal(attribute(attributes, "name"), "AllTests");
+        xml->from_pytest = g_str_equal(attribute(attributes, "name"), "pytest tests");
+    }
+    xml->counts_checks |= counts_checks(xml, attributes);
+}
+
+static void note_shortfall(JunitXml *xml, const char *noun, uint64_t declared, uint64_t listed)
+{
+    if (xml->gap || listed >= declared || (xml->counts_checks && listed > 0))
+        return;
+    const char *name = innermost_group(xml)->name;
+    xml->gap = g_strdup_printf("%s%s declares %s %s%s, but lists %s", *name ? "its suite " : "it",
+                               name, text_count(declared).text, noun, text_plural(declared),
+                               text_count(listed).text);
+}
+
+static void end_group(JunitXml *xml)
+{
+    const XmlGroup *group = innermost_group(xml);
+    note_shortfall(xml, "test", group->declared.tests,
+                   xml->listed.tests - group->listed_before.tests);
+    note_shortfall(xml, "failure", group->declared.failures,
+                   xml->listed.failures - group->listed_before.failures);
+    g_array_set_size(xml->groups, xml->groups->len - 1);
+}
+
+static bool is_group(const char *element)
+{
+    return g_str_equal(element, "testsuite") || g_str_equal(element, "testsuites");
 }
 
 static void note_progress(JunitXml *xml)
@@ -189,28 +263,22 @@ static void note_progress(JunitXml *xml)
 static void XMLCALL on_start(void *data, const char *element, const char **attributes)
 {
     JunitXml *xml = data;
-    bool is_group = g_str_equal(element, "testsuite");
     note_progress(xml);
-    xml->counts_failure |=
-        after_prefix(element, "testsuite") && parse_count(attribute(attributes, "failures")) +
-                                                      parse_count(attribute(attributes, "errors")) >
-                                                  0;
     if (++xml->depth > MAX_DEPTH) {
         stop(xml, g_strdup("its elements are nested too deeply"));
-    } else if (xml->depth == 1 && !is_group && !g_str_equal(element, "testsuites")) {
+    } else if (xml->depth == 1 && !is_group(element)) {
         stop(xml, g_strdup_printf("its root is <%.40s>, not <testsuites> or <testsuite>", element));
     } else if (xml->open) {
         if (xml->depth == xml->open_depth + 1)
             begin_detail(xml, element, attributes);
-    } else if (is_group) {
-        g_ptr_array_add(xml->groups, copy_name(attributes, "name"));
+    } else if (is_group(element)) {
+        begin_group(xml, element, attributes);
     } else if (g_str_equal(element, "testcase")) {
         begin_case(xml, attributes);
     } else if (g_str_equal(element, "failure") || g_str_equal(element, "error")) {
-        begin_suite_fault(xml, element, attributes);
-    } else if (xml->depth == 1) {
-        xml->from_gtest = g_str_equal(attribute(attributes, "name"), "AllTests");
-        xml->from_pytest = g_str_equal(attribute(attributes, "name"), "pytest tests");
+        /* A failure directly inside a suite, as of a fixture, is a case without a name. */
+        begin_case(xml, (const char *[]){NULL});
+        begin_detail(xml, element, attributes);
     }
     xml->has_root |= !xml->problem;
 }
@@ -225,15 +293,13 @@ static void XMLCALL on_end(void *data, const char *element)
         end_detail(xml);
     if (xml->open && xml->depth == xml->open_depth)
         end_case(xml);
-    else if (!xml->open && g_str_equal(element, "testsuite"))
-        g_ptr_array_remove_index(xml->groups, xml->groups->len - 1);
+    else if (!xml->open && is_group(element))
+        end_group(xml);
     if (--xml->depth > 0)
         return;
     xml->ended = true;
     xml->parsed_bytes += XML_GetCurrentByteCount(xml->parser);
-    stop(xml, xml->counts_failure && !xml->lists_failure
-                  ? g_strdup("it counts failures, but lists none")
-                  : NULL);
+    stop(xml, NULL);
 }
 
 static void XMLCALL on_text(void *data, const char *text, int length)
@@ -261,17 +327,18 @@ static void begin_document(JunitXml *xml)
     XML_SetElementHandler(xml->parser, on_start, on_end);
     XML_SetCharacterDataHandler(xml->parser, on_text);
     XML_SetStartDoctypeDeclHandler(xml->parser, on_doctype);
-    xml->ended = xml->from_pytest = xml->from_gtest = false;
-    xml->counts_failure = xml->lists_failure = false;
+    xml->ended = xml->from_pytest = xml->from_gtest = xml->counts_checks = false;
     xml->dropped_bytes = xml->parsed_bytes = 0;
 }
 
-JunitXml *junit_xml_new(void)
+JunitXml *junit_xml_new(bool from_pytorch)
 {
     JunitXml *xml = g_new0(JunitXml, 1);
     xml->parser = XML_ParserCreate(NULL);
     xml->cases = g_ptr_array_new_with_free_func(case_free);
-    xml->groups = g_ptr_array_new_with_free_func(g_free);
+    xml->groups = g_array_new(FALSE, FALSE, sizeof(XmlGroup));
+    g_array_set_clear_func(xml->groups, group_clear);
+    xml->from_pytorch = from_pytorch;
     xml->raw = g_string_new(NULL);
     xml->unparsed = g_string_new(NULL);
     begin_document(xml);
@@ -282,13 +349,14 @@ void junit_xml_free(JunitXml *xml)
 {
     XML_ParserFree(xml->parser);
     g_ptr_array_unref(xml->cases);
-    g_ptr_array_unref(xml->groups);
+    g_array_unref(xml->groups);
     g_clear_pointer(&xml->open, case_free);
     excerpt_clear(&xml->text);
     excerpt_clear(&xml->output);
     g_string_free(xml->raw, TRUE);
     g_string_free(xml->unparsed, TRUE);
     g_free(xml->problem);
+    g_free(xml->gap);
     g_free(xml);
 }
 
@@ -354,7 +422,8 @@ bool junit_xml_finish(JunitXml *xml, GError **error)
         parse(xml, xml->unparsed->len, true);
         parse_further_documents(xml);
     }
-    return !xml->problem || fail(error, "%s", xml->problem);
+    const char *problem = xml->problem ? xml->problem : xml->gap;
+    return !problem || fail(error, "%s", problem);
 }
 
 bool junit_xml_has_root(const JunitXml *xml)

@@ -5,9 +5,9 @@
 
 /* Strings are never NULL. */
 typedef struct {
-    char *group; /* The name of the innermost <testsuite>. */
-    char *classname, *name, *file;
-    char *status; /* GoogleTest and CTest have it. */
+    char *group;                   /* The name of the innermost <testsuite>. */
+    char *classname, *name, *file; /* Only a case that failed may have an empty name. */
+    char *status;                  /* GoogleTest and CTest have it. */
     bool from_pytest, from_gtest;
     GPtrArray *retries; /* Of Tf__Attempt: the tries other than the decisive one. */
     Tf__Attempt *attempt;
@@ -15,7 +15,8 @@ typedef struct {
 
 typedef struct JunitXml JunitXml;
 
-JunitXml *junit_xml_new(void);
+/* `from_pytorch` says that the file lies where run_test.py puts its reports. */
+JunitXml *junit_xml_new(bool from_pytorch);
 void junit_xml_free(JunitXml *xml);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JunitXml, junit_xml_free)
 
@@ -25,7 +26,7 @@ bool junit_xml_feed(JunitXml *xml, const char *bytes, size_t count);
 /* Whether a document is waiting for its end. */
 bool junit_xml_is_open(const JunitXml *xml);
 
-/* Fails unless whole JUnit documents were fed. */
+/* Fails unless whole JUnit documents were fed, which list all that they declare. */
 bool junit_xml_finish(JunitXml *xml, GError **error);
 
 /* Whether the root element was seen, and was JUnit's. */

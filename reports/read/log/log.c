@@ -112,7 +112,7 @@ static bool read_xml(LogReader *log, const char *line, int rank)
         if (!(line = find_xml(line)))
             return false;
         if (!log->xml)
-            log->xml = junit_xml_new();
+            log->xml = junit_xml_new(false);
         log->xml_rank = rank;
     }
     return rank == log->xml_rank && junit_xml_feed(log->xml, line, strlen(line)) &&

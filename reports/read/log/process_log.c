@@ -61,6 +61,7 @@ void process_log_start(ProcessLog *process, LoggedTest test)
     g_array_append_val(process->running, test);
     excerpt_clear(&process->test_output);
     process->verbose = true;
+    process->starts++;
 
     const Tf__Attempt *attempt = result_test_attempt(test.test);
     test.test->suspected = false;

@@ -77,7 +77,10 @@ static Counts find_missing(const ProcessLog *process, Counts missing)
 
     /* Counts beyond the number of tests are of subtests, and are dropped unless that hides a
      * failure. */
-    bool explained = counts_failing(&named) > 0 || counts_failing(&missing) == 0;
+    bool xpass_fails = process->framework == FRAMEWORK_UNITTEST && process->retries == 0;
+    bool explained =
+        counts_failing(&named) > 0 ||
+        (counts_failing(&missing) == 0 && !(xpass_fails && missing.of[TF__OUTCOME__XPASSED] > 0));
     if (process->size > 0 && room == 0 && explained)
         return (Counts){0};
     if (process->framework == FRAMEWORK_UNITTEST && process->closed) {
@@ -165,6 +168,8 @@ void process_log_finish(ProcessLog *process, bool one_suite)
         find_strict_xpasses(suite);
         suite->strict = process->framework == FRAMEWORK_UNITTEST;
         suite->cut_short = !process->closed && !process->interleaved && process->size == 0;
+        suite->broken_off =
+            suite->cut_short || (process->started && !ended && !process->interleaved);
     }
     if (process->interleaved)
         return;

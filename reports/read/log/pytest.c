@@ -92,13 +92,18 @@ static bool read_closing(StreamResults *stream, const char *text)
         process->nested--;
         return true;
     }
+    process->stated = counts;
     if (is_closing_quoted(stream, process, &counts))
         return false;
-    /* A conftest.py may drop tests after they were counted as collected. */
-    if (process->ran_all && !process->cut_off && !stream->in_run_test)
-        process->size = MIN(process->size, counts_total(&counts));
+    uint32_t counted = counts_total(&counts);
+    if (process->ran_all && !process->cut_off && !stream->in_run_test && counted < process->size) {
+        results_add_notice(stream->results,
+                           "pytest collected %u tests, and reached 100%% after %u. A conftest.py "
+                           "or a plugin must have dropped the others.",
+                           process->size, counted);
+        process->size = counted;
+    }
     enter(process, PYTEST_PROGRESS);
-    process->stated = counts;
     process->duration_us = parse_seconds_as_us(groups[2]);
     process->closed = true;
     process->writers--;

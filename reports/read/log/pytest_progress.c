@@ -108,6 +108,7 @@ static bool read_distributed(StreamResults *stream, const char *text)
     LoggedTest test = pytest_find(stream, after_blanks(word.rest), &word.rest);
     if (test.test) {
         stream->process->verbose = true;
+        stream->process->starts++;
         report(stream->process, test, &word);
     }
     return test.test != NULL;

@@ -432,7 +432,7 @@ static const ResultSuite *find_broken_off(const Results *results)
 {
     for (guint i = 0; i < results->suites->len; i++) {
         const ResultSuite *suite = results->suites->pdata[i];
-        if (suite->cut_short && !suite->failed && !result_suite_has_failure(suite))
+        if (suite->broken_off && !suite->failed && !result_suite_has_failure(suite))
             return suite;
     }
     return NULL;

@@ -95,14 +95,23 @@ static bool shows_its_start(const ProcessLog *process)
  * a failure decide the verdict, so that a missing start is then only noted. */
 static void check_whole(Results *results, const ProcessLog *process, bool has_start)
 {
-    const char *framework = process->framework == FRAMEWORK_PYTEST ? "pytest" : "unittest";
-    if (!process->closed)
-        results_set_partial(results, "%s's closing counts are missing", framework);
-    else if (process->stopped)
+    bool is_pytest = process->framework == FRAMEWORK_PYTEST;
+    const char *framework = is_pytest ? "pytest" : "unittest";
+    uint32_t counted = counts_total(&process->stated);
+    bool has_failure = counts_failing(&process->stated) > 0;
+    if (process->stopped && process->closed)
         results_set_partial(results, "%s was interrupted", framework);
-    else if (!has_start && counts_failing(&process->stated) == 0)
+    else if (is_pytest && !has_failure && counted < process->size && (process->closed || counted))
+        results_set_partial(results, "pytest collected %u tests, but its closing counts have %u",
+                            process->size, counted);
+    else if (!process->closed)
+        results_set_partial(results, "%s's closing counts are missing", framework);
+    else if (!has_start && !has_failure)
         results_set_partial(results, "the start of %s's output is missing", framework);
-    else if (!has_start && (process->verbose || process->framework == FRAMEWORK_PYTEST))
+    else if (is_pytest && !has_failure && process->verbose && process->starts < process->size)
+        results_set_partial(results, "pytest ran %u tests, but the log names only %u",
+                            process->size, process->starts);
+    else if (!has_start && (process->verbose || is_pytest))
         results_add_notice(results,
                            "The log is partial: the start of %s's output is missing, so some "
                            "tests are known only from its closing counts.",

@@ -344,6 +344,7 @@ void result_suite_merge(ResultSuite *into, ResultSuite *from, MergeRule rule, bo
     into->unstarted &= from->unstarted;
     into->failed |= from->failed;
     into->cut_short |= from->cut_short;
+    into->broken_off |= from->broken_off;
     into->strict |= from->strict;
     take_text(&into->reason, &from->reason);
     take_text(&into->interrupted, &from->interrupted);

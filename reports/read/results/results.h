@@ -29,6 +29,7 @@ typedef struct {
     bool unstarted;    /* It was selected, and nothing more is known. */
     bool failed;       /* Its runner says so, whatever its tests did. */
     bool cut_short;    /* It has tests that were neither named nor counted. */
+    bool broken_off;   /* The output of one of its processes ends without closing counts. */
     bool strict;       /* Its unexpected successes are failures. */
     char *reason;      /* How its process ended, or NULL. */
     char *interrupted; /* The test that was running then, or NULL. */
