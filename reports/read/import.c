@@ -62,14 +62,6 @@ static Results *read_input(Input *input, const char *path, bool must_be_xml, GEr
     return g_steal_pointer(&results);
 }
 
-static void merge_file(Results *into, Results *file, const char *path, MergeRule rule)
-{
-    g_autofree char *gap = g_steal_pointer(&file->partial);
-    if (gap)
-        results_set_partial(into, "%s is partial: %s", path, gap);
-    results_merge(into, file, rule);
-}
-
 static int compare_paths(const void *a, const void *b)
 {
     return strcmp(*(char *const *)a, *(char *const *)b);
@@ -102,8 +94,10 @@ typedef struct {
 static void add_file(ImportedFiles *import, Results *file, const char *path, const char *name)
 {
     bool is_retried = junit_is_pytorch_report(path);
-    merge_file(is_retried ? import->retried : import->results, file, name,
-               is_retried ? MERGE_ANY_PASS : MERGE_ANY_FAILURE);
+    Results *into = is_retried ? import->retried : import->results;
+    if (file->partial)
+        results_set_partial(into, "%s is partial: %s", name, file->partial);
+    results_merge(into, file, is_retried ? MERGE_ANY_PASS : MERGE_ANY_FAILURE);
 }
 
 static bool read_folder(ImportedFiles *import, const char *folder, GError **error)

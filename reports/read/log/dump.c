@@ -23,12 +23,6 @@ DumpReader *dump_reader_new(Results *results)
     return reader;
 }
 
-void dump_reader_free(DumpReader *reader)
-{
-    g_ptr_array_unref(reader->pins);
-    g_free(reader);
-}
-
 static void add_fact(DumpReader *reader, const char *key, const char *value)
 {
     static Pattern nothing = PATTERN("", "(?i)^(?:$|could not collect|n/a|none|no cuda|not )");
@@ -226,4 +220,6 @@ void dump_finish(DumpReader *reader)
     }
     g_autofree char *count = g_strdup_printf("%d", __builtin_popcountll(reader->gpus));
     add_fact(reader, "gpu.count", reader->gpus ? count : "");
+    g_ptr_array_unref(reader->pins);
+    g_free(reader);
 }

@@ -6,10 +6,9 @@
 typedef struct DumpReader DumpReader;
 
 DumpReader *dump_reader_new(Results *results);
-void dump_reader_free(DumpReader *reader);
 
 /* Reads a clean line, which other readers may want as well. */
 void dump_read(DumpReader *reader, const char *line);
 
-/* Adds the facts that follow from others. */
+/* Adds the facts that follow from others, and frees the reader. */
 void dump_finish(DumpReader *reader);

@@ -50,14 +50,6 @@ EasybuildReader *easybuild_reader_new(Results *results)
     return reader;
 }
 
-void easybuild_reader_free(EasybuildReader *reader)
-{
-    if (reader->text)
-        g_string_free(reader->text, TRUE);
-    g_clear_pointer(&reader->best.summary.suites, results_free);
-    g_free(reader);
-}
-
 /* Skips blanks, commas and line ends, which are spelled out in a message that went through
  * repr(). */
 static const char *after_space(const char *text)
@@ -374,13 +366,10 @@ static void add_suite(Results *results, ResultSuite *row)
     suite->unstarted = false;
 }
 
-void easybuild_finish(EasybuildReader *reader)
+static void add_summary(const EasybuildReader *reader)
 {
-    end_summary(reader, true);
     Results *results = reader->results;
     const SummaryCopy *best = &reader->best;
-    if (!best->summary.suites)
-        return;
     bool shows_everything = results->pytorch && !results->partial && results_has_tests(results);
     for (guint i = 0; i < best->summary.suites->suites->len; i++)
         add_suite(results, best->summary.suites->suites->pdata[i]);
@@ -403,4 +392,14 @@ void easybuild_finish(EasybuildReader *reader)
                            "The log is partial: %s. But EasyBuild's summary is whole, "
                            "and names every suite that failed.",
                            gap);
+}
+
+void easybuild_finish(EasybuildReader *reader)
+{
+    end_summary(reader, true);
+    if (reader->best.summary.suites) {
+        add_summary(reader);
+        results_free(reader->best.summary.suites);
+    }
+    g_free(reader);
 }

@@ -53,9 +53,6 @@ static void readers_finish(StreamReaders *readers, Results *results)
         g_clear_pointer(&stream->results->partial, g_free);
     results_merge(results, stream->results, MERGE_ANY_FAILURE);
 
-    dump_reader_free(readers->dump);
-    easybuild_reader_free(readers->easybuild);
-    run_test_reader_free(readers->run_test);
     stream_results_free(stream);
     g_free(readers);
 }

@@ -42,16 +42,6 @@ RunTestReader *run_test_reader_new(StreamResults *stream)
     return reader;
 }
 
-void run_test_reader_free(RunTestReader *reader)
-{
-    g_hash_table_unref(reader->unstarted);
-    g_hash_table_unref(reader->announced);
-    g_free(reader->latest);
-    g_free(reader->fault);
-    excerpt_clear(&reader->traceback);
-    g_free(reader);
-}
-
 static void replace(char **field, char *value)
 {
     g_free(*field);
@@ -438,7 +428,7 @@ static const ResultSuite *find_broken_off(const Results *results)
     return NULL;
 }
 
-void run_test_finish(RunTestReader *reader)
+static void end_output(const RunTestReader *reader)
 {
     StreamResults *stream = reader->stream;
     const ProcessLog *process = stream->process;
@@ -464,4 +454,15 @@ void run_test_finish(RunTestReader *reader)
     else if (broken_off)
         results_set_partial(stream->results, "the closing counts of %s are missing",
                             broken_off->name);
+}
+
+void run_test_finish(RunTestReader *reader)
+{
+    end_output(reader);
+    g_hash_table_unref(reader->unstarted);
+    g_hash_table_unref(reader->announced);
+    g_free(reader->latest);
+    g_free(reader->fault);
+    excerpt_clear(&reader->traceback);
+    g_free(reader);
 }

@@ -6,10 +6,10 @@
 typedef struct RunTestReader RunTestReader;
 
 RunTestReader *run_test_reader_new(StreamResults *stream);
-void run_test_reader_free(RunTestReader *reader);
 
 /* Returns whether the clean line is run_test.py's own. */
 bool run_test_read(RunTestReader *reader, const char *line);
 
-/* Ends the stream's last process, and marks the stream as partial unless it shows a whole run. */
+/* Ends the stream's last process, marks the stream as partial unless it shows a whole run, and
+ * frees the reader. */
 void run_test_finish(RunTestReader *reader);

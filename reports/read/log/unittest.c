@@ -19,17 +19,10 @@ static void id_clear(UnittestId *id)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(UnittestId, id_clear)
 
-static bool is_dotted_name(const char *text, const char *end)
-{
-    for (const char *c = text; c < end; c++)
-        if (!g_ascii_isalnum(*c) && !strchr("_.<>-", *c) && (guchar)*c < 0x80)
-            return false;
-    return end > text && !g_ascii_isdigit(*text);
-}
-
 /* Reads "test_pad (nn.test_conv.TestConv)", to which Python 3.11 adds the function again. */
 static bool parse_id(const char *text, UnittestId *id)
 {
+    static Pattern dotted_name = PATTERN("", "^(?!\\d)[\\w.<>\\x80-\\xff-]+\\)");
     size_t length = strcspn(text, " ");
     const char *place = after_prefix(text + length, " (");
     const char *end = place ? strchr(place, ')') : NULL;
@@ -40,7 +33,7 @@ static bool parse_id(const char *text, UnittestId *id)
         memcmp(end - length, text, length) == 0)
         end -= length + 1;
     id->is_fixture = after_prefix(text, "setUp") || after_prefix(text, "tearDown");
-    if (!is_dotted_name(place, end) || (!id->is_fixture && !memchr(place, '.', end - place)))
+    if (!pattern_test(&dotted_name, place) || (!id->is_fixture && !memchr(place, '.', end - place)))
         return false;
 
     g_autofree char *function = g_strndup(text, length);
@@ -227,9 +220,9 @@ static void read_verdict(ProcessLog *process, const char *text)
     process->awaits_verdict = false;
 }
 
-static bool is_rule(const char *text, char character)
+static bool is_rule(const char *text)
 {
-    size_t length = strspn(text, (char[]){character, '\0'});
+    size_t length = strspn(text, *text == '-' ? "-" : "=");
     return length >= 60 && text[length] == '\0';
 }
 
@@ -250,7 +243,7 @@ static void read_progress(ProcessLog *process, const char *line, const char *tex
         report(process, test, word);
     } else if (find_word(text, &word)) {
         process_log_suspect(process, test, word.outcome);
-    } else if (!is_rule(text, '-') && !is_rule(text, '=')) {
+    } else if (!is_rule(text)) {
         excerpt_add_line(&process->test_output, line);
     }
 }
@@ -292,7 +285,7 @@ const char *unittest_read(StreamResults *stream, const char *line)
         read_verdict(process, text);
     else if (!process->detail)
         read_progress(process, line, text);
-    else if (!is_rule(text, '-') && !is_rule(text, '='))
+    else if (!is_rule(text))
         excerpt_add_line(&process->detail->traceback, line);
     return NULL;
 }

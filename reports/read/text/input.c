@@ -54,11 +54,6 @@ static void decode_block(Input *input)
     g_string_erase(raw, 0, used);
 }
 
-static bool begins(const GString *block, const char *magic)
-{
-    return strncmp(block->str, magic, strlen(magic)) == 0;
-}
-
 /* The program that unpacks a file which starts like this, or NULL. */
 static const char *find_unpacker(const GString *block)
 {
@@ -71,7 +66,7 @@ static const char *find_unpacker(const GString *block)
         {"PK\3\4", "unzip"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(archives); i++)
-        if (begins(block, archives[i].magic))
+        if (g_str_has_prefix(block->str, archives[i].magic))
             return archives[i].program;
     enum { TAR_MAGIC_AT = 257 };
     bool is_tar = block->len > 512 && memcmp(block->str + TAR_MAGIC_AT, "ustar", 5) == 0;
@@ -105,7 +100,7 @@ Input *input_open(const char *path, GError **error)
     }
     input->encoding = utf16_encoding(input->block->str, input->block->len);
     decode_block(input);
-    if (begins(input->block, "\xef\xbb\xbf"))
+    if (g_str_has_prefix(input->block->str, "\xef\xbb\xbf"))
         g_string_erase(input->block, 0, 3);
     input->peeked = true;
     return g_steal_pointer(&input);

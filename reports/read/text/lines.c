@@ -41,18 +41,6 @@ static bool is_one_string(const GString *start)
     return spelled >= 2 + 5 * real && spelled > start->len / 4000;
 }
 
-/* Cuts at a blank, if there is one near, so that no name is torn. */
-static void cut_long_line(LineSplitter *splitter)
-{
-    enum { NEAR_BYTES = 4096 };
-    GString *line = splitter->line;
-    const char *blank = memrchr(line->str + line->len - NEAR_BYTES, ' ', NEAR_BYTES);
-    g_autofree char *rest = g_strdup(blank ? blank + 1 : "");
-    g_string_truncate(line, line->len - strlen(rest));
-    end_line(splitter);
-    g_string_assign(line, rest);
-}
-
 void lines_read(Input *input, void (*on_line)(const CleanLine *line, void *data), void *data)
 {
     g_autoptr(GString) line = g_string_new(NULL);
@@ -67,10 +55,8 @@ void lines_read(Input *input, void (*on_line)(const CleanLine *line, void *data)
             g_string_append_len(line, text, (gssize)bytes);
             text += bytes;
             after_return &= bytes == 0;
-            if (*text && !after_return)
+            if ((*text && !after_return) || line->len > MAX_LINE_BYTES)
                 end_line(&splitter);
-            else if (line->len > MAX_LINE_BYTES)
-                cut_long_line(&splitter);
             after_return = *text == '\r' || (after_return && text == end);
         }
     }

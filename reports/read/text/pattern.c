@@ -43,6 +43,14 @@ bool pattern_test(Pattern *pattern, const char *text)
     return search(pattern, text, NULL);
 }
 
+const char *pattern_skip(Pattern *pattern, const char *text)
+{
+    g_autoptr(GMatchInfo) match = NULL;
+    int end = 0;
+    bool found = search(pattern, text, &match) && g_match_info_fetch_pos(match, 0, NULL, &end);
+    return found ? text + end : NULL;
+}
+
 uint32_t parse_count(const char *text)
 {
     guint64 count = g_ascii_isdigit(*text) ? g_ascii_strtoull(text, NULL, 10) : 0;

@@ -24,6 +24,9 @@ char **pattern_match(Pattern *pattern, const char *text);
 
 bool pattern_test(Pattern *pattern, const char *text);
 
+/* Returns what follows the match, or NULL. */
+const char *pattern_skip(Pattern *pattern, const char *text);
+
 /* Returns the compiled expression, for a search through a text of any length. */
 const GRegex *pattern_regex(Pattern *pattern);
 
