@@ -269,6 +269,9 @@ static void test_declaring_more(void)
         {COLLECTED "500 items\nt.py::a PASSED [100%]\n=== 500 passed in 1s ===\n",
          "ran 500 tests, but the log names only 1"},
         {"test_a (m.T) ... ok\nRan 500 tests in 1s\nOK\n", "the start of unittest's output"},
+        {"1: test_a (m.T) ... ok\n1: Ran 1 test in 1s\n1: OK\n"
+         "50% tests passed, 1 tests failed out of 2\n",
+         "CTest counts 1 failed test"},
         {IN_RUN_TEST(COLLECTED "500 items\ntest_a.py::a PASSED [  0%]\n"),
          "the closing counts of test_a are missing"},
     };

@@ -39,6 +39,7 @@ struct EasybuildReader {
     SummaryHead head;
     bool has_start;   /* The text before it shows that it is not cut at the start. */
     bool is_doubtful; /* It began with a bullet, as any list does. */
+    bool is_missing;  /* It is the error message's list of suites without counts. */
     SummaryCopy best;
     bool conflicting;
 };
@@ -232,6 +233,12 @@ static void end_summary(EasybuildReader *reader, bool at_end_of_log)
         old->seen && new->seen &&
         (old->tests != new->tests || old->failures != new->failures || old->errors != new->errors);
 
+    /* EasyBuild 5 may name these suites nowhere else, so they count whichever copy is best. */
+    for (guint i = 0; reader->is_missing && i < copy.summary.suites->suites->len; i++) {
+        const ResultSuite *suite = copy.summary.suites->suites->pdata[i];
+        results_suite(reader->results, suite->name)->failed = true;
+    }
+
     bool is_believed = !reader->is_doubtful || counts_total(&copy.summary.counted) > 0;
     if (is_believed && completeness(&copy) > 0 &&
         completeness(&copy) >= completeness(&reader->best)) {
@@ -249,7 +256,7 @@ static void begin_summary(EasybuildReader *reader, SummaryHead head)
     reader->head = head;
     reader->has_start =
         strstr(reader->before, "Exit code: ") || strstr(reader->before, "step pass.");
-    reader->is_doubtful = false;
+    reader->is_doubtful = reader->is_missing = false;
 }
 
 static bool parse_head(const char *before, const char *line, const char *end, SummaryHead *head)
@@ -291,21 +298,19 @@ static const char *find_list(EasybuildReader *reader, const char *text)
     static Pattern row =
         PATTERN(" (", "^\\S*test\\S*(?: \\d+/\\d+)? \\((?:\\d+ (?:total tests|failed)"
                       "[,)]|Terminated with SIG|Undetected or did not)");
-    static Pattern missing = PATTERN("^Missing (", "^Missing \\(\\d+\\): ");
     const char *heading = strstr(text, "Failed tests (suites/files):");
     if (!heading && after_prefix(text, "Could not count failed tests for"))
         heading = text;
     bool is_bullet = (*text == '*' || *text == '+') && text[1] == ' ' && strstr(text, "test");
-    bool is_missing = pattern_test(&missing, text);
     bool follows_list = reader->text && !reader->head.seen && heading &&
                         (reader->is_doubtful || strstr(reader->before, "step pass."));
-    if ((reader->text && !follows_list) || !(heading || is_bullet || is_missing ||
+    if ((reader->text && !follows_list) || !(heading || is_bullet ||
                                              (strchr(text, '(') && strstr(text, "test") &&
                                               !strstr(text, " ... ") && pattern_test(&row, text))))
         return NULL;
     begin_summary(reader, (SummaryHead){0});
     reader->is_doubtful = is_bullet && !heading;
-    return heading ? heading : is_missing ? strchr(text, ':') + 1 : text;
+    return heading ? heading : text;
 }
 
 static void read_remarks(Results *results, const char *text)
@@ -324,6 +329,7 @@ static void read_remarks(Results *results, const char *text)
 
 void easybuild_read(EasybuildReader *reader, const char *line)
 {
+    static Pattern missing = PATTERN("Missing (", "(?:^|[.!] ?|\\\\n)Missing \\(\\d+\\): ");
     const char *text = after_blanks(line);
     if (after_prefix(text, "== ")) {
         end_summary(reader, false);
@@ -334,10 +340,17 @@ void easybuild_read(EasybuildReader *reader, const char *line)
 
     SummaryHead head;
     const char *rest = find_head(reader, text, &head);
+    const char *names = pattern_skip(&missing, text);
+    if (names) {
+        begin_summary(reader, (SummaryHead){0});
+        reader->is_missing = true;
+    }
+    if (rest && names && names < rest) /* The log has lost its line ends. */
+        g_string_append_len(reader->text, names, rest - names);
     if (rest)
         begin_summary(reader, head);
     else
-        rest = find_list(reader, text);
+        rest = names ? names : find_list(reader, text);
     const char *clip = strstr(text, "(first 300 chars)");
     reader->in_clipped |= clip && (rest ? clip < rest : !reader->text);
 

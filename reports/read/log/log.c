@@ -1,5 +1,6 @@
 #include "reports/read/log/log.h"
 
+#include "proto/util/text.h"
 #include "reports/read/log/dump.h"
 #include "reports/read/log/easybuild.h"
 #include "reports/read/log/pytest.h"
@@ -26,6 +27,7 @@ typedef struct {
     StreamReaders *unlabelled;
     GPtrArray *ranks; /* Of StreamReaders or NULL, by rank. */
     bool has_too_many_ranks, lost_line_ends;
+    uint32_t ctest_failures; /* As the closing line of CTest counts them. */
     JunitXml *xml;
     int xml_rank;
 } LogReader;
@@ -118,9 +120,14 @@ static bool read_xml(LogReader *log, const char *line, int rank)
 
 static void on_line(const CleanLine *line, void *data)
 {
+    static Pattern ctest =
+        PATTERN("% tests passed, ", "^\\s*\\d+% tests passed, (\\d+) tests? failed out of");
     LogReader *log = data;
     if (read_xml(log, line->text, line->rank))
         return;
+    g_auto(GStrv) closing = pattern_match(&ctest, line->text);
+    if (closing)
+        log->ctest_failures = MAX(log->ctest_failures, parse_count(closing[1]));
     if (line->rank < 0 || line->rank >= MAX_RANKS) {
         log->has_too_many_ranks |= line->rank >= MAX_RANKS && log->ranks->len == MAX_RANKS;
         log->lost_line_ends |= line_ends_restore(line->rank < 0 ? line->text : line->labelled,
@@ -142,6 +149,16 @@ static void on_line(const CleanLine *line, void *data)
         readers_read(line->labelled, log->unlabelled);
 }
 
+static uint32_t count_failed_suites(const Results *results)
+{
+    uint32_t count = 0;
+    for (guint i = 0; i < results->suites->len; i++) {
+        const ResultSuite *suite = results->suites->pdata[i];
+        count += suite->failed || result_suite_has_failure(suite);
+    }
+    return count;
+}
+
 Results *log_read(Input *input, JunitXml **xml)
 {
     g_autoptr(GPtrArray) ranks = g_ptr_array_new();
@@ -153,6 +170,9 @@ Results *log_read(Input *input, JunitXml **xml)
         if (ranks->pdata[i])
             readers_finish(ranks->pdata[i], results);
     readers_finish(log.unlabelled, results);
+    if (log.ctest_failures > 0 && count_failed_suites(results) == 0)
+        results_set_partial(results, "CTest counts %u failed test%s, whose output has no results",
+                            log.ctest_failures, text_plural(log.ctest_failures));
     if (log.has_too_many_ranks)
         results_set_partial(results, "only its first %d ranks were read", MAX_RANKS);
     if (log.lost_line_ends)
