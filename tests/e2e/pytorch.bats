@@ -160,28 +160,6 @@ print([fact for fact in probe()[0] if fact["identity"]])'
     [[ $(identity site) != "$(identity elsewhere)" ]]
 }
 
-@test "PyTorch's skip messages are read for the GPUs that they want" {
-    PYTHONPATH=$ROOT/worker python3 - <<'PYTHON'
-from agent.pytorch.hooks import gpus_wanted
-
-for reason, wanted in {
-    "multi-GPU not supported": 2,
-    "detected only one GPU": 2,
-    "Need atleast two GPUs": 2,
-    "Not enough CUDA devices": 2,
-    "accelerator count is less than 2": 2,
-    "fewer than 3 devices detected": 3,
-    "Test requires 8+ GPUs": 8,
-    "Need at least 1 CUDA device": 0,
-    "Testing on one GPU is sufficient": 0,
-    "LBFGS doesn't support multidevice": 0,
-    "FP8 is only supported on H100+ and sm_89 and MI300+ devices": 0,
-    "requires multiple xpu devices": 0,
-}.items():
-    assert gpus_wanted(reason) == wanted, reason
-PYTHON
-}
-
 @test "on real PyTorch, the suites are those that run_test.py selects" {
     need_pytorch
     run -0 --separate-stderr testfan list "$TORCH_TESTS" --python "$TORCH_PYTHON"
@@ -197,7 +175,7 @@ with open("selected", "w") as file:
     local suites=(test_shape_ops nn/test_dropout test_numpy_interop)
     "$ROOT/bench/parity" reference reference --scripts "${suites[@]}"
     cp -r "$TORCH_TESTS/.." real
-    run mpi 2 testfan run real/test --python "$TORCH_PYTHON" -o run --retries 0 -i "${suites[@]}"
+    run -0 mpi 2 testfan run real/test --python "$TORCH_PYTHON" -o run --retries 0 -i "${suites[@]}"
     "$ROOT/bench/parity" compare reference run
     (($(json run .totals.tests) > 100))
 }

@@ -1,0 +1,59 @@
+"""loading/: which framework runs a file, and whether as a script."""
+
+from unittest import mock
+
+from agent.inspection.options import Options
+from agent.loading import choice
+from agent.serving.request import Request
+from support import CASE, Sandbox
+
+MAIN = "if __name__ == '__main__':\n    unittest.main()\n"
+PLAIN = "def test_plain(): pass\n"
+
+
+class Choices(Sandbox):
+    def setUp(self):
+        super().setUp()
+        self.patch(mock.patch.object(choice, "_has_pytest", lambda: True))
+
+    def choose(self, text, *words, options=()):
+        request = Request(["path=" + self.write("sample.py", text), *words])
+        return choice.Choice(request, Options(list(options)))
+
+    def needs_pytest(self, text, *words):
+        chosen, module = self.choose(text, *words), self.module(text)
+        return chosen.needs_pytest(module, chosen.plain_tests(module))
+
+    def test_pytest_is_preferred_for_what_unittest_would_miss(self):
+        self.assert_table(
+            lambda text: self.choose(text).prefers_pytest(),
+            {CASE: False, CASE + MAIN: False, PLAIN: True, "import pytest\n" + CASE: True},
+        )
+
+    def test_the_project_and_the_user_overrule_the_text(self):
+        self.assertTrue(self.choose(CASE, "property=runner=pytest").prefers_pytest())
+        self.assertTrue(self.choose(CASE, "framework=pytest").prefers_pytest())
+        self.assertFalse(self.choose(PLAIN, "framework=unittest").prefers_pytest())
+
+    def test_a_pytorch_script_runs_as_one_even_if_it_imports_pytest(self):
+        chosen = self.choose("import pytest\n" + CASE + MAIN, "property=runner=script")
+        self.assertFalse(chosen.prefers_pytest())
+        self.assertTrue(chosen.is_native_script())
+
+    def test_a_bare_main_block_runs_only_for_the_script_s_arguments(self):
+        self.assertFalse(self.choose(CASE + MAIN).needs_main())
+        self.assertTrue(self.choose(CASE + MAIN, "arg=--fast").needs_main())
+
+    def test_a_loaded_module_needs_pytest_for_its_plain_tests_and_its_hooks(self):
+        self.assert_table(
+            self.needs_pytest,
+            {
+                CASE: False,
+                CASE + PLAIN: True,
+                CASE + "def setup_module(): pass\n": True,
+                CASE + "    def setup_method(self): pass\n": True,
+            },
+        )
+
+    def test_a_script_s_function_with_arguments_is_a_helper(self):
+        self.assertFalse(self.needs_pytest(CASE + "def test_with(value): pass\n" + MAIN))
