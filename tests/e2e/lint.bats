@@ -155,9 +155,12 @@ C
     faults "reports: there is no such folder"
 }
 
-@test "clang-format sees sources and headers, in rooms and among the tests" {
+@test "clang-format sees sources and headers, in rooms and among the tests, and leaves schemas alone" {
     need clang-format
+    local schema=$'message  A {\n  uint32 a = 1;   // Aligned by its author.\n}'
+    echo "$schema" >proto/plan.proto
     passes clang-format
+    same "$schema" "$(clang-format proto/plan.proto)"
     local files=(reports/write/deep/a.c reports/write/deep/a.h tests/unit/a.c tests/fixtures/a.cc)
     for file in "${files[@]}"; do write "$file" <<<'int  spaced;'; done
     fails clang-format "${files[@]/%/:1:}"
