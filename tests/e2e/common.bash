@@ -38,14 +38,22 @@ wait_for() {
     done
 }
 
-# same EXPECTED ACTUAL
+# same EXPECTED ACTUAL. Nothing is what two commands that fail agree on, so EXPECTED is not empty.
 same() {
+    [[ $1 ]] || { echo "nothing is expected; if that is meant, use silent" >&2 && return 1; }
     diff -u <(echo "$1") <(echo "$2")
+}
+
+# silent COMMAND...: it succeeds, as does each part of its pipes, and prints nothing.
+silent() {
+    local said
+    said=$(set -o pipefail && "$@" 2>&1) || said+=" (status $?)"
+    [[ -z $said ]] || { echo "$1 is not silent: $said" >&2 && return 1; }
 }
 
 # contains TEXT PART
 contains() {
-    [[ $1 == *"$2"* ]] || { printf 'no "%s" in:\n%s\n' "$2" "$1" >&2 && return 1; }
+    [[ $2 && $1 == *"$2"* ]] || { printf 'no "%s" in:\n%s\n' "$2" "$1" >&2 && return 1; }
 }
 
 # json RUN FILTER: a part of the run's JSON report.
@@ -61,7 +69,7 @@ outcomes() {
 
 # gone PID: whether the process has ended.
 gone() {
-    [[ $(ps -o stat= -p "$1") != [^Z]* ]]
+    [[ $1 =~ ^[0-9]+$ ]] && ! grep -qs '^State:\s*[^XZ[:space:]]' "/proc/$1/status"
 }
 
 # mpi RANKS COMMAND...: mpirun on this machine alone, whichever MPI it is from.

@@ -9,15 +9,16 @@ load common
 has_facts() {
     "${@:2}" --format json >"$BATS_TEST_TMPDIR/found.json" || (($? == 1))
     # shellcheck disable=SC2016
-    same "" "$(jq -c --slurpfile found "$BATS_TEST_TMPDIR/found.json" 'tostream | select(length == 2) |
-        . as [$path, $value] | select(($found[0] | getpath($path)) != $value)' "$1")"
+    silent jq -c --slurpfile found "$BATS_TEST_TMPDIR/found.json" 'tostream | select(length == 2) |
+        . as [$path, $value] | select(($found[0] | getpath($path)) != $value)' "$1"
 }
 
 # The journals name their tests and their baseline by this path. The lock is for other checkouts.
 RELEASED=/tmp/testfan-21fbaa2
 
 enter_released() {
-    exec {lock}</tmp && flock "$lock"
+    exec {lock}</tmp
+    flock "$lock"
     rm -rf "$RELEASED"
     cp -r "$FIXTURES/21fbaa2" "$RELEASED"
     cd "$RELEASED/runs" || return
@@ -35,10 +36,40 @@ teardown() {
     run -0 testfan report r --test test_fails
     contains "$output" "self.assertEqual(1, 2)"
     contains "$output" "some output"
-    for format in table easybuild4 easybuild5 junit markdown html trace; do
-        contains "$(testfan report r --format "$format")" test_outcomes
-    done
     cmp r/journal "$FIXTURES/journal/format-1/journal"
+}
+
+@test "each format gives the counts and the failures of a run of format 1" {
+    cp -r "$FIXTURES/journal/format-1" r
+    local counts="11 tests: 3 passed (1 flaky), 1 failed, 2 errors, 1 crashed, 1 timed out, 1 skipped"
+
+    run -0 testfan report r --format table
+    contains "$output" "3 suites, $counts, 1 xfailed, 1 xpassed."
+    contains "${lines[-1]}" "Verdict: failed (5 regressions against /tmp/example/base"
+
+    run -0 testfan report r --format markdown
+    contains "${lines[0]}" "Tests failed"
+    contains "$output" "$counts, 1 xfailed, 1 xpassed;"
+
+    run -0 testfan report r --format easybuild4
+    contains "$output" $'1 test failure, 3 test errors (out of 10):\nFailed tests (suites/files):'
+    same $'* test_outcomes\n* test_unloadable' "$(grep '^\*' <<<"$output")"
+
+    run -0 testfan report r --format easybuild5
+    contains "$output" $'\ttest_outcomes (2 failed, 2 passed, 2 skipped, 3 errors)'
+    contains "$output" $'\ttest_unloadable (Undetected or did not run properly)'
+
+    run -0 testfan report r --format junit
+    same $'test_outcomes 9 2 2 3\ntest_resumed 1 0 0 0\ntest_unloadable 1 0 1 0' \
+        "$(awk -F'"' '/^<testsuite / { print $2, $4, $6, $8, $10 }' <<<"$output")"
+
+    run -0 testfan report r --format html
+    same "failed 11 3 6" "$(sed -n 's|.* id="page">\(.*\)</script>.*|\1|p' <<<"$output" |
+        jq -r '"\(.verdict) \(.totals | "\(.tests) \(.passed) \(.failing)")"')"
+
+    run -0 testfan report r --format trace
+    same "test_outcomes:6 test_resumed:2 test_unloadable:2" "$(jq -r '[.traceEvents[] |
+        select(.cat == "suite").name] | group_by(.) | map("\(.[0]):\(length)") | join(" ")' <<<"$output")"
 }
 
 @test "the runs, reruns and imports of 21fbaa2 report the values that it reported" {

@@ -19,7 +19,7 @@ project() {
         LC_ALL=C sort)" "$(outcomes run)"
 
     # The names are right about CTest too.
-    run ctest --test-dir build -j 4
+    run ! ctest --test-dir build -j 4
     same "$(outcomes run | awk '$3 != "passed" && $3 != "skipped" { print $1 }')" \
         "$(sed -nE '/tests FAILED/,$ s/^\s+[0-9]+ - (\S+).*/\1/p' <<<"$output" | LC_ALL=C sort)"
 

@@ -65,7 +65,8 @@ fake_nvml() {
         slurm_run -N 2 --ntasks-per-node=2 "$style" testfan run t -o run
         same 'n1:0 n1:1 n2:0 n2:1' "$(seen '"\(.node):\(.gpus)"')"
     done
-    same '' "$(seen '.env | keys[] | select(test("^(PMIX?_|SLURM_(JOBID|NODELIST|PROCID|STEP))"))')"
+    same '[] [] [] []' "$(seen '.env | keys |
+        map(select(test("^(PMIX?_|SLURM_(JOBID|NODELIST|PROCID|STEP))"))) | tojson')"
 }
 
 @test "Slurm: tasks that both see 0 under device cgroups both use it" {

@@ -103,9 +103,16 @@ Slow.Hangs timed_out" "$(tests)"
     contains "$(message '(exit)')" "status 23"
 }
 
-@test "a set-up that skips is no fault, whether or not this version heeds it" {
-    TROUBLE="setup skips" run testfan run "$SAMPLE" -o run -- '--gtest_filter=Staged.*'
-    same "Staged.One Staged.Two" "$(outcomes run | cut -f2 | xargs)"
+# Older versions run the tests all the same, and Staged.Two then fails. The binary says which it is.
+@test "a set-up that skips is no fault: its tests have the outcomes that the binary gives them" {
+    export TROUBLE="setup skips"
+    if "$SAMPLE" '--gtest_filter=Staged.*'; then
+        sample 0 'Staged.*:Plain.Passes'
+        same $'Plain.Passes passed\nStaged.One skipped\nStaged.Two skipped' "$(tests)"
+    else
+        sample 1 'Staged.*:Plain.Passes'
+        same $'Plain.Passes passed\nStaged.One passed\nStaged.Two failed' "$(tests)"
+    fi
 }
 
 @test "a global environment may skip all tests" {

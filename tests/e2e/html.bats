@@ -25,7 +25,7 @@ def test_number(n):
 PY
     export HOSTILE
     testfan run tests --python "$TEST_PYTHON" -o runs/first --max-failed 3 >/dev/null
-    BREAK=1 testfan run tests --python "$TEST_PYTHON" -o "runs/<b>second" --baseline runs/first >/dev/null || (($? == 1))
+    BREAK=1 run -1 testfan run tests --python "$TEST_PYTHON" -o "runs/<b>second" --baseline runs/first
 }
 
 setup() {

@@ -87,7 +87,7 @@ PY
 @test "environment dumps can be compared" {
     testfan import "$FIXTURES/read_dump/table.log" -o old
     testfan import "$FIXTURES/read_dump/collect_env.log" -o new
-    run testfan diff old new --format json
+    run -3 testfan diff old new --format json
     same "1.8.1 2.3.0+cu121" \
         "$(jq -r '.environment[] | select(.key == "torch.version") | .old + " " + .new' <<<"$output")"
 }

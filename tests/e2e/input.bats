@@ -71,6 +71,5 @@ refused() {
 
 @test "ranks that would each be rank 0 are told which flag to use" {
     SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=0 refused "--mpi=" testfan run t
-    SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=1 run -0 testfan run t
-    same "" "$output"
+    SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=1 silent testfan run t
 }

@@ -38,7 +38,7 @@ options_in_man() {
 @test "the man pages format without a warning" {
     need groff
     for page in "$ROOT"/man/*; do
-        same "" "$(groff -man -ww -z -Tutf8 "$page" 2>&1)"
+        silent groff -man -ww -z -Tutf8 "$page"
     done
 }
 
@@ -62,9 +62,10 @@ options_in_man() {
 
 @test "the docs' links lead somewhere, and the README lists every page" {
     cd "$ROOT"
+    links=$(grep -oP '\]\(\K(?!https?:)[^)#]+' ./*.md docs/*.md)
     while IFS=: read -r file link; do
         [[ -e $(dirname "$file")/$link ]] || { echo "$file: $link" && false; }
-    done < <(grep -oP '\]\(\K(?!https?:)[^)#]+' ./*.md docs/*.md)
+    done <<<"$links"
     for page in docs/*.md; do
         grep -qF "($page)" README.md || { echo "$page" && false; }
     done

@@ -45,12 +45,16 @@ names() {
     contains "$output" "since b-monday, 2 runs"
     rm runs/*/digest
     same "$output" "$(testfan history runs)"
+}
 
-    cp -r runs/a-tuesday cut
-    truncate -s -20 cut/journal
-    run testfan diff runs/a-tuesday cut
-    ((status == 1 || status == 3))
+@test "diff of an incomplete run gives status 3, unless it already has a regression" {
+    cp -r "$FIXTURES"/21fbaa2/runs/{whole,cut} .
+    run -3 testfan diff cut cut
     contains "$output" "The new run is incomplete"
+    contains "$output" "No regression found"
+    run -1 testfan diff whole cut
+    contains "$output" "The new run is incomplete"
+    contains "$output" "2 regressions (2 missing"
 }
 
 @test "the file that known prints accepts exactly the run's failures" {

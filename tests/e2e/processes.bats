@@ -105,8 +105,8 @@ PYTHON
     same "$(env -u OMP_THREAD_LIMIT nproc)" "$(seen '.cpus | length')"
     same '0 ob1' "$(seen '"\(.sockets) \(.env.OMPI_MCA_pml)"')"
     # Open MPI 5 copies our choice of interface into a setting for PMIx.
-    same '' "$(seen '.env | del(.PMIX_MCA_ptl_tcp_if_include) | keys[] |
-        select(test("^(PMIX?_|OMPI_COMM|OMPI_MCA_(ess|orte))"))')"
+    same '[]' "$(seen '.env | del(.PMIX_MCA_ptl_tcp_if_include) | keys |
+        map(select(test("^(PMIX?_|OMPI_COMM|OMPI_MCA_(ess|orte))"))) | tojson')"
 }
 
 @test "a binding that the user asked for stays" {

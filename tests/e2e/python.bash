@@ -1,10 +1,14 @@
 # What the tests of the Python agent share.
 # shellcheck shell=bash
 
-# fan ARGUMENT...: a new run, in the folder "run". Like bats's `run`, it sets $status and $output.
+# fan ARGUMENT...: a new run, in the folder "run", which reaches a verdict and exits by it. Like
+# bats's `run`, it sets $status and $output.
 fan() {
     rm -rf run
     run testfan run --python "${PYTHON:-$TEST_PYTHON}" -o run "$@"
+    local verdicts=(passed failed)
+    # shellcheck disable=SC2154  # `run` sets it.
+    same "${verdicts[status]:-status $status}" "$(json run .verdict)"
 }
 
 # have RESULT...: the run has exactly these results, each as "SUITE TEST OUTCOME".

@@ -63,8 +63,7 @@ listed() {
     have "lib.test.test_a T::test passed"
     fan -m lib
     have "lib.test.test_a T::test passed" "lib.test.test_b test passed"
-    fan -m lib.absent
-    [ "$status" -eq 2 ]
+    run -2 testfan run --python "$TEST_PYTHON" -o absent -m lib.absent
     contains "$output" "lib.absent: $TEST_PYTHON has no such module"
 }
 

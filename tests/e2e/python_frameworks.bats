@@ -154,10 +154,14 @@ PY
     printf 'import pytest\n@pytest.mark.parametrize("x", ["a b", 1])\ndef test(x):\n    1 / 0\n' \
         >test_plain.py
     fan
-    for test in '*::test_fails' '*CTearDownFails::test_2' '*test[a b]'; do
-        run -1 sh -c "$(detail "$test" | grep -A1 'reproduce it alone' | tail -1)"
-        [[ $output == *"Ran 1 test"* || $output == *" 1 failed in"* ]]
-    done
+    reproduces() {
+        run -1 sh -c "$(detail "$1" | grep -A1 'reproduce it alone' | tail -1)"
+        contains "$output" "$2"
+        contains "$output" "$3"
+    }
+    reproduces '*::test_fails' "FAIL: test_fails" "Ran 1 test"
+    reproduces '*CTearDownFails::test_2' "ERROR: tearDownClass" "Ran 1 test"
+    reproduces '*test[a b]' "::test[a b]" " 1 failed in"
 }
 
 @test "a test that its name cannot select is reproduced by its whole suite" {

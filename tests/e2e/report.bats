@@ -15,7 +15,7 @@ class T(unittest.TestCase):
         print("what it printed")
         self.assertTrue(not seen or os.environ.get("MENDED"), "order matters")
 PY
-    testfan run suites -j 1 -o first >table || true
+    run -1 testfan run suites -j 1 -o first
 }
 
 setup() {
@@ -43,6 +43,7 @@ setup() {
 
 @test "--test takes a whole name for that test alone" {
     run -0 testfan report first --test T::test_1
+    contains "$output" "test_a::T::test_1 passed"
     [[ $output != *test_10* ]]
     run -0 testfan report first --test ::test_1
     contains "$output" "test_a::T::test_10 passed"

@@ -76,10 +76,11 @@ EOF
 @test "a terminal gets a bar and colour, unless NO_COLOR is set; a log gets neither" {
     need script
     small_tree
-    TERM=xterm run script -qec "testfan run t -o a" /dev/null
+    TERM=xterm run -1 script -qec "testfan run t -o a" /dev/null
     contains "$output" "slots busy"
     contains "$output" $'\e[31mFAILED'
-    TERM=xterm NO_COLOR=1 run script -qec "testfan run t -o b" /dev/null
+    TERM=xterm NO_COLOR=1 run -1 script -qec "testfan run t -o b" /dev/null
+    contains "$output" "FAILED test_a::Test::test_2_needs_clean"
     [[ ! $output =~ $'\e'\[[0-9\;]*m ]]
     run -1 testfan run t -o c
     [[ $output != *[$'\e\r']* ]]
