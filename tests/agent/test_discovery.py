@@ -123,15 +123,12 @@ class Suites(Sandbox):
         self.assertEqual(self.properties("preload"), {"test_a": None, "test_b": "pytest"})
 
     def test_below_a_pytorch_tree_files_are_scripts_that_run_in_its_folder(self):
-        self.write("test/run_test.py", "CUSTOM_HANDLERS = {}")
         self.write("test/nn/test_a.py", "import torch.testing._internal")
         self.write("test/nn/test_b.py", "os.environ['A'] = '1'\nimport torch.testing._internal")
-        path = self.path("test/nn")
-        self.assertEqual(
-            self.properties("runner", path=path), dict(test_a="script", test_b="script")
-        )
-        self.assertEqual(self.properties("preload", path=path), dict(test_a="torch", test_b=None))
-        self.assertEqual(self.discover(path=path)["suites"][0]["cwd"], self.path("test"))
+        asked = dict(path=self.path("test/nn"), pytorch_tree=self.path("test"))
+        self.assertEqual(self.properties("runner", **asked), dict(test_a="script", test_b="script"))
+        self.assertEqual(self.properties("preload", **asked), dict(test_a="torch", test_b=None))
+        self.assertEqual(self.discover(**asked)["suites"][0]["cwd"], self.path("test"))
 
     def test_a_package_s_suites_have_dotted_names(self):
         for name in ("pack/__init__.py", "pack/t/__init__.py", "pack/t/test_a.py", "pack/lib.py"):

@@ -175,7 +175,9 @@ with open("selected", "w") as file:
     local suites=(test_shape_ops nn/test_dropout test_numpy_interop)
     "$ROOT/bench/parity" reference reference --scripts "${suites[@]}"
     cp -r "$TORCH_TESTS/.." real
-    run -0 mpi 2 testfan run real/test --python "$TORCH_PYTHON" -o run --retries 0 -i "${suites[@]}"
+    local expected=0 # Whether one of them fails depends on the release of NumPy.
+    if grep -rqE '<(error|failure)\b' reference; then expected=1; fi
+    run "-$expected" mpi 2 testfan run real/test --python "$TORCH_PYTHON" -o run --retries 0 -i "${suites[@]}"
     "$ROOT/bench/parity" compare reference run
     (($(json run .totals.tests) > 100))
 }
