@@ -7,7 +7,6 @@
 #include "worker/node/facts.h"
 #include "worker/process/scratch.h"
 
-#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -16,7 +15,7 @@ enum {
     MIN_LIMIT_MS = 10 * 60 * 1000,
 };
 
-/* One adapter's look at one GPU, or at a rank that has none. */
+/* A probe is one adapter's test of one GPU, or of a rank that has none. */
 typedef struct {
     Check *check;
     uint32_t gpu;
@@ -43,8 +42,6 @@ bool check_paths(const Tf__Settings *settings, GError **error)
     for (size_t i = 0; i < settings->n_paths; i++)
         if (access(settings->paths[i], R_OK) != 0)
             return fail_errno(error, "cannot read %s", settings->paths[i]);
-    if (strchr(settings->python, '/') && access(settings->python, X_OK) != 0)
-        return fail_errno(error, "cannot run %s", settings->python);
     return true;
 }
 
@@ -153,7 +150,7 @@ static void launch(Probe *probe, Process *template)
 
 static void start_probes(Check *check, Slots *slots, const Adapter *adapter, void *shared)
 {
-    g_auto(GStrv) argv = adapter->probe ? adapter->probe(shared) : NULL;
+    g_auto(GStrv) argv = adapter->probe(shared);
     for (uint32_t gpu = 0; argv && gpu < MAX(check->host->setup->n_gpus, 1); gpu++) {
         Probe *probe = g_new(Probe, 1);
         *probe = (Probe){.check = check,
@@ -185,8 +182,8 @@ static void on_limit(uv_timer_t *limit)
     kill_probes(check);
 }
 
-Check *check_start(const Host *host, Slots *slots, void *const *shared, CheckDoneFn done,
-                   void *data)
+Check *check_start(const Host *host, Slots *slots, uint32_t probed, void *const *shared,
+                   CheckDoneFn done, void *data)
 {
     Check *check = g_new(Check, 1);
     *check = (Check){.host = host,
@@ -197,7 +194,8 @@ Check *check_start(const Host *host, Slots *slots, void *const *shared, CheckDon
     uv_timer_init(host->loop, &check->limit);
     check->limit.data = check;
     for (size_t i = 0; i < N_ADAPTERS; i++)
-        start_probes(check, slots, adapters[i], shared[i]);
+        if (probed & 1U << i)
+            start_probes(check, slots, adapters[i], shared[i]);
     check->ready->environment = facts_of_node(host->setup);
 
     uint64_t limit_ms = MAX(host->setup->settings->load_timeout_ms, MIN_LIMIT_MS);

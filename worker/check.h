@@ -9,11 +9,12 @@ typedef struct Check Check;
 /* `ready` is borrowed, and NULL if the check was cancelled. */
 typedef void (*CheckDoneFn)(const Tf__Ready *ready, void *data);
 
-/* Fails if the rank cannot see the run's paths or its interpreter. */
+/* Fails if the rank cannot see the run's paths. */
 bool check_paths(const Tf__Settings *settings, GError **error);
 
-/* `shared` has each adapter's state. `done` follows from the loop, once no probe runs, and then the
- * check frees itself. The arguments must last until then. */
-Check *check_start(const Host *host, Slots *slots, void *const *shared, CheckDoneFn done,
-                   void *data);
+/* `probed` is a set from adapters_to_probe, and `shared` has each adapter's state. `done` follows
+ * from the loop, once no probe runs, and then the check frees itself. The arguments must last until
+ * then. */
+Check *check_start(const Host *host, Slots *slots, uint32_t probed, void *const *shared,
+                   CheckDoneFn done, void *data);
 void check_cancel(Check *check);

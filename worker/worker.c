@@ -113,9 +113,7 @@ static void set_up(Worker *worker, const Tf__Setup *setup)
         Tf__Ready ready = TF__READY__INIT;
         ready.problem = problem;
         send_reply(REPLY(READY, ready, &ready), worker);
-        return;
     }
-    worker->check = check_start(&worker->host, worker->slots, worker->shared, on_checked, worker);
 }
 
 /* The warning waits for the first task, because until then the run has no report to hold it. */
@@ -155,6 +153,11 @@ void worker_obey(Worker *worker, const Tf__Order *order)
     switch (order->kind_case) {
     case TF__ORDER__KIND_SETUP:
         set_up(worker, order->setup);
+        break;
+    case TF__ORDER__KIND_CHECK:
+        if (worker->slots)
+            worker->check = check_start(&worker->host, worker->slots, order->check, worker->shared,
+                                        on_checked, worker);
         break;
     case TF__ORDER__KIND_START:
         start_task(worker, order->start);

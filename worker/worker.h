@@ -3,8 +3,9 @@
  * A worker takes the orders of proto/talk.proto and sends the replies. It has slots, each of which
  * runs one task at a time; a task is one load of a suite, and the tests that then run in it.
  * worker_hello describes the node, so that rank 0 can share it out. The order `setup` gives the
- * worker its share, and check.h finds out whether the rank is fit for work. Then `start` begins a
- * task, `assign` gives it tests, and `finish` or `cancel` ends it. worker_close comes last.
+ * worker its share, and `check` has it find out whether it is fit for the plan (check.h). Then
+ * `start` begins a task, `assign` gives it tests, and `finish` or `cancel` ends it. worker_close
+ * comes last.
  *
  * The rooms below do the work: node/ knows the hardware, process/ starts and ends processes, task/
  * accounts for each test, adapters/ knows the frameworks, and agent/ runs inside Python. A worker

@@ -2,6 +2,7 @@
 
 #include "proto/util/error.h"
 #include "proto/util/text.h"
+#include "reports/analysis/hardware.h"
 #include "reports/compare/compare.h"
 #include "reports/model/align.h"
 #include "reports/write/easybuild/easyblock.h"
@@ -11,6 +12,7 @@
 #include "runner/coordinator/rank.h"
 #include "runner/plan/plan.h"
 #include "runner/plan/sources.h"
+#include "worker/adapters/adapters.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -173,6 +175,8 @@ static bool check_same_build(const Session *session, const Tf__Environment *now,
 {
     if (!now || !is_resumed(session) || session->run->environments->len == 0)
         return true;
+    if (!adapters_to_probe(session->run->plan))
+        return true; /* An earlier release recorded a Python that this run does not use. */
     g_autofree char *difference = fitness_difference(now, session->run->environments->pdata[0]);
     return !difference ||
            fail(error, "%s cannot be resumed, because the build under test has changed: %s",
@@ -266,6 +270,19 @@ static void record_known_lists(const Run *run, Recorder *recorder)
     }
 }
 
+static void warn_of_hardware(const Ranks *ranks, const Tf__Environment *node, Progress *progress)
+{
+    size_t gpus = 0;
+    for (uint32_t i = 0; i < ranks_count(ranks); i++)
+        gpus += ranks_get(ranks, i)->setup->n_gpus;
+    g_autoptr(GPtrArray) obstacles = hardware_mismatches(node, gpus);
+    for (guint i = 0; i < obstacles->len; i++) {
+        const GpuObstacle *obstacle = obstacles->pdata[i];
+        progress_say(progress, "warning: the run has GPUs, but %s; %s", obstacle->cause,
+                     obstacle->cure);
+    }
+}
+
 static bool dispatch(Session *session, Recorder *recorder, const Tf__Environment *reference)
 {
     ProgressStyle style = session->list_only             ? PROGRESS_NONE
@@ -277,6 +294,7 @@ static bool dispatch(Session *session, Recorder *recorder, const Tf__Environment
         record_known_lists(session->run, recorder);
     if (!reference)
         return false;
+    warn_of_hardware(session->ranks, reference, progress);
     g_autoptr(Run) timings = g_steal_pointer(&session->timings);
     g_autoptr(SchedInput) input = sched_input_new(session->run, session->settings, timings);
     return dispatch_run(&(DispatchParts){.ranks = session->ranks,
@@ -289,7 +307,8 @@ static bool dispatch(Session *session, Recorder *recorder, const Tf__Environment
 
 bool session_work(Session *session, GError **error)
 {
-    const Tf__Environment *reference = fitness_reference(session->ranks, error);
+    const Tf__Plan *plan = session->plan ? session->plan : session->run->plan;
+    const Tf__Environment *reference = fitness_reference(session->ranks, plan, error);
     if (*error || !check_same_build(session, reference, error))
         return false;
 

@@ -34,7 +34,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
  * run that is there, if any. */
 bool session_open(Session *session, const char *folder, bool resume, GError **error);
 
-/* Needs the settings. Starts the clock and the ranks' checks, which go on through the next step. */
+/* Needs the settings. Starts the clock, and has the ranks warm up during the next step. */
 bool session_gather(Session *session, GError **error);
 
 /* Makes the plan of a new run, with `wanted` as for selection_apply. For one that is resumed, it

@@ -1,6 +1,7 @@
 #include "runner/coordinator/fitness.h"
 
 #include "proto/util/error.h"
+#include "worker/adapters/adapters.h"
 
 enum { DIFFERENCES_SHOWN = 3 };
 
@@ -45,8 +46,11 @@ char *fitness_problem(const Tf__Ready *ready, const Tf__Environment *reference)
     return difference ? g_strconcat("it has another build under test: ", difference, NULL) : NULL;
 }
 
-const Tf__Environment *fitness_reference(Ranks *ranks, GError **error)
+const Tf__Environment *fitness_reference(Ranks *ranks, const Tf__Plan *plan, GError **error)
 {
+    uint32_t probed = adapters_to_probe(plan);
+    for (uint32_t i = 0; i < ranks_count(ranks); i++)
+        ranks_order(ranks, i, ORDER(CHECK, check, probed));
     for (uint32_t i = 0; i < ranks_count(ranks); i++) {
         const RankReport *rank = ranks_get(ranks, i);
         while (!rank->ready && !rank->gone && !ranks_interruption(ranks))

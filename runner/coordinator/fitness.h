@@ -10,6 +10,7 @@ char *fitness_difference(const Tf__Environment *found, const Tf__Environment *ex
 /* Why a rank that is ready must get no work, or NULL. */
 char *fitness_problem(const Tf__Ready *ready, const Tf__Environment *reference);
 
-/* Waits for the lowest rank that passes its own check, and returns what it found: the build that
- * the others must have. If there is none, the error is rank 0's. Interrupted, it sets none. */
-const Tf__Environment *fitness_reference(Ranks *ranks, GError **error);
+/* Has the ranks check themselves for the plan, which may be NULL. Waits for the lowest that passes,
+ * and returns what it found: the build that the others must have. If there is none, the error is
+ * rank 0's. Interrupted, it sets none. */
+const Tf__Environment *fitness_reference(Ranks *ranks, const Tf__Plan *plan, GError **error);

@@ -35,7 +35,7 @@ const RankReport *ranks_get(const Ranks *ranks, uint32_t rank);
 /* "rank 2 on n3". The caller frees it. */
 char *ranks_describe(const Ranks *ranks, uint32_t rank);
 
-/* Asks what each rank has, shares that out, and has the ranks begin their checks. A rank that is
+/* Asks what each rank has, shares that out, and has the ranks set themselves up. A rank that is
  * silent for `patience_ms` is lost. */
 void ranks_gather(Ranks *ranks, const Tf__Settings *settings, uint64_t patience_ms);
 

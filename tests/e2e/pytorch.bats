@@ -143,6 +143,39 @@ PYTHON
     contains "$output" SANDCASTLE
 }
 
+@test "a CPU-only build is named by doctor and before the first test, if there are GPUs" {
+    local named="but this PyTorch was built without CUDA or ROCm"
+    export CUDA_VISIBLE_DEVICES=0
+    run -0 testfan doctor -i test_devices
+    [[ $output != *"$named"* ]]
+
+    export FAKE_CUDA=
+    run -0 testfan doctor -i test_devices
+    contains "$output" "$named"
+    printf '[command early]\ncommand = grep -q "%s" "%s/log"\n' "$named" "$PWD" >rules.ini
+    testfan run -o run --config rules.ini -i early test_devices 2>log >/dev/null
+    contains "$(results)" "early passed"
+
+    run -0 testfan run -o without --gpus none -i test_devices
+    [[ $output != *"$named"* ]]
+}
+
+@test "a run without Python suites neither imports PyTorch nor records it" {
+    export CUDA_VISIBLE_DEVICES=0
+    mkdir empty site/torch-2.8.0.dist-info
+    echo "open('$PWD/imported', 'w'); raise ImportError('no libcudnn')" >site/torch/__init__.py
+    printf '[command fine]\ncommand = true\n' >rules.ini
+    run -0 testfan doctor empty --config rules.ini
+    run -0 testfan run empty -o run --config rules.ini
+    same 0 "$(json run '[.environment[].facts | keys[] | select(test("^(torch|package|python)"))] | length')"
+    [ ! -e imported ]
+
+    echo 'def test_it(): pass' >empty/test_it.py
+    run -0 testfan run empty -o narrowed --config rules.ini -i fine
+    run -2 testfan run empty -o whole --config rules.ini
+    contains "$output" "no libcudnn"
+}
+
 @test "suites are not forked from a template that has started the GPU driver" {
     FAKE_EAGER_DRIVER=1 run -1 testfan run -o run --retries 0 -i test_alone
     same "Alone::test_is_forked_from_a_template failed" "$(results)"

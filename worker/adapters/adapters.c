@@ -21,6 +21,19 @@ const Adapter *adapter_find(const char *name)
     return NULL;
 }
 
+uint32_t adapters_to_probe(const Tf__Plan *plan)
+{
+    uint32_t set = 0;
+    for (size_t i = 0; i < N_ADAPTERS; i++) {
+        bool is_used = !plan;
+        for (size_t j = 0; !is_used && j < plan->n_suites; j++)
+            is_used = strcmp(plan->suites[j]->adapter, adapters[i]->name) == 0;
+        if (is_used && adapters[i]->probe)
+            set |= 1U << i;
+    }
+    return set;
+}
+
 static bool discover_path(const char *path, Tf__Plan *plan, GError **error)
 {
     if (access(path, R_OK) != 0)

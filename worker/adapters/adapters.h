@@ -17,6 +17,11 @@ extern const Adapter *const adapters[N_ADAPTERS];
 /* NULL if there is none. */
 const Adapter *adapter_find(const char *name);
 
+/* Returns a bit, by its place in `adapters`, for each adapter that has a probe and a suite in the
+ * plan. No other probe runs, so that a run depends only on the builds that it tests. Without a
+ * plan, every adapter that has a probe is in the set. */
+uint32_t adapters_to_probe(const Tf__Plan *plan);
+
 /* Adds what all of plan->settings' paths and modules hold to the plan. It blocks. */
 bool adapter_discover(Tf__Plan *plan, GError **error);
 

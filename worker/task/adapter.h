@@ -27,8 +27,9 @@ typedef struct {
      * task_shared. `close` comes after the last `free`, and ends what the adapter started. */
     void *(*set_up)(const Host *host);
     void (*close)(void *shared);
-    /* Optional: a command that checks the build under test, or NULL; the worker frees it. It runs
-     * once for each GPU, which alone it sees, or once if there is none. To descriptor 3 it writes
+    /* Optional: a command that checks the build under test, or NULL; the worker frees it. If the
+     * plan has a suite of this adapter, the command runs once for each GPU, which alone it sees, or
+     * once if there is none. To descriptor 3 it writes
      *     {"environment": {"facts": [{"key": "k", "value": "v", "identity": true}]}, "problem": ""}
      * A problem, or any end but status 0, makes that GPU unfit, or the rank if it has none. */
     char **(*probe)(void *shared);

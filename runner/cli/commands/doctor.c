@@ -2,6 +2,7 @@
 #include "proto/transport/wire.h"
 #include "proto/util/error.h"
 #include "proto/util/text.h"
+#include "reports/analysis/hardware.h"
 #include "runner/cli/session.h"
 #include "runner/cli/settings.h"
 #include "runner/coordinator/fitness.h"
@@ -88,7 +89,9 @@ static const char *examine_rank(Checkup *checkup, uint32_t number)
         find(checkup, false,
              "Start one rank on each node (--ntasks-per-node=1), with all its GPUs.",
              "%s has no GPU, and takes only suites that need none", who);
-    return rank->ready->n_bad_gpus ? "bad GPU" : "sees the interpreter and the tests";
+    if (rank->ready->n_bad_gpus)
+        return "bad GPU";
+    return fact(checkup, "python") ? "sees the interpreter and the tests" : "sees the tests";
 }
 
 static void examine_ranks(Checkup *checkup)
@@ -125,6 +128,17 @@ static void examine_plan(Checkup *checkup, size_t most_gpus)
              plan->warnings[i]);
 }
 
+static void examine_hardware(Checkup *checkup, size_t most_gpus)
+{
+    g_autoptr(GPtrArray) obstacles = hardware_mismatches(checkup->reference, most_gpus);
+    for (guint i = 0; i < obstacles->len; i++) {
+        const GpuObstacle *obstacle = obstacles->pdata[i];
+        g_autofree char *cure = g_strconcat(obstacle->cure, ".", NULL);
+        cure[0] = g_ascii_toupper(cure[0]);
+        find(checkup, false, cure, "the run would have GPUs, but %s", obstacle->cause);
+    }
+}
+
 static void examine_allocation(Checkup *checkup)
 {
     const Ranks *ranks = checkup->session->ranks;
@@ -147,10 +161,8 @@ static void examine_allocation(Checkup *checkup)
         find(checkup, false,
              "Start one rank on each node (--ntasks-per-node=1), with all its GPUs.",
              "no rank has two GPUs, so the tests that need several will be skipped");
-    if (gpu_build && most_gpus > 0 && g_strcmp0(fact(checkup, "env.SANDCASTLE"), "1") == 0 &&
-        !fact(checkup, "env.PYTORCH_TEST_REMOTE_GPU"))
-        find(checkup, false, "Unset SANDCASTLE, or set PYTORCH_TEST_REMOTE_GPU=1.",
-             "with SANDCASTLE=1, no device-generic test runs on a GPU");
+    if (checkup->reference)
+        examine_hardware(checkup, most_gpus);
 }
 
 static Status doctor_lead(const Command *command, char **argv, Ranks *ranks, GError **error)
@@ -169,7 +181,7 @@ static Status doctor_lead(const Command *command, char **argv, Ranks *ranks, GEr
     if (!session_plan(&session, NULL, &no_plan) && no_plan)
         find(&checkup, true, "Name the folder of the tests, and with --python their interpreter.",
              "%s", no_plan->message);
-    checkup.reference = fitness_reference(ranks, NULL);
+    checkup.reference = fitness_reference(ranks, session.plan, NULL);
     for (uint32_t i = 0; i < ranks_count(ranks); i++)
         while (!ranks_get(ranks, i)->ready && !ranks_get(ranks, i)->gone &&
                !ranks_interruption(ranks))
