@@ -116,11 +116,25 @@ static void give_up(Sched *sched, uint32_t suite, const char *reason)
     advance(sched, suite);
 }
 
+static void abandon_tests(Sched *sched, const SchedTask *task, Range range, const char *reason)
+{
+    g_auto(Spans) tests = lease_cut_tests(task->lease, range);
+    for (const GList *link = tests.ranges.head; link; link = link->next) {
+        const Range *part = link->data;
+        for (uint32_t i = 0; i < part->count; i++)
+            suites_set_final(sched->suites, task->suite, part->first + i, true);
+        step_abandon(&sched->step, task->suite, *part, reason);
+    }
+}
+
 static void apply_decision(Sched *sched, const SchedTask *task, SuiteDecision decision)
 {
     if (decision.avoid)
         batches_avoid(sched->batches, task->batch, decision.avoid);
-    if (decision.give_up)
+    if (decision.abandon.count)
+        abandon_tests(sched, task, decision.abandon, decision.reason);
+    if (decision.give_up ||
+        (decision.no_retries && !batches_round_has_tests(sched->batches, task->suite)))
         give_up(sched, task->suite, decision.reason);
     g_free(decision.reason);
 }
@@ -233,9 +247,9 @@ static TestDecision decide_test(Sched *sched, const SchedTask *task, uint32_t te
 static void take_test(Sched *sched, const SchedTask *task, const Tf__Attempt *attempt, Range covers)
 {
     /* Record it. */
-    g_auto(Spans) covered = SPANS_INIT(NULL);
-    if (!lease_take_result(task->lease, attempt, covers, &covered, sched->step.now_ms))
+    if (!lease_take_result(task->lease, attempt, sched->step.now_ms))
         return;
+    g_auto(Spans) covered = lease_cut_tests(task->lease, covers);
     if (sched_task_is_probe(task)) {
         take_probe(sched, task, retry_attempt_shows(attempt) == SHOWS_FAILURE);
         return;
@@ -250,9 +264,7 @@ static void take_test(Sched *sched, const SchedTask *task, const Tf__Attempt *at
         for (uint32_t i = 0; i < range->count; i++)
             decide_test(sched, task, range->first + i, attempt);
     }
-    bool round_has_tests = batches_round_has_tests(sched->batches, task->suite);
-    apply_decision(sched, task,
-                   retry_decide_suite(sched->retries, task, attempt, first_try, round_has_tests));
+    apply_decision(sched, task, retry_decide_suite(sched->retries, task, attempt, first_try));
     apply_health_orders(sched);
 
     /* Hand out work. */

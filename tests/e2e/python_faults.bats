@@ -55,6 +55,33 @@ PY
     done
 }
 
+# crashing_suite CRASHES PASSES: a suite in which the first tests crash, and the rest pass.
+crashing_suite() {
+    write test_ops.py <<PY
+import os, unittest
+class T(unittest.TestCase): pass
+for i in range($1): setattr(T, "test_add_%04d" % i, lambda self: os._exit(139))
+for i in range($2): setattr(T, "test_mul_%04d" % i, lambda self: None)
+PY
+}
+
+@test "the crashes of one operator cost the suite's other tests nothing" {
+    crashing_suite 50 300
+    fan -j 1
+    same "50 300" "$(json run '"\(.totals.crashed) \(.totals.passed)"')"
+}
+
+@test "a suite that keeps crashing is given up, but only between its crashes" {
+    crashing_suite 2000 0
+    fan -j 1 --retries 1
+    same "2000 true" "$(json run '.totals | "\(.crashed + .not_run) \(.crashed | . >= 40 and . < 55)"')"
+    contains "$output" "40 tests in a row crashed or timed out"
+
+    crashing_suite 2000 1
+    fan -j 1
+    same "1 true" "$(json run '.totals | "\(.passed) \(.crashed < 100)"')"
+}
+
 @test "faults in loading and at exit are reported" {
     echo 'import absent_module' >test_import.py
     echo 'def broken(:' >test_syntax.py

@@ -353,7 +353,7 @@ static bool may_be_given_up(const Audit *audit, uint32_t index)
     for (uint32_t test = 0; test < suite->count; test++)
         crashes +=
             suite->behaviour[test] == DOES_CRASH || suite->behaviour[test] == DOES_CRASH_FIXTURE;
-    return cause || crashes >= 10 || audit->scenario->badness != BAD_FAILS;
+    return cause || crashes >= 40 || audit->scenario->badness != BAD_FAILS;
 }
 
 static void drain(Audit *audit, const Action *action)

@@ -181,6 +181,64 @@ static void test_many_retries_use_the_whole_cluster(void)
     g_assert_cmpfloat(world_run(scenario, 1).end_us, <, 1.8 * scenario_floor_us(scenario));
 }
 
+enum { SUITE_KINDS = 5 };
+
+/* One suite with a retry, in which the tests of `crashing` crash. */
+static Scenario *crashing_scenario(uint32_t kind, uint32_t ranks, uint32_t count, Range crashing)
+{
+    Scenario *scenario = scenario_new();
+    scenario_add_ranks(scenario, ranks, ranks, 0);
+    SimSuite *suite = add_even_suite(scenario, count, 100 * MS, 300 * MS);
+    suite->spec.retries = 1;
+    suite->spec.no_split = kind == 1;
+    suite->spec.process_per_test = kind == 2;
+    suite->spec.process_per_range = kind == 3;
+    suite->timed = kind == 4;
+    for (uint32_t i = 0; i < crashing.count; i++)
+        suite->behaviour[crashing.first + i] = DOES_CRASH;
+    return scenario;
+}
+
+static void check_other_tests_pass(Range crashing, uint32_t others, bool all_run)
+{
+    for (uint32_t kind = 0; kind < SUITE_KINDS; kind++) {
+        for (uint32_t ranks = 1; ranks <= 4; ranks *= 4) {
+            g_autoptr(Scenario) scenario =
+                crashing_scenario(kind, ranks, crashing.count + others, crashing);
+            /* This one passes only if it gets its retry. */
+            scenario_suite(scenario, 0)->behaviour[crashing.first ? 0 : crashing.count] =
+                DOES_FAIL_FIRST;
+            Tally tally = world_run(scenario, 1).tally;
+            g_assert_cmpuint(tally.failed + tally.abandoned, ==, crashing.count);
+            g_assert_true(!all_run || !tally.abandoned);
+        }
+    }
+}
+
+static void test_neighbours_that_crash_cost_others_nothing(void)
+{
+    const uint32_t sizes[] = {12, 50, 200, 500};
+    for (const uint32_t *size = sizes; size < sizes + G_N_ELEMENTS(sizes); size++) {
+        for (uint32_t first = 0; first <= 2; first++) {
+            check_other_tests_pass((Range){first * 125, *size}, 250, *size <= 200);
+            check_other_tests_pass((Range){first, *size}, 2, *size <= 12);
+        }
+    }
+}
+
+static void test_suite_that_always_crashes_is_given_up(void)
+{
+    for (uint32_t kind = 0; kind < SUITE_KINDS; kind++) {
+        for (uint32_t ranks = 1; ranks <= 4; ranks *= 4) {
+            g_autoptr(Scenario) scenario = crashing_scenario(kind, ranks, 50000, (Range){0, 50000});
+            Tally tally = world_run(scenario, 1).tally;
+            g_test_message("kind %u, %u slots: %u tasks", kind, ranks * ranks, tally.tasks);
+            g_assert_cmpuint(tally.failed + tally.abandoned, ==, 50000);
+            g_assert_cmpuint(tally.tasks, <=, 50 + 4 * ranks * ranks);
+        }
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -199,5 +257,9 @@ int main(int argc, char **argv)
     g_test_add_func("/sim/broken-build-drains-nothing", test_broken_build_drains_nothing);
     g_test_add_func("/sim/many-retries-use-the-whole-cluster",
                     test_many_retries_use_the_whole_cluster);
+    g_test_add_func("/sim/neighbours-that-crash-cost-others-nothing",
+                    test_neighbours_that_crash_cost_others_nothing);
+    g_test_add_func("/sim/suite-that-always-crashes-is-given-up",
+                    test_suite_that_always_crashes_is_given_up);
     return g_test_run();
 }

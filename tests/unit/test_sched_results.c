@@ -1,6 +1,8 @@
 /* How the scheduler retries, gives up, resumes and judges nodes. */
 #include "tests/sim/trace.h"
 
+#include <string.h>
+
 #define PASSED TF__OUTCOME__PASSED
 #define FAILED TF__OUTCOME__FAILED
 #define SKIPPED TF__OUTCOME__SKIPPED
@@ -93,18 +95,49 @@ static void test_stray_messages(void)
     expect(trace_fault(t, 1, TF__PHASE__EXIT), "again s0");
 }
 
-static void test_ten_crashes_in_a_row(void)
+/* Loads the task, and returns the first test that it is assigned. */
+static uint32_t first_test(Trace *t, uint32_t task)
+{
+    trace_loaded(t, task, true);
+    const Action *action = &g_array_index(t->actions, Action, 0);
+    g_assert_cmpint(action->kind, ==, ACTION_ASSIGN);
+    return action->range.first;
+}
+
+static void test_crashes_in_a_row(void)
 {
     g_autoptr(Trace) t = trace_new(1, 1, 0);
-    trace_add(t, 20, 0);
+    trace_add(t, 1000, 0);
     trace_begin(t);
-    for (uint32_t test = 0; test < 9; test++) {
+    uint32_t highest = 0, tenths_seen = 0;
+    for (uint32_t task = 1; task <= 40; task++) {
+        uint32_t test = first_test(t, task);
+        g_assert_true((test == task - 1) == (task <= 10));
+        highest = MAX(highest, test);
+        tenths_seen |= 1u << test / 100;
+        const char *actions =
+            trace_result(t, task, test, task % 2 ? CRASHED : TF__OUTCOME__TIMED_OUT);
+        const char *reason =
+            "40 tests in a row crashed or timed out, and the tests between them were given up";
+        g_assert_true((strstr(actions, reason) != NULL) == (task == 40));
+        trace_ended(t, task);
+    }
+    g_assert_cmphex(tenths_seen, ==, 0x3ff);
+    /* The tests behind the last crash are still to run. */
+    g_assert_cmpuint(sched_progress(t->sched, 0).tests_done, ==, highest + 1);
+    g_assert_cmpuint(first_test(t, 41), >, highest);
+}
+
+static void test_unsplit_suite_keeps_its_order_through_twelve_crashes(void)
+{
+    g_autoptr(Trace) t = trace_new(1, 1, 0);
+    trace_add(t, 100, 0)->spec.no_split = true;
+    trace_begin(t);
+    for (uint32_t test = 0; test < 12; test++) {
         run(t, test + 1, (Range){test, 1}, CRASHED);
         trace_ended(t, test + 1);
     }
-    expect(run(t, 10, (Range){9, 1}, TF__OUTCOME__TIMED_OUT),
-           "final s0 9; abandon s0 10-19: the suite was given up after 10 crashes or timeouts in a "
-           "row; cancel 10");
+    expect(trace_loaded(t, 13, true), "assign 13 12-99; finish 13");
 }
 
 static void test_retried_crashes_are_not_hopeless(void)
@@ -250,7 +283,9 @@ int main(int argc, char **argv)
     g_test_add_func("/sched/skip-for-want-of-gpus", test_skip_for_want_of_gpus);
     g_test_add_func("/sched/crash-in-a-fixture", test_crash_in_a_fixture);
     g_test_add_func("/sched/stray-messages", test_stray_messages);
-    g_test_add_func("/sched/ten-crashes-in-a-row", test_ten_crashes_in_a_row);
+    g_test_add_func("/sched/crashes-in-a-row", test_crashes_in_a_row);
+    g_test_add_func("/sched/unsplit-suite-keeps-its-order-through-twelve-crashes",
+                    test_unsplit_suite_keeps_its_order_through_twelve_crashes);
     g_test_add_func("/sched/retried-crashes-are-not-hopeless",
                     test_retried_crashes_are_not_hopeless);
     g_test_add_func("/sched/crashing-suite-moves-before-it-is-given-up",

@@ -61,9 +61,15 @@ static const uint32_t MOST_BLOCKED = 16;
 
 /* Retries (retry/retry.c) */
 
-/* A suite is given up after this many crashes or timeouts in a row, since each costs a load. */
-static const uint32_t MOST_CRASHES = 10;
-/* It is also given up after this many tasks in a row without a result, or it would never end. */
+/* After this many crashes or timeouts in a row, a suite's next tasks begin at scattered tests, to
+ * learn whether only some neighbours crash. After half as many, it moves to another component. */
+static const uint32_t SCATTER_CRASHES = 10;
+/* Each crash costs a load, so after this many in a row the tests between them are given up. A suite
+ * gets one for each test that has passed, within these bounds: the more of it works, the likelier
+ * it is that one operator is at fault and not the build. */
+static const uint32_t LEAST_CRASHES = 40;
+static const uint32_t MOST_CRASHES = 300;
+/* A suite is given up after this many tasks in a row without a result, or it would never end. */
 static const uint32_t MOST_FUTILE = 3;
 /* Retries that take more than this many loads are worth splitting, so they keep half the cluster.
  */

@@ -334,10 +334,13 @@ void batches_begin_tests(Batches *batches, const SchedTask *task, SchedStep *ste
     /* Processes that run one test each share nothing, so their lists need not agree. */
     bool shares = !task->batch->request.spec->process_per_test && !is_probe(task->batch);
     batches->of[task->suite].lists_differ |= shares && lease->own_list;
-    if (shares && batches->of[task->suite].lists_differ && would_mix_lists(lease))
+    if (shares && batches->of[task->suite].lists_differ && would_mix_lists(lease)) {
         lease_finish(lease, step);
-    else
-        ranges_hand_out(lease, cluster_slots(batches->in.cluster), step);
+        return;
+    }
+    if (retry_wants_scatter(batches->in.retries, task->suite))
+        ranges_scatter(lease);
+    ranges_hand_out(lease, cluster_slots(batches->in.cluster), step);
 }
 
 TestPool *batches_detach(SchedTask *task)

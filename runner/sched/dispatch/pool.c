@@ -114,25 +114,28 @@ bool lease_take_failed_load(Lease *lease)
     return true;
 }
 
-bool lease_take_result(Lease *lease, const Tf__Attempt *attempt, Range covers, Spans *covered,
-                       int64_t now_ms)
+bool lease_take_result(Lease *lease, const Tf__Attempt *attempt, int64_t now_ms)
 {
-    TestPool *pool = lease->pool;
-    *covered = SPANS_INIT(&pool->estimate->weights);
     if (!spans_cut(&lease->assigned, (Range){attempt->test, 1}, NULL))
         return false;
     lease->since_ms = now_ms;
     lease->excused = true;
-    note_duration(pool, attempt->test, attempt->duration_us);
-    if (covers.count) {
-        spans_cut(&lease->assigned, covers, covered);
-        spans_cut(&pool->long_tests, covers, covered);
-        spans_cut(&pool->unclaimed, covers, covered);
-        for (GList *link = pool->leases.head; link; link = link->next)
-            spans_cut(&((Lease *)link->data)->reserved, covers, covered);
-    }
-    pool->left -= 1 + covered->count;
+    note_duration(lease->pool, attempt->test, attempt->duration_us);
+    lease->pool->left--;
     return true;
+}
+
+Spans lease_cut_tests(Lease *lease, Range range)
+{
+    TestPool *pool = lease->pool;
+    Spans cut = SPANS_INIT(&pool->estimate->weights);
+    spans_cut(&lease->assigned, range, &cut);
+    spans_cut(&pool->long_tests, range, &cut);
+    spans_cut(&pool->unclaimed, range, &cut);
+    for (GList *link = pool->leases.head; link && range.count; link = link->next)
+        spans_cut(&((Lease *)link->data)->reserved, range, &cut);
+    pool->left -= cut.count;
+    return cut;
 }
 
 bool lease_take_end(Lease *lease)

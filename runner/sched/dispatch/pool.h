@@ -16,6 +16,7 @@ typedef struct {
     uint32_t left; /* Tests without a result, wherever they are. */
     GQueue leases;
     uint32_t n_loading, n_running;
+    uint32_t n_scattered; /* Tasks that began at a scattered test. */
 
     /* Its results: all their time, and fading sums of their time and weight. */
     double spent_us, recent_us, recent_weight_us;
@@ -62,9 +63,10 @@ void lease_free(Lease *lease);
 /* Each of these three returns false for a message that comes late or twice, and then ignores it. */
 bool lease_take_load(Lease *lease, bool own_list);
 bool lease_take_failed_load(Lease *lease);
-/* The other open tests that the result `covers` leave the pool too, and are put into `covered`. */
-bool lease_take_result(Lease *lease, const Tf__Attempt *attempt, Range covers, Spans *covered,
-                       int64_t now_ms);
+bool lease_take_result(Lease *lease, const Tf__Attempt *attempt, int64_t now_ms);
+/* Takes the tests of the range out of the pool, but for those that are assigned to other tasks. The
+ * caller clears the result. */
+Spans lease_cut_tests(Lease *lease, Range range);
 /* Gives the pool its tests back. Returns whether the task ended silently: unasked, and without a
  * result. */
 bool lease_take_end(Lease *lease);

@@ -121,6 +121,19 @@ static void assign_one_range(Lease *lease, uint32_t slots, SchedStep *step)
         lease_finish(lease, step);
 }
 
+void ranges_scatter(Lease *lease)
+{
+    TestPool *pool = lease->pool;
+    spans_merge(&pool->long_tests, &pool->unclaimed);
+    if (!pool->unclaimed.count)
+        return;
+    /* The fraction is in units of 2^-32. Multiples of the golden ratio leave no large gap. */
+    uint32_t fraction = ++pool->n_scattered * 0x9e3779b9u;
+    uint32_t position = (uint32_t)((uint64_t)fraction * pool->unclaimed.count >> 32);
+    spans_cut(&pool->unclaimed, (Range){spans_nth(&pool->unclaimed, position), UINT32_MAX},
+              &lease->reserved);
+}
+
 void ranges_hand_out(Lease *lease, uint32_t slots, SchedStep *step)
 {
     TestPool *pool = lease->pool;
@@ -129,10 +142,12 @@ void ranges_hand_out(Lease *lease, uint32_t slots, SchedStep *step)
         return;
 
     if (spec->process_per_test) {
-        assign(lease, pool->long_tests.count ? &pool->long_tests : &pool->unclaimed, 0, step);
+        Spans *next = pool->long_tests.count ? &pool->long_tests : &pool->unclaimed;
+        assign(lease, lease->reserved.count ? &lease->reserved : next, 0, step);
         lease_finish(lease, step);
     } else if (spec->no_split || lease->own_list) {
         spans_merge(&pool->long_tests, &pool->unclaimed);
+        assign(lease, &lease->reserved, UINT64_MAX, step);
         assign(lease, &pool->unclaimed, UINT64_MAX, step);
         lease_finish(lease, step);
     } else {

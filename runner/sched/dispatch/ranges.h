@@ -8,6 +8,9 @@
 
 #include "runner/sched/dispatch/pool.h"
 
+/* Makes a task that has just loaded begin at one of the unclaimed tests, each time far from those
+ * that were chosen before. */
+void ranges_scatter(Lease *lease);
 /* Assigns the task more tests if it needs them, or tells it to finish if there will be none. */
 void ranges_hand_out(Lease *lease, uint32_t slots, SchedStep *step);
 /* Does so for the tasks that have nothing to run. The others get theirs with their next result. */

@@ -37,6 +37,16 @@ uint64_t spans_first_weight_us(const Spans *spans)
     return weights_of(spans->weights, (Range){head->first, 1});
 }
 
+uint32_t spans_nth(const Spans *spans, uint32_t position)
+{
+    for (const GList *link = spans->ranges.head;; link = link->next) {
+        const Range *range = link->data;
+        if (position < range->count)
+            return range->first + position;
+        position -= range->count;
+    }
+}
+
 /* Removes `part`, which lies within the range of `link`. */
 static void remove_part(Spans *spans, GList *link, Range part)
 {

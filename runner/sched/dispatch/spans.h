@@ -21,6 +21,9 @@ void spans_append(Spans *spans, Range range);
 /* The weight of the first test, or 0 if there is none. */
 uint64_t spans_first_weight_us(const Spans *spans);
 
+/* Returns the test at a position, which is less than `count`. */
+uint32_t spans_nth(const Spans *spans, uint32_t position);
+
 /* These move one test, and more while they fit into `weight_us`. Order is kept. */
 void spans_move_head(Spans *from, Spans *to_tail, uint64_t weight_us);
 void spans_move_tail(Spans *from, Spans *to_head, uint64_t weight_us);

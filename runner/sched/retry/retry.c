@@ -13,15 +13,23 @@ typedef struct {
     uint8_t fails : 1;  /* It has a failure that nothing has cleared. */
 } Tries;
 
+/* The crashes and timeouts in a row, on first tries. */
+typedef struct {
+    uint32_t count;
+    uint32_t lowest, highest; /* Of the tests. */
+    uint32_t first_on;        /* The component of the first. */
+    bool moved;               /* Not all of them were there. */
+} CrashStreak;
+
 typedef struct {
     Tries *tests;    /* NULL until one of them has to run again. */
     Tries load;      /* Since the suite last loaded. */
     double again_us; /* What the tests took that will run again in the next round. */
     uint32_t futile; /* Tasks in a row that brought no result. */
 
-    uint32_t crashes;    /* In a row, on first tries. */
-    uint32_t crashed_on; /* The component of the first of them. */
-    bool crashes_spread; /* Not all of them were there. */
+    CrashStreak crashes;
+    uint32_t passes;
+    bool survived; /* One of its tests has ended without a crash or timeout. */
 } SuiteTries;
 
 struct Retries {
@@ -163,30 +171,53 @@ static SuiteDecision give_up_for(char *reason)
     return (SuiteDecision){.give_up = true, .reason = reason};
 }
 
+static uint32_t crashes_allowed(const SuiteTries *tries)
+{
+    return CLAMP(tries->passes, LEAST_CRASHES, MOST_CRASHES);
+}
+
 SuiteDecision retry_decide_suite(Retries *retries, const SchedTask *task,
-                                 const Tf__Attempt *attempt, bool first_try, bool round_has_tests)
+                                 const Tf__Attempt *attempt, bool first_try)
 {
     SuiteTries *tries = &retries->tries[task->suite];
+    CrashStreak *streak = &tries->crashes;
     bool crashed =
         attempt->outcome == TF__OUTCOME__CRASHED || attempt->outcome == TF__OUTCOME__TIMED_OUT;
     tries->futile = 0;
+    tries->passes += retry_attempt_shows(attempt) == SHOWS_PASS;
+    tries->survived |= !crashed;
     if (!crashed)
-        tries->crashes = 0;
+        streak->count = 0;
     if (!crashed || !first_try || cluster_is_drained(retries->cluster, task->booking.component))
         return (SuiteDecision){0};
 
-    if (tries->crashes++ == 0) {
-        tries->crashed_on = task->booking.component;
-        tries->crashes_spread = false;
-    }
-    tries->crashes_spread |= is_elsewhere(retries->cluster, task, tries->crashed_on);
-    /* Halfway to the bound the suite moves, so that one bad node or GPU cannot get it given up. */
-    if (!tries->crashes_spread && tries->crashes >= MOST_CRASHES / 2)
-        return (SuiteDecision){.avoid = tries->crashed_on};
-    if (tries->crashes_spread && tries->crashes >= MOST_CRASHES && round_has_tests)
-        return give_up_for(g_strdup_printf(
-            "the suite was given up after %u crashes or timeouts in a row", tries->crashes));
-    return (SuiteDecision){0};
+    if (!streak->count)
+        *streak = (CrashStreak){.lowest = attempt->test, .first_on = task->booking.component};
+    streak->count++;
+    streak->lowest = MIN(streak->lowest, attempt->test);
+    streak->highest = MAX(streak->highest, attempt->test);
+    streak->moved |= is_elsewhere(retries->cluster, task, streak->first_on);
+    /* The suite moves first, so that one bad node or GPU cannot get tests given up. */
+    if (!streak->moved && streak->count >= SCATTER_CRASHES / 2)
+        return (SuiteDecision){.avoid = streak->first_on};
+    if (streak->count < crashes_allowed(tries))
+        return (SuiteDecision){0};
+    /* Only tests between two crashes go, so neighbours that crash never take others with them. */
+    return (SuiteDecision){
+        .abandon = {streak->lowest, streak->highest - streak->lowest + 1},
+        .no_retries = !tries->survived,
+        .reason = g_strdup_printf("%u tests in a row crashed or timed out, and the tests between "
+                                  "them were given up",
+                                  streak->count),
+    };
+}
+
+bool retry_wants_scatter(const Retries *retries, uint32_t suite)
+{
+    const SuiteTries *tries = &retries->tries[suite];
+    /* A suite that may not be split may depend on its order, and keeps it for longer. */
+    bool ordered = spec_of(retries, suite)->no_split;
+    return tries->crashes.count >= (ordered ? crashes_allowed(tries) / 2 : SCATTER_CRASHES);
 }
 
 static SuiteDecision count_futile(Retries *retries, const SchedTask *task, WorkLeft left,
@@ -285,4 +316,5 @@ bool retry_may_share(const Retries *retries, uint32_t suite, const Demand *all, 
 void retry_note_round_planned(Retries *retries, uint32_t suite)
 {
     retries->tries[suite].again_us = 0;
+    retries->tries[suite].crashes.count = 0;
 }

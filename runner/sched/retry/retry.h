@@ -26,7 +26,9 @@ typedef struct {
 typedef struct {
     uint32_t avoid; /* The component that the task's batch should keep away from, if any. */
     bool give_up;
-    char *reason; /* For giving up; the caller frees it. NULL if the attempt says it all. */
+    Range abandon; /* The batch's tests in this range are given up, unless another task has them. */
+    bool no_retries; /* The suite is given up too, if that leaves its round without tests. */
+    char *reason;    /* For giving up; the caller frees it. NULL if the attempt says it all. */
 } SuiteDecision;
 
 /* The conditions of a test's next attempt. Tests for which they are equal can share a process. */
@@ -53,7 +55,7 @@ void retry_restore(Retries *retries, uint32_t suite, uint32_t test, const SchedP
 TestDecision retry_decide_test(Retries *retries, const SchedTask *task, uint32_t test,
                                const Tf__Attempt *attempt);
 SuiteDecision retry_decide_suite(Retries *retries, const SchedTask *task,
-                                 const Tf__Attempt *attempt, bool first_try, bool round_has_tests);
+                                 const Tf__Attempt *attempt, bool first_try);
 SuiteDecision retry_decide_failed_load(Retries *retries, const SchedTask *task, WorkLeft left);
 SuiteDecision retry_decide_silent_end(Retries *retries, const SchedTask *task, WorkLeft left);
 SuiteDecision retry_decide_time_limit(const Retries *retries, uint32_t suite, uint64_t spent_ms);
@@ -63,6 +65,8 @@ uint32_t retry_load_failed_on(const Retries *retries, uint32_t suite);
 void retry_note_loaded(Retries *retries, uint32_t suite);
 /* Returns the number of the suite's tasks in a row that brought no result. */
 uint32_t retry_futile_tasks(const Retries *retries, uint32_t suite);
+/* Whether the suite's next task should begin away from the tests that have just crashed. */
+bool retry_wants_scatter(const Retries *retries, uint32_t suite);
 
 NextAttempt retry_next_attempt(const Retries *retries, uint32_t suite, uint32_t test);
 /* Returns what is needed to run a test, or LOAD_AS_TEST, as a probe of the component. */
