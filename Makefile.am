@@ -12,7 +12,7 @@ libraries = $(UV_LIBS) $(GLIB_LIBS) $(PROTOBUF_C_LIBS) $(ZLIB_LIBS) $(JANSSON_LI
 # The program
 
 bin_PROGRAMS = testfan
-testfan_SOURCES = runner/cli/main.c
+testfan_SOURCES = runner/cli/commands/main.c
 testfan_LDADD = libtestfan.a $(libraries)
 
 noinst_LIBRARIES = libtestfan.a

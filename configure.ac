@@ -1,6 +1,6 @@
 AC_PREREQ([2.69])
 AC_INIT([testfan], [0.1.0])
-AC_CONFIG_SRCDIR([runner/cli/main.c])
+AC_CONFIG_SRCDIR([runner/cli/commands/main.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([m4])
 AC_CONFIG_HEADERS([configured.h])

@@ -55,7 +55,7 @@ static bool had_gpus(const Run *run)
             if (session->ranks[j]->n_gpus > 0)
                 return true;
     }
-    return run->plan->n_imported_from > 0 && any_fact(run, "gpu.model");
+    return !run->knows.tests && any_fact(run, "gpu.model");
 }
 
 /* Names each that holds, since curing one would only bring the next to light. */
@@ -103,8 +103,8 @@ static void find_unused_gpus(const Run *run, Finding *finding)
         for_gpus += totals->tests;
     }
 
-    /* Without device-generic tests so far, only a whole run of PyTorch's was meant to have some. */
-    if (devices->len == 0 && !(run->plan->pytorch && run->complete))
+    /* Without device-generic tests so far, only a whole run of such a project should have some. */
+    if (devices->len == 0 && !(run->plan->conventions->device_generic && run->complete))
         return;
     if (for_gpus > 0) {
         add_item(finding, "Cause: all that were generated for a GPU (%s) were skipped.",
@@ -172,11 +172,26 @@ static void find_load_faults(const Run *run, Finding *finding)
     }
 }
 
+/* Whether the entry names a test that the run would have, if the test existed. */
+static bool is_stale(const Run *run, const Tf__KnownFailure *entry)
+{
+    const Tf__Settings *settings = run->plan->settings;
+    const RunSuite *suite = run_find_suite(run, entry->suite);
+    if (!suite)
+        return !settings->n_include && !run->plan->n_excluded && !*run->plan->parent_path;
+    return suite->state == SUITE_COUNTED && !suite->spec->n_only && !settings->n_framework_args &&
+           !run_find_test(run, suite, entry->test);
+}
+
 static void find_stale_entries(const Run *run, Finding *finding)
 {
     finding->text = g_strdup("Known failures that name no test");
-    g_ptr_array_unref(finding->items);
-    finding->items = known_stale(run);
+    const Tf__Settings *settings = run->plan->settings;
+    for (size_t i = 0; i < settings->n_known_failures; i++) {
+        const Tf__KnownFailure *entry = settings->known_failures[i];
+        if (!known_is_glob(entry) && is_stale(run, entry))
+            add_item(finding, "%s::%s", entry->suite, entry->test);
+    }
 }
 
 static void find_plan_warnings(const Run *run, Finding *finding)

@@ -1,5 +1,10 @@
-/* findings.h - what a reader should know of a run besides its outcomes, in sentences that every
- * format prints. They hold users' text, and so still need escaping. */
+/* findings.h - what a reader should know of a run besides its outcomes.
+ *
+ * The modules of this room each answer one question about a settled Run, so that every format says
+ * the same: findings here, failures grouped in causes.h, the slots' time in usage.h, and the
+ * verdict's words in verdict.h. They change nothing and print nothing. Their sentences hold users'
+ * text, and so still need escaping.
+ */
 #pragma once
 
 #include "reports/model/run.h"

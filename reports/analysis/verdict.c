@@ -3,7 +3,7 @@
 #include "proto/util/limits.h"
 #include "proto/util/text.h"
 #include "reports/analysis/phrase.h"
-#include "reports/compare/compare.h"
+#include "reports/model/changes.h"
 
 #include <string.h>
 
@@ -34,7 +34,7 @@ static void explain_incomplete(const Run *run, GString *text)
 
 static void explain_comparison(const Tf__Comparison *changes, GString *text)
 {
-    size_t count = compare_regressions(changes);
+    size_t count = changes_regressions(changes);
     g_string_append_printf(text, "%s regression%s against %s",
                            count ? text_count(count).text : "no", text_plural(count),
                            changes->old_path);
@@ -113,9 +113,8 @@ static void advise_rerun(GArray *advice, const Run *run, const char *folder)
         stem[end - 1] = '\0';
     g_autofree char *name = g_strconcat(stem, "-rerun", NULL);
     g_autofree char *output = text_shell_word(name);
-    bool needs_path = run->plan->n_imported_from > 0 && run->n_reruns == 0;
     advise(advice, "Rerun what failed", "testfan rerun %s%s -o %s", folder,
-           needs_path ? " PATH" : "", output);
+           run->knows.tree ? "" : " PATH", output);
 }
 
 GArray *verdict_advice(const Run *run)

@@ -1,8 +1,9 @@
-#include "reports/compare/parts.h"
+#include "reports/compare/compare.h"
 
 #include "proto/util/text.h"
 #include "reports/analysis/causes.h"
 #include "reports/analysis/signature.h"
+#include "reports/compare/parts.h"
 #include "reports/known/known.h"
 
 #include <string.h>
@@ -58,13 +59,13 @@ static uint32_t unnamed_failures(const RunSuite *suite)
 /* A log's suite that failed and left no counts. */
 static bool is_uncounted(const Run *run, const RunSuite *suite)
 {
-    return suite && compare_is_imported(run) && suite->state == SUITE_GIVEN_UP;
+    return suite && !run->knows.tests && suite->state == SUITE_GIVEN_UP;
 }
 
 /* Whether a test that the suite does not name can be said not to be in it. */
 static bool names_all_tests(const Run *run, const RunSuite *suite)
 {
-    return !compare_is_imported(run) ||
+    return run->knows.tests ||
            (suite->state == SUITE_COUNTED && suite->totals.tests <= suite->n_tests);
 }
 
@@ -74,7 +75,7 @@ static bool omits_suites(const Run *run)
     uint32_t tests = 0;
     for (uint32_t i = 0; i < run->n_suites; i++)
         tests += run->suites[i].totals.tests;
-    return compare_is_imported(run) && (!run->complete || run->totals.tests > tests);
+    return !run->knows.tests && (!run->complete || run->totals.tests > tests);
 }
 
 static const char *why_not_run(const Comparer *c, const RunSuite *suite, const RunTest *test)
@@ -280,7 +281,7 @@ static void add_notes(const Comparer *c)
 
 Tf__Comparison *compare_runs(const Run *old, const Run *new)
 {
-    g_autoptr(KnownIndex) known = known_index_new(new);
+    g_autoptr(KnownIndex) known = known_index_new(new->plan->settings, new->environments);
     Comparer c = {
         .old = old,
         .new = new,
@@ -302,9 +303,4 @@ Tf__Comparison *compare_runs(const Run *old, const Run *new)
     compare_speeds(old, new, c.out);
     compare_environments(old, new, c.out);
     return c.out;
-}
-
-size_t compare_regressions(const Tf__Comparison *comparison)
-{
-    return comparison->n_new_failures + comparison->n_missing + comparison->n_newly_skipped;
 }

@@ -1,6 +1,13 @@
-/* compare.h - what changed between two runs. */
+/* compare.h - what changed between two runs.
+ *
+ * compare_runs matches tests by name, and sorts each change into one list of a Tf__Comparison.
+ * scope.c tells a test that is missing from one that the user left out; speed.c and environment.c
+ * add what is slower and what differs in the nodes. `testfan diff` prints the result, and a run
+ * with a baseline records it. Either run may be a log that only counts some of its tests.
+ */
 #pragma once
 
+#include "reports/model/changes.h"
 #include "reports/model/run.h"
 
 /* Stands in a Change for the failures of a suite that a log counts but does not name. */
@@ -9,24 +16,6 @@
 /* The caller frees the result with message_free. A test that `new` was not asked to run is in no
  * list. An added test that fails is also a new failure. */
 Tf__Comparison *compare_runs(const Run *old, const Run *new);
-
-/* New failures, missing tests and newly skipped tests, added up. */
-size_t compare_regressions(const Tf__Comparison *comparison);
-
-/* One list of a comparison, for those who show them all. */
-typedef struct {
-    const char *key;        /* "new_failures" */
-    const char *title;      /* "New failures" */
-    const char *one, *many; /* After a count: "new failure", "new failures". */
-    bool regression;
-    Tf__Comparison__Change *const *changes;
-    size_t count;
-} ChangeList;
-
-enum { CHANGE_LISTS = 9 };
-
-/* The lists are in the order in which to read them. */
-ChangeList compare_list(const Tf__Comparison *comparison, int index);
 
 /* At most `max` of its changes, in their order, and from as many suites as can be: one broken suite
  * must not hide the others. The array borrows them. */

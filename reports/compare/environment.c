@@ -69,11 +69,6 @@ static void add_keys(GPtrArray *keys, GHashTable *facts, GHashTable *except)
             g_ptr_array_add(keys, key);
 }
 
-static bool has_only_dumps(const Run *run)
-{
-    return compare_is_imported(run) && run->n_reruns == 0;
-}
-
 void compare_environments(const Run *old, const Run *new, Tf__Comparison *out)
 {
     if (old->environments->len == 0 || new->environments->len == 0)
@@ -86,7 +81,7 @@ void compare_environments(const Run *old, const Run *new, Tf__Comparison *out)
     g_ptr_array_sort(keys, by_text);
 
     /* A dump in a log has other keys than a run records, so a key that one lacks means nothing. */
-    bool alike = has_only_dumps(old) == has_only_dumps(new);
+    bool alike = old->knows.machine == new->knows.machine;
     for (guint i = 0; i < keys->len; i++) {
         g_autofree char *old_value = joined(g_hash_table_lookup(before, keys->pdata[i]));
         g_autofree char *new_value = joined(g_hash_table_lookup(now, keys->pdata[i]));

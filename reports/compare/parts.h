@@ -1,7 +1,7 @@
 /* parts.h - the parts of compare_runs. */
 #pragma once
 
-#include "reports/compare/compare.h"
+#include "reports/model/run.h"
 
 /* Whether the user kept `new` from running a suite of `old` that it lacks. */
 bool compare_suite_unselected(const Run *old, const Run *new, const RunSuite *suite);
@@ -16,8 +16,3 @@ void compare_environments(const Run *old, const Run *new, Tf__Comparison *out);
 /* Either test may be NULL. A NULL message stands for that of `new`. */
 Tf__Comparison__Change *compare_change_new(const char *suite, const char *name, const RunTest *old,
                                            const RunTest *new, const char *message);
-
-static inline bool compare_is_imported(const Run *run)
-{
-    return run->plan->n_imported_from > 0;
-}

@@ -49,7 +49,8 @@ bool compare_suite_unselected(const Run *old, const Run *new, const RunSuite *su
             strcmp(plan->excluded[i]->suite, suite_own_name(suite->spec)) == 0)
             return true;
     return *plan->parent_id || *plan->parent_path ||
-           any_matches(now->exclude, now->n_exclude, suite->spec, plan->pytorch) ||
+           any_matches(now->exclude, now->n_exclude, suite->spec,
+                       plan->conventions->excludes_prefixes) ||
            (now->n_include && !any_matches(now->include, now->n_include, suite->spec, false)) ||
            (now->n_run_test_flags && !same_words(before->run_test_flags, before->n_run_test_flags,
                                                  now->run_test_flags, now->n_run_test_flags)) ||

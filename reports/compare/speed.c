@@ -37,8 +37,7 @@ static GArray *timed_pairs(const Run *old, const Run *new)
             if (!is_timed(test) || test->decisive->duration_us < TYPICAL_MIN_US)
                 continue;
             Pair pair = {suite, run_find_test(old, before, test->name), test};
-            if (is_timed(pair.old) &&
-                (pair.old->decisive->duration_us || !compare_is_imported(old)))
+            if (is_timed(pair.old) && (pair.old->decisive->duration_us || old->knows.times))
                 g_array_append_val(pairs, pair);
         }
     }

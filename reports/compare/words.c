@@ -6,27 +6,6 @@
 
 #include <string.h>
 
-ChangeList compare_list(const Tf__Comparison *comparison, int index)
-{
-#define LIST(field, title, one, many, regression)                                                  \
-    {                                                                                              \
-#field, title, one, many, regression, comparison->field, comparison->n_##field             \
-    }
-    const ChangeList lists[CHANGE_LISTS] = {
-        LIST(new_failures, "New failures", "new failure", "new failures", true),
-        LIST(missing, "Missing", "missing", "missing", true),
-        LIST(newly_skipped, "Newly skipped", "newly skipped", "newly skipped", true),
-        LIST(fixed, "Fixed", "fixed", "fixed", false),
-        LIST(flaky, "Flaky", "flaky", "flaky", false),
-        LIST(slower, "Much slower", "much slower", "much slower", false),
-        LIST(accepted, "Accepted as known", "accepted", "accepted", false),
-        LIST(still_failing, "Still failing", "still failing", "still failing", false),
-        LIST(added, "Added", "added", "added", false),
-    };
-#undef LIST
-    return lists[index];
-}
-
 static gboolean in_same_suite(const void *a, const void *b)
 {
     const Tf__Comparison__Change *left = a, *right = b;
@@ -42,7 +21,7 @@ char *compare_summary(const Tf__Comparison *comparison)
 {
     GString *text = g_string_new(NULL);
     for (int i = 0; i < CHANGE_LISTS; i++) {
-        ChangeList list = compare_list(comparison, i);
+        ChangeList list = changes_list(comparison, i);
         if (list.count)
             g_string_append_printf(text, "%s%s %s", text->len ? ", " : "",
                                    text_count(list.count).text,

@@ -1,4 +1,9 @@
-/* history.h - trends over a folder of runs. */
+/* history.h - trends over a folder of runs.
+ *
+ * A Night is one run, and a HistoryTest is a test that failed or was flaky in any of them.
+ * history_load reads one run at a time, from the Summary that is cached beside its journal, so a
+ * year of runs takes little time and memory. It writes nothing into them.
+ */
 #pragma once
 
 #include "reports/model/run.h"

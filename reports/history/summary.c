@@ -5,6 +5,7 @@
 #include "proto/util/text.h"
 #include "reports/analysis/causes.h"
 #include "reports/analysis/signature.h"
+#include "reports/reports.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,10 +1,13 @@
 /* known.h - failures that a site has accepted, and the file that lists them.
  *
- * docs/nightly.md has the file's format.
+ * An entry names a test or a glob of tests, perhaps with conditions. The file is read once, into
+ * the settings, so that a run keeps the entries that it was judged by. A KnownIndex then finds the
+ * entry that covers a test. This room knows nothing of runs: the model asks it. docs/nightly.md has
+ * the file's format.
  */
 #pragma once
 
-#include "reports/model/run.h"
+#include "proto/message.h"
 
 /* Adds the file's entries to settings->known_failures. An error names the file and line. */
 bool known_load(const char *path, Tf__Settings *settings, GError **error);
@@ -16,20 +19,13 @@ bool known_parse(const char *text, size_t bytes, const char *path, Tf__Settings 
 /* The line, without its end, that reads back as this entry. The caller frees it. */
 char *known_line(const Tf__KnownFailure *entry);
 
-/* Sets `known` in each test that an entry of the run's settings covers, on the node where it ran.
- * Nothing covers "(load)", since nobody knows what it hides. */
-void known_mark(Run *run);
+/* Whether the entry has wildcards. */
+bool known_is_glob(const Tf__KnownFailure *entry);
 
-/* Whether an entry covers the test though it passed at the first try. */
-bool known_now_passes(const RunTest *test);
-
-/* The entries, globs aside, that name a test which the run would have if it existed: mistyped,
- * renamed or removed. An array of strings that frees them. */
-GPtrArray *known_stale(const Run *run);
-
-/* The entries of a run, arranged to be looked up. It borrows the run. */
+/* The entries of a run, arranged to be looked up. It borrows the settings, and the run's array of
+ * Tf__Environment. */
 typedef struct KnownIndex KnownIndex;
-KnownIndex *known_index_new(const Run *run);
+KnownIndex *known_index_new(const Tf__Settings *settings, const GPtrArray *environments);
 void known_index_free(KnownIndex *index);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(KnownIndex, known_index_free)
 

@@ -75,15 +75,15 @@ static void rename_suites(Run *run, const char *dropped, const char *added)
 
 void align_suites(Run *run, const Tf__Plan *tree)
 {
-    if (run->plan->n_imported_from == 0)
+    if (run->knows.tests)
         return;
     g_autoptr(GHashTable) logged = own_names(run->plan);
     g_autoptr(GHashTable) found = own_names(tree);
     if (g_hash_table_find(logged, is_in, found))
         return;
     g_autofree char *dropped = find_prefix(logged, found);
-    /* run_test.py always gives the whole name. */
-    g_autofree char *added = dropped || run->plan->pytorch ? NULL : find_prefix(found, logged);
+    g_autofree char *added =
+        dropped || run->plan->conventions->full_names ? NULL : find_prefix(found, logged);
     if (dropped || added)
         rename_suites(run, dropped ? dropped : "", added ? added : "");
 }

@@ -3,7 +3,7 @@
 
 #include "proto/util/error.h"
 #include "proto/util/limits.h"
-#include "reports/compare/compare.h"
+#include "reports/model/changes.h"
 
 #include <string.h>
 
@@ -92,6 +92,20 @@ void fold_rename_suite(Run *run, uint32_t index, const char *name)
     run->suites[index].name = run->plan->suites[index]->name;
 }
 
+/* Logs and the plans of the first release have one flag in place of the conventions. */
+static void state_conventions(Tf__Plan *plan)
+{
+    if (!plan->conventions)
+        plan->conventions = message_new(&tf__conventions__descriptor);
+    if (!plan->pytorch)
+        return;
+    Tf__Conventions *conventions = plan->conventions;
+    message_set(&conventions->project, "PyTorch");
+    conventions->excludes_prefixes = conventions->full_names = conventions->device_generic = true;
+    for (size_t i = 0; i < plan->n_suites; i++)
+        plan->suites[i]->default_retries = 2;
+}
+
 static bool apply_plan(Run *run, const Tf__Plan *plan, GError **error)
 {
     if (run->plan)
@@ -101,6 +115,9 @@ static bool apply_plan(Run *run, const Tf__Plan *plan, GError **error)
     run->plan = message_copy(plan);
     if (!run->plan->settings)
         run->plan->settings = message_new(&tf__settings__descriptor);
+    state_conventions(run->plan);
+    bool ran_here = plan->n_imported_from == 0;
+    run->knows = (RunKnowledge){ran_here, ran_here, ran_here, ran_here};
     fold_adopt_suites(run);
     return true;
 }
@@ -351,7 +368,7 @@ static void apply_comparison(Run *run, const Tf__Comparison *comparison)
     message_free(run->comparison);
     run->comparison = message_copy(comparison);
     for (int i = 0; i < CHANGE_LISTS; i++) {
-        ChangeList list = compare_list(run->comparison, i);
+        ChangeList list = changes_list(run->comparison, i);
         for (size_t j = 0; j < list.count; j++) {
             list.changes[j]->old_us = (uint64_t)sane_us(list.changes[j]->old_us);
             list.changes[j]->new_us = (uint64_t)sane_us(list.changes[j]->new_us);
@@ -415,6 +432,6 @@ bool run_apply(Run *run, const Tf__Record *record, JournalPlace place, GError **
     run->complete = record->kind_case == TF__RECORD__KIND_CLOSE && record->close->complete;
     if (!apply_known_kind(run, record, place, error))
         return false;
-    run->resumable = !run->complete && (run->plan->n_imported_from == 0 || run->n_reruns > 0);
+    run->resumable = !run->complete && run->knows.tree;
     return true;
 }

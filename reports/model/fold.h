@@ -1,44 +1,8 @@
-/* fold.h - what the files that build a Run share, and nobody else sees. */
+/* fold.h - the steps of folding records into a Run, for the files of this room. */
 #pragma once
 
 #include "reports/model/run.h"
-
-/* RunAttempt.source has eight bits. */
-enum { MAX_SOURCES = 256 };
-
-/* What a log counts beyond the tests that it names. */
-typedef struct {
-    Tf__Tally *tally; /* Or NULL. */
-
-    /* By Tf__Outcome, from the tally. A rerun changes the outcomes of named tests, so this is
-     * fixed before one is laid over the run. */
-    int64_t of[OUTCOME_COUNT];
-} Unnamed;
-
-typedef struct {
-    RunTest load, exit; /* The faults of its processes. */
-    Unnamed unnamed;
-    GHashTable *by_name; /* Index + 1 of each listed test; made on first use. */
-    bool failed_before;  /* In an earlier run of a merged one. */
-} SuiteFold;
-
-typedef struct {
-    char *folder;
-    JournalReader *reader; /* For run_details; opened on first use. */
-} Source;
-
-typedef struct RunFold {
-    SuiteFold *suites;         /* Beside Run.suites. */
-    GHashTable *suite_by_name; /* Index + 1; made on first use. */
-    GHashTable *node_index;    /* Index + 1 in Run.environments. */
-    GArray *sources;           /* Of Source: each journal that was folded in. */
-    Unnamed unnamed;           /* Beyond all suites. */
-
-    GStringChunk *strings;
-    GPtrArray *attempt_blocks;
-    uint32_t n_attempts;
-    uint64_t n_tests; /* Listed or tallied so far. */
-} RunFold;
+#include "reports/model/state.h"
 
 /* Makes Run.suites as long as the plan's list, which has grown. */
 void fold_adopt_suites(Run *run);

@@ -2,6 +2,7 @@
 #include "reports/model/fold.h"
 
 #include "proto/util/error.h"
+#include "reports/model/load.h"
 
 bool fold_journal(Run *run, const char *folder, FoldStep step, void *context, GError **error)
 {
@@ -32,7 +33,7 @@ bool fold_journal(Run *run, const char *folder, FoldStep step, void *context, GE
         run->damage = g_strdup(problem->message);
     if (problem) {
         run->complete = false;
-        run->resumable = run->plan->n_imported_from == 0 || run->n_reruns > 0;
+        run->resumable = run->knows.tree;
     }
     return true;
 }
@@ -42,21 +43,11 @@ static bool apply(void *run, Tf__Record *record, JournalPlace place, GError **er
     return run_apply(run, record, place, error);
 }
 
-Run *run_load(const char *folder, GError **error)
+Run *load_alone(const char *folder, GError **error)
 {
     g_autoptr(Run) run = run_new(folder);
     if (!fold_journal(run, folder, apply, run, error))
         return NULL;
     run_settle(run);
     return g_steal_pointer(&run);
-}
-
-Run *run_watch(const char *folder, bool merged, GError **error)
-{
-    /* Ask first: a run that ends in between is then seen as complete, not as killed. */
-    bool live = journal_is_live(folder);
-    Run *run = merged ? run_load_merged(folder, error) : run_load(folder, error);
-    if (run)
-        run->live = live && run->resumable && !run->damage;
-    return run;
 }

@@ -4,8 +4,8 @@
 
 #include "proto/util/error.h"
 #include "proto/util/limits.h"
-#include "reports/compare/compare.h"
 #include "reports/model/align.h"
+#include "reports/model/load.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -53,7 +53,7 @@ static bool has_suite(const Tf__Plan *plan, const char *name)
 static const RunSuite *find_first_time(Run *run, const Tf__Plan *plan, const Tf__Suite *spec)
 {
     const RunSuite *suite = run_find_suite(run, spec->name);
-    if (suite || run->plan->n_imported_from == 0)
+    if (suite || run->knows.tests)
         return suite;
     suite = run_find_suite(run, suite_own_name(spec));
     if (!suite || has_suite(plan, suite->name))
@@ -73,6 +73,7 @@ static bool lay_plan(Layer *layer, Tf__Plan *plan, GError **error)
         return fail(error, "the plans have more than %d suites", LIMIT_SUITES);
     layer->planned = true;
     align_suites(run, plan);
+    run->knows.tree = run->knows.machine = true;
 
     for (size_t i = 0; i < plan->n_suites; i++) {
         const RunSuite *suite = find_first_time(run, plan, plan->suites[i]);
@@ -101,7 +102,7 @@ static Repeated *find_repeated(const Layer *layer, uint32_t suite, GError **erro
 
 static bool is_from_log(const Run *run, const RunTest *test)
 {
-    return run->plan->n_imported_from > 0 && (!test->last || test->last->source == 0);
+    return !run->knows.tests && (!test->last || test->last->source == 0);
 }
 
 /* A log counts tests that it does not name, and may spell others in its own way. A suite that runs
@@ -305,14 +306,13 @@ static bool lay_rerun(Run *run, const char *folder, GError **error)
 /* Reruns can finish what the first run left, unless that is a log with unknown gaps. */
 static void check_first_run_finished(Run *run)
 {
-    bool finished = run->plan->n_imported_from == 0;
+    bool finished = run->knows.tests;
     for (uint32_t i = 0; finished && i < run->n_suites; i++)
         finished = fold_suite_finished(run, &run->suites[i]);
     if (run->complete && !finished) {
         run->complete = false;
-        run->stop_reason = run->plan->n_imported_from > 0
-                               ? "the log that it began with is partial"
-                               : "no rerun has finished what the first run left";
+        run->stop_reason = !run->knows.tests ? "the log that it began with is partial"
+                                             : "no rerun has finished what the first run left";
     }
 }
 
@@ -369,10 +369,10 @@ static GPtrArray *find_lineage(const char *folder, GError **error)
     return plan ? g_steal_pointer(&folders) : NULL;
 }
 
-static Run *load_layers(const char *folder, GError **error)
+Run *load_with_parents(const char *folder, GError **error)
 {
     g_autoptr(GPtrArray) folders = find_lineage(folder, error);
-    g_autoptr(Run) run = folders ? run_load(folders->pdata[folders->len - 1], error) : NULL;
+    g_autoptr(Run) run = folders ? load_alone(folders->pdata[folders->len - 1], error) : NULL;
     if (!run || folders->len == 1)
         return g_steal_pointer(&run);
 
@@ -387,27 +387,4 @@ static Run *load_layers(const char *folder, GError **error)
     run->folder = g_strdup(folder);
     run_settle(run);
     return g_steal_pointer(&run);
-}
-
-/* The first run's comparison is out of date, so the whole is compared with the baseline anew. */
-static void compare_with_baseline(Run *run)
-{
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Run) baseline = load_layers(run->plan->settings->baseline, &error);
-    if (baseline) {
-        align_suites(baseline, run->plan);
-        run->comparison = compare_runs(baseline, run);
-        run_settle(run);
-        return;
-    }
-    MESSAGE_APPEND(run->plan, warnings,
-                   g_strdup_printf("The verdict does without the baseline: %s", error->message));
-}
-
-Run *run_load_merged(const char *folder, GError **error)
-{
-    Run *run = load_layers(folder, error);
-    if (run && run->n_reruns > 0 && run->complete && *run->plan->settings->baseline)
-        compare_with_baseline(run);
-    return run;
 }

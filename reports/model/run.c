@@ -1,5 +1,7 @@
 /* The life of a Run, and the questions that it answers. */
-#include "reports/model/fold.h"
+#include "reports/model/run.h"
+
+#include "reports/model/state.h"
 
 #include <string.h>
 
@@ -203,6 +205,11 @@ bool run_suite_failed(const RunSuite *suite)
 bool run_test_lacked_gpus(const RunTest *test)
 {
     return test->outcome == TF__OUTCOME__SKIPPED && test->decisive->gpus_wanted > 0;
+}
+
+bool run_test_now_passes(const RunTest *test)
+{
+    return test->known && test->outcome == TF__OUTCOME__PASSED && !test->flaky;
 }
 
 const char *verdict_name(Verdict verdict)

@@ -1,9 +1,14 @@
-/* run.h - a run, folded from its records. Everyone but the fold only reads these structures. */
+/* run.h - a run, folded from its records.
+ *
+ * A Run has suites, a suite has tests, and a test has attempts, each made by a task: one process on
+ * one slot. run_apply folds the records in one by one, the same for a live run, a journal and a
+ * log. run_settle then counts the outcomes. merge.c lays reruns over the run that they repeat.
+ * Everyone outside this room only reads these structures, and the room knows nothing of how they
+ * are shown.
+ */
 #pragma once
 
-#include "proto/journal/journal.h"
-#include "proto/message.h"
-#include "proto/outcome.h"
+#include "reports/model/test.h"
 
 typedef enum { VERDICT_PASSED, VERDICT_FAILED, VERDICT_INCOMPLETE } Verdict;
 
@@ -14,45 +19,6 @@ typedef struct {
     uint32_t failing; /* Tests for which outcome_fails holds, */
     uint32_t known;   /* and those of them that are known failures. */
 } Totals;
-
-/* One load of a suite on a slot. */
-typedef struct {
-    uint32_t id, suite, rank, slot;
-    const char *node;
-    const char *const *gpus; /* Ends with NULL. */
-    const char *framework;
-    int64_t started_at_us, ended_at_us; /* On the run's clock. */
-    int64_t load_us;
-    bool preloaded;
-} RunTask;
-
-/* What every report needs of an attempt. run_details has the rest. */
-typedef struct RunAttempt {
-    const struct RunAttempt *previous; /* Of the same test, or NULL. */
-    const RunTask *task;               /* NULL if nothing ran, and in imported runs. */
-    const char *message;               /* Never NULL; nor is `device`. */
-    const char *device;
-    int64_t started_at_us, duration_us;
-    JournalPlace place;
-    uint32_t serial; /* Rises in the order of the journal. */
-    uint8_t outcome; /* A Tf__Outcome. */
-    uint8_t gpus_wanted;
-    uint8_t source; /* Which journal of a merged run it is from; 0 is the first run. */
-    bool strict;
-} RunAttempt;
-
-typedef struct {
-    const char *name;
-    const RunAttempt *last;        /* NULL until it was tried. */
-    const RunAttempt *decisive;    /* The attempt that gave it its outcome, or NULL. */
-    const Tf__KnownFailure *known; /* The entry that covers it, whether or not it failed. */
-    uint16_t attempts;             /* Without those that only say it was not run. */
-    uint8_t outcome;               /* A Tf__Outcome. */
-    bool fails;                    /* outcome_fails of the decisive attempt. */
-    bool final;                    /* No further attempt is due. */
-    bool flaky;
-    bool passed_on_rerun;
-} RunTest;
 
 typedef enum {
     SUITE_PENDING,  /* It has tests to go, or has not been loaded yet. */
@@ -80,9 +46,19 @@ typedef struct {
     bool passed_on_rerun;          /* It failed in an earlier run of a merged one, and no longer. */
 } RunSuite;
 
+/* What a run can tell of itself. One that testfan ran knows all of this, and a log none. The
+ * rerun of a log adds `tree` and `machine`. */
+typedef struct {
+    bool tests;   /* It names every test and suite as a test tree does, with its outcome. */
+    bool times;   /* A duration of zero was measured. */
+    bool tree;    /* It knows where the tests are, so they can be run again. */
+    bool machine; /* Its facts are those that testfan gathers, not those of a pasted dump. */
+} RunKnowledge;
+
 typedef struct {
     char *folder;
     Tf__Plan *plan; /* Has `settings`, and each suite its `needs`. */
+    RunKnowledge knows;
     RunSuite *suites;
     uint32_t n_suites;
     GPtrArray *sessions;        /* Of Tf__Session. */
@@ -117,17 +93,6 @@ bool run_apply(Run *run, const Tf__Record *record, JournalPlace place, GError **
 /* Computes totals, states and the verdict. More records may be applied afterwards. */
 void run_settle(Run *run);
 
-/* Folds and settles a journal. Damage after the plan is no error: the run has `damage`, what came
- * before it, and is incomplete. */
-Run *run_load(const char *folder, GError **error);
-
-/* Likewise, with a rerun laid over its parents. The result has the folder, the id and the tolerance
- * of the rerun, and the rest of its plan from the first run. */
-Run *run_load_merged(const char *folder, GError **error);
-
-/* Either of the two, for a reader that wants to know whether the run is `live`. */
-Run *run_watch(const char *folder, bool merged, GError **error);
-
 /* NULL if there is none. Both take constant time once they have been called. */
 const RunSuite *run_find_suite(const Run *run, const char *name);
 const RunTest *run_find_test(const Run *run, const RunSuite *suite, const char *name);
@@ -153,6 +118,9 @@ bool run_suite_uncounted(const RunSuite *suite);
 
 /* Whether it stayed skipped because it wanted more GPUs than it could get. */
 bool run_test_lacked_gpus(const RunTest *test);
+
+/* Whether a known failure covers it, though it passed at the first try. */
+bool run_test_now_passes(const RunTest *test);
 
 /* The attempts (const RunAttempt *) that end with `last`, the first one first. */
 GPtrArray *run_attempts(const RunAttempt *last);

@@ -1,8 +1,8 @@
 /* From attempts to totals, the state of each suite, and the verdict. */
 #include "reports/model/fold.h"
 
-#include "reports/compare/compare.h"
 #include "reports/known/known.h"
+#include "reports/model/changes.h"
 
 static void totals_add(Totals *sum, const Totals *part)
 {
@@ -171,6 +171,18 @@ static void count_suite(const Run *run, RunSuite *suite)
                              !run_suite_failed(suite);
 }
 
+static void mark_known(Run *run)
+{
+    g_autoptr(KnownIndex) index = known_index_new(run->plan->settings, run->environments);
+    for (RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++) {
+        for (RunTest *test = suite->tests; test < suite->tests + suite->n_tests; test++) {
+            const RunTask *task = test->decisive ? test->decisive->task : NULL;
+            test->known =
+                known_index_find(index, suite->name, test->name, task ? task->node : NULL);
+        }
+    }
+}
+
 static Verdict find_verdict(const Run *run)
 {
     if (!run->complete || run->damage)
@@ -178,7 +190,7 @@ static Verdict find_verdict(const Run *run)
     if (run->totals.tests == 0)
         return VERDICT_FAILED;
     if (run->comparison)
-        return compare_regressions(run->comparison) > 0 ? VERDICT_FAILED : VERDICT_PASSED;
+        return changes_regressions(run->comparison) > 0 ? VERDICT_FAILED : VERDICT_PASSED;
 
     const Tf__Tally *tally = run->fold->unnamed.tally;
     if (run->totals.of[TF__OUTCOME__NOT_RUN] > 0 || (tally && tally->uncounted))
@@ -196,7 +208,7 @@ void run_settle(Run *run)
         return;
     for (uint32_t i = 0; i < run->n_suites; i++)
         add_fault_tests(&run->suites[i], &run->fold->suites[i]);
-    known_mark(run);
+    mark_known(run);
 
     run->totals = (Totals){0};
     for (uint32_t i = 0; i < run->n_suites; i++) {

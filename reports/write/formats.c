@@ -2,6 +2,11 @@
 
 #include "proto/util/error.h"
 #include "reports/history/summary.h"
+#include "reports/write/data/data.h"
+#include "reports/write/easybuild/easybuild.h"
+#include "reports/write/html/html.h"
+#include "reports/write/markdown/markdown.h"
+#include "reports/write/table/table.h"
 
 #include <glib/gstdio.h>
 #include <string.h>
@@ -24,31 +29,16 @@ const Format *format_find(const char *name, GError **error)
     return NULL;
 }
 
-FILE *formats_create(const char *path, GError **error)
-{
-    FILE *out = fopen(path, "we");
-    if (!out)
-        fail_errno(error, "cannot write %s", path);
-    return out;
-}
-
-bool formats_close(FILE *out, const char *path, GError **error)
-{
-    bool written = fflush(out) == 0 && !ferror(out);
-    written &= fclose(out) == 0;
-    return written || fail_errno(error, "cannot write %s", path);
-}
-
 static bool write_file(const Run *run, const char *name,
                        void (*write)(const Run *run, const Sink *sink), GError **error)
 {
     g_autofree char *path = g_build_filename(run->folder, name, NULL);
     g_autofree char *draft = g_strconcat(path, ".part", NULL);
-    Sink sink = {.out = formats_create(draft, error)};
+    Sink sink = {.out = sink_create_file(draft, error)};
     if (!sink.out)
         return false;
     write(run, &sink);
-    if (formats_close(sink.out, path, error) &&
+    if (sink_close_file(sink.out, path, error) &&
         (g_rename(draft, path) == 0 || fail_errno(error, "cannot write %s", path)))
         return true;
 

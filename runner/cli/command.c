@@ -1,11 +1,9 @@
 #include "runner/cli/command.h"
 
-#include "proto/transport/launcher.h"
 #include "proto/util/error.h"
 #include "proto/util/text.h"
 
 #include <string.h>
-#include <unistd.h>
 
 static bool check_count(const Command *command, char **words, guint min, guint max, GError **error)
 {
@@ -87,26 +85,14 @@ char **command_parse(const Command *command, const GOptionEntry *options, char *
     return check_count(command, words, min, max, error) ? g_steal_pointer(&words) : NULL;
 }
 
-bool command_is_terminal(FILE *stream)
-{
-    return isatty(fileno(stream)) && !launcher_detect().present &&
-           g_strcmp0(g_getenv("TERM"), "dumb") != 0;
-}
-
-bool command_has_colour(FILE *stream)
-{
-    const char *no_colour = g_getenv("NO_COLOR");
-    return command_is_terminal(stream) && !(no_colour && *no_colour);
-}
-
 Sink command_sink(void)
 {
-    return (Sink){.out = stdout, .colour = command_has_colour(stdout)};
+    return (Sink){.out = stdout, .colour = sink_has_colour(stdout)};
 }
 
 Status command_status(const Run *run)
 {
-    if (run->verdict == VERDICT_FAILED && run->totals.tests == 0 && !run->plan->n_imported_from)
+    if (run->verdict == VERDICT_FAILED && run->totals.tests == 0 && run->knows.tests)
         return STATUS_ERROR;
     switch (run->verdict) {
     case VERDICT_PASSED:

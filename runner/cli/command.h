@@ -1,7 +1,14 @@
-/* command.h - what the commands of the command line share. */
+/* command.h - what the commands of the command line share.
+ *
+ * This room turns what the user typed into work. options.h parses the options of the commands that
+ * run tests, settings.h checks them and makes Settings, and session.h takes a run from there to its
+ * reports. The commands themselves are in commands/. Nothing here decides what runs when, or
+ * whether it passed.
+ */
 #pragma once
 
-#include "reports/write/formats.h"
+#include "reports/reports.h"
+#include "reports/write/output/sink.h"
 
 typedef enum {
     STATUS_PASSED = 0,
@@ -24,20 +31,10 @@ struct Command {
     Status (*lead)(const Command *command, char **argv, struct Ranks *ranks, GError **error);
 };
 
-extern const Command run_command, resume_command, rerun_command, replay_command, list_command,
-    status_command, report_command, diff_command, history_command, known_command, import_command,
-    doctor_command;
-
 /* Parses the options, and returns the other arguments, of which there must be between `min` and
  * `max`; free them with g_strfreev. For --help, it prints the help and exits. */
 char **command_parse(const Command *command, const GOptionEntry *options, char **argv, guint min,
                      guint max, GError **error);
-
-/* mpirun gives its ranks a terminal even when its own output is a file; that does not count. */
-bool command_is_terminal(FILE *stream);
-
-/* Whether it is a terminal, and NO_COLOR is not set. */
-bool command_has_colour(FILE *stream);
 
 /* Standard output. */
 Sink command_sink(void);

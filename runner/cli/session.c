@@ -6,6 +6,8 @@
 #include "reports/compare/compare.h"
 #include "reports/model/align.h"
 #include "reports/write/easybuild/easyblock.h"
+#include "reports/write/formats.h"
+#include "reports/write/table/table.h"
 #include "runner/cli/settings.h"
 #include "runner/coordinator/dispatch.h"
 #include "runner/coordinator/fitness.h"

@@ -2,7 +2,7 @@
 
 #include "proto/transport/launcher.h"
 #include "proto/util/text.h"
-#include "runner/cli/command.h"
+#include "reports/write/output/sink.h"
 
 #include <string.h>
 #include <sys/ioctl.h>
@@ -27,14 +27,14 @@ struct Progress {
 
 ProgressStyle progress_style(void)
 {
-    return command_is_terminal(stderr) ? PROGRESS_BAR : PROGRESS_LINES;
+    return sink_is_terminal(stderr) ? PROGRESS_BAR : PROGRESS_LINES;
 }
 
 Progress *progress_new(ProgressStyle style, const Run *run)
 {
     Progress *progress = g_new(Progress, 1);
-    *progress = (Progress){
-        .style = style, .run = run, .colour = command_has_colour(stderr), .started_ms = -1};
+    *progress =
+        (Progress){.style = style, .run = run, .colour = sink_has_colour(stderr), .started_ms = -1};
     for (const RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++)
         for (uint32_t i = 0; i < suite->n_tests; i++)
             progress->failing += suite->tests[i].final && suite->tests[i].fails;

@@ -1,6 +1,6 @@
 #include "runner/coordinator/sched_input.h"
 
-enum { PYTORCH_RETRIES = 2, MINUTE_MS = 60 * 1000 };
+enum { MINUTE_MS = 60 * 1000 };
 
 struct SchedInput {
     const Run *run, *timings;
@@ -22,8 +22,7 @@ Tf__Suite sched_input_suite(const SchedInput *input, uint32_t index)
     if (!suite.suite_timeout_ms)
         suite.suite_timeout_ms = settings->suite_timeout_ms;
     if (!suite.retries_choice_case) {
-        uint32_t usual = input->run->plan->pytorch ? PYTORCH_RETRIES : 0;
-        suite.retries = settings->retries_choice_case ? settings->retries : usual;
+        suite.retries = settings->retries_choice_case ? settings->retries : suite.default_retries;
         suite.retries_choice_case = TF__SUITE__RETRIES_CHOICE_RETRIES;
     }
     return suite;

@@ -11,6 +11,7 @@ Tf__Plan *plan_new(const Tf__Settings *settings)
 {
     Tf__Plan *plan = message_new(&tf__plan__descriptor);
     plan->settings = message_copy(settings);
+    plan->conventions = message_new(&tf__conventions__descriptor);
     plan->id = g_uuid_string_random();
     plan->created_unix_ms = g_get_real_time() / 1000;
     plan->testfan_version = g_strdup(PACKAGE_VERSION);
@@ -41,7 +42,7 @@ Tf__Plan *plan_make(const Tf__Settings *settings, GHashTable *wanted, GError **e
              settings->n_paths ? settings->paths[0] : settings->modules[0]);
         return NULL;
     }
-    if (settings->n_run_test_flags > 0 && !plan->pytorch) {
+    if (settings->n_run_test_flags > 0 && !plan->conventions->takes_flags) {
         fail(error, "%s is for a PyTorch tree, and these tests have no run_test.py",
              settings->run_test_flags[0]);
         return NULL;

@@ -1,4 +1,10 @@
-/* plan.h - finding what a run is to do. These functions block; the caller frees their results. */
+/* plan.h - finding what a run is to do.
+ *
+ * A plan lists the suites of a run, and what each needs. plan_make asks the adapters for the
+ * suites, applies the configuration, and keeps those that selection.h wants. sources.h records the
+ * test tree, so that a resumed run can tell that it is the same. The room knows nothing of ranks or
+ * results. Its functions block, and the caller frees what they return.
+ */
 #pragma once
 
 #include "proto/message.h"

@@ -89,12 +89,13 @@ static bool names_wanted(GHashTable *wanted, const char *pattern, bool by_prefix
 static bool apply_exclude(Selection *selection, GHashTable *wanted, GError **error)
 {
     Tf__Plan *plan = selection->plan;
+    bool by_prefix = plan->conventions->excludes_prefixes;
     for (size_t p = 0; p < plan->settings->n_exclude; p++) {
         const char *pattern = plan->settings->exclude[p];
-        bool used = find_excluded(plan, pattern, plan->pytorch) ||
-                    (wanted && names_wanted(wanted, pattern, plan->pytorch));
+        bool used = find_excluded(plan, pattern, by_prefix) ||
+                    (wanted && names_wanted(wanted, pattern, by_prefix));
         for (size_t i = 0; i < plan->n_suites; i++) {
-            if (suite_matches(pattern, plan->suites[i], plan->pytorch)) {
+            if (suite_matches(pattern, plan->suites[i], by_prefix)) {
                 selection->candidates[i].excluded_by = pattern;
                 used = true;
             }
@@ -117,7 +118,8 @@ static bool is_let_through(const Tf__Plan *plan, const char *name)
     for (size_t p = 0; p < plan->settings->n_include; p++)
         included |= suite_name_matches(plan->settings->include[p], name, false);
     for (size_t p = 0; p < plan->settings->n_exclude; p++)
-        included &= !suite_name_matches(plan->settings->exclude[p], name, plan->pytorch);
+        included &= !suite_name_matches(plan->settings->exclude[p], name,
+                                        plan->conventions->excludes_prefixes);
     return included;
 }
 

@@ -1,6 +1,7 @@
 /* Reads the input as a journal. No mutation gets past a CRC, so the input is also put into a frame
  * of a sound journal, as records; the run that results is written in every format. */
 #include "proto/journal/frame.h"
+#include "reports/reports.h"
 #include "reports/write/formats.h"
 
 #include <stdlib.h>

@@ -10,7 +10,13 @@
  */
 #pragma once
 
+#include "reports/reports.h"
+#include "reports/write/data/data.h"
+#include "reports/write/easybuild/easybuild.h"
 #include "reports/write/formats.h"
+#include "reports/write/html/html.h"
+#include "reports/write/markdown/markdown.h"
+#include "reports/write/table/table.h"
 
 #include <string.h>
 

@@ -37,7 +37,7 @@ static void check(Sample *old, Sample *new, const char *expected)
     g_autoptr(Tf__Comparison) comparison = compare(old, new);
     g_autoptr(GString) text = g_string_new(NULL);
     for (int i = 0; i < CHANGE_LISTS; i++) {
-        ChangeList list = compare_list(comparison, i);
+        ChangeList list = changes_list(comparison, i);
         if (list.count)
             g_string_append_printf(text, "%s%s", text->len ? "; " : "", list.key);
         for (size_t j = 0; j < list.count; j++)
@@ -209,7 +209,7 @@ static void test_environment(void)
     g_assert_cmpstr(comparison->environment[0]->key, ==, "package.x");
     g_assert_cmpstr(comparison->environment[0]->new_value, ==, "1 | 2");
     g_assert_cmpstr(comparison->environment[1]->old_value, ==, "");
-    g_assert_cmpuint(compare_regressions(comparison), ==, 0);
+    g_assert_cmpuint(changes_regressions(comparison), ==, 0);
 }
 
 static void test_sample_spreads_over_suites(void)

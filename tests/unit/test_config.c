@@ -12,6 +12,7 @@ static Tf__Plan *plan_from_bytes(const char *bytes, gssize length, GError **erro
     g_assert_true(g_file_set_contents(path, bytes, length, NULL));
     g_autoptr(Tf__Plan) plan = message_new(&tf__plan__descriptor);
     plan->settings = message_new(&tf__settings__descriptor);
+    plan->conventions = message_new(&tf__conventions__descriptor);
     plan->settings->timeout_ms = 7000;
     MESSAGE_APPEND(plan, suites, suite_new("test_nn", "python"));
     MESSAGE_APPEND(plan, suites, suite_new("distributed/test_store", "python"));

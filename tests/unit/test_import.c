@@ -1,6 +1,7 @@
 /* Each fixture NAME has its right reading in NAME.expected. */
 #include "reports/model/run.h"
 #include "reports/read/import.h"
+#include "reports/reports.h"
 
 #include <glib/gstdio.h>
 #include <string.h>

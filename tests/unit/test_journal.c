@@ -1,4 +1,5 @@
 #include "reports/model/run.h"
+#include "reports/reports.h"
 
 #include <glib/gstdio.h>
 #include <stdio.h>

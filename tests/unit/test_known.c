@@ -50,7 +50,7 @@ static void test_lines(void)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(Run) run = run_with(cases[i].text);
-        g_autoptr(KnownIndex) index = known_index_new(run);
+        g_autoptr(KnownIndex) index = known_index_new(run->plan->settings, run->environments);
         const Tf__KnownFailure *entry = known_index_find(index, "nn", cases[i].test, cases[i].node);
         if (g_strcmp0(entry ? entry->reason : NULL, cases[i].reason) != 0)
             g_error("\"%s\" is wrong for %s", cases[i].text, cases[i].test);
@@ -139,7 +139,7 @@ static void test_index_agrees_with_trying_every_glob(void)
         g_string_append_printf(file, "*::c%sa\n", glob);
     }
     g_autoptr(Run) run = run_with(file->str);
-    g_autoptr(KnownIndex) index = known_index_new(run);
+    g_autoptr(KnownIndex) index = known_index_new(run->plan->settings, run->environments);
     const Tf__Settings *settings = run->plan->settings;
     for (int i = 0; i < 1000; i++) {
         g_autofree char *name = random_text(random, pieces, 4);
@@ -176,13 +176,12 @@ static void test_stale_entries(void)
     sample_suite(sample, "nn");
     sample_test(sample, "a", TF__OUTCOME__PASSED, "");
     g_autoptr(Run) run = sample_load(sample);
-    g_autoptr(GPtrArray) stale = known_stale(run);
-    g_assert_cmpuint(stale->len, ==, 2);
-    g_assert_cmpstr(stale->pdata[0], ==, "nn::typo");
+    g_autofree char *report = sample_report(run, table_write);
+    assert_contains(report, "name no test:\n  nn::typo\n  other::c\n\n");
 
     MESSAGE_APPEND(run->plan->settings, include, g_strdup("nn"));
-    g_autoptr(GPtrArray) among_included = known_stale(run);
-    g_assert_cmpuint(among_included->len, ==, 1);
+    g_autofree char *among_included = sample_report(run, table_write);
+    assert_contains(among_included, "name no test:\n  nn::typo\n\n");
 }
 
 int main(int argc, char **argv)

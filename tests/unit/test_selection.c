@@ -10,6 +10,8 @@ static void check(const char *text, GHashTable *wanted, const char *expected)
     g_autofree char *quoted = g_strdelimit(g_strdup(text), "'", '"');
     g_autoptr(json_t) json = json_loads(quoted, 0, NULL);
     g_autoptr(Tf__Plan) plan = message_from_json(&tf__plan__descriptor, json, NULL);
+    if (!plan->conventions)
+        plan->conventions = message_new(&tf__conventions__descriptor);
     g_autoptr(GError) error = NULL;
     g_autoptr(GString) got = g_string_new(NULL);
     if (!selection_apply(plan, wanted, &error))
@@ -32,7 +34,8 @@ static void test_names_and_globs(void)
 
 static void test_pytorch_excludes_by_prefix(void)
 {
-    check("{" SUITES ", 'pytorch': true, 'settings': {'exclude': ['test_nn', 'dist/test_b']}}",
+    check("{" SUITES ", 'conventions': {'excludes_prefixes': true},"
+          "'settings': {'exclude': ['test_nn', 'dist/test_b']}}",
           NULL, "dist/test_a -test_nn -test_nn_more -gloo/dist/test_b");
 }
 

@@ -1,5 +1,5 @@
 /* The report for programs. docs/reports.md lists its keys, none of which may change its meaning. */
-#include "reports/write/formats.h"
+#include "reports/write/data/data.h"
 
 #include "reports/analysis/causes.h"
 #include "reports/analysis/devices.h"
@@ -27,7 +27,7 @@ static void write_totals(JsonStream *json, const Run *run, const Totals *totals)
         json_stream_integer(json, outcome_name((Tf__Outcome)i), totals->of[i]);
     json_stream_integer(json, "not_run", totals->of[TF__OUTCOME__NOT_RUN]);
     json_stream_integer(json, "flaky", totals->flaky);
-    if (run->plan->n_imported_from > 0 || totals->of[TF__OUTCOME__UNKNOWN] > 0)
+    if (!run->knows.tests || totals->of[TF__OUTCOME__UNKNOWN] > 0)
         json_stream_integer(json, "unknown", totals->of[TF__OUTCOME__UNKNOWN]);
     json_stream_close(json, '}');
 }

@@ -1,7 +1,7 @@
 /* junit.h - one suite as JUnit XML, which the easyblock wants in a file of its own. */
 #pragma once
 
-#include "reports/write/formats.h"
+#include "reports/write/data/data.h"
 
 /* Writes the document's first line. */
 void junit_write_prolog(FILE *out);

@@ -1,6 +1,6 @@
 /* The timeline, in the Trace Event format that Perfetto and Chrome open. A rank is a process, a
  * slot is a thread, and a suite's slice holds those of its load and its tests. */
-#include "reports/write/formats.h"
+#include "reports/write/data/data.h"
 
 #include "reports/analysis/usage.h"
 #include "reports/write/output/json_stream.h"

@@ -51,7 +51,7 @@ void diff_write_table(const Tf__Comparison *comparison, const char *new_path, co
     enum { ROWS_SHOWN = 100 };
     sink_line(sink, STYLE_BOLD, "From %s to %s", comparison->old_path, new_path);
     for (int i = 0; i < CHANGE_LISTS; i++) {
-        ChangeList list = compare_list(comparison, i);
+        ChangeList list = changes_list(comparison, i);
         diff_write_list(&list, sink, ROWS_SHOWN);
     }
     diff_write_circumstances(comparison, sink, ROWS_SHOWN);
@@ -60,7 +60,7 @@ void diff_write_table(const Tf__Comparison *comparison, const char *new_path, co
     g_autofree char *summary = compare_summary(comparison);
     Style all_clear = comparison->n_notes ? STYLE_WARNING : STYLE_GOOD;
     sink_end_line(sink);
-    sink_span(sink, compare_regressions(comparison) ? STYLE_BAD : all_clear, "%s", conclusion);
+    sink_span(sink, changes_regressions(comparison) ? STYLE_BAD : all_clear, "%s", conclusion);
     sink_line(sink, STYLE_PLAIN, " (%s)", summary);
 }
 
@@ -82,7 +82,7 @@ void diff_write_json(const Tf__Comparison *comparison, JsonStream *json, const c
     json_stream_open(json, key, '{');
     json_stream_integer(json, "format", 1);
     json_stream_string(json, "old", comparison->old_path);
-    json_stream_integer(json, "regressions", (int64_t)compare_regressions(comparison));
+    json_stream_integer(json, "regressions", (int64_t)changes_regressions(comparison));
     json_stream_integer(json, "unselected", comparison->unselected);
     json_stream_open(json, "notes", '[');
     for (size_t i = 0; i < comparison->n_notes; i++)
@@ -90,7 +90,7 @@ void diff_write_json(const Tf__Comparison *comparison, JsonStream *json, const c
     json_stream_close(json, ']');
 
     for (int i = 0; i < CHANGE_LISTS; i++) {
-        ChangeList list = compare_list(comparison, i);
+        ChangeList list = changes_list(comparison, i);
         json_stream_open(json, list.key, '[');
         for (size_t j = 0; j < list.count; j++)
             write_change(json, list.changes[j]);
@@ -112,7 +112,7 @@ void diff_write_json(const Tf__Comparison *comparison, JsonStream *json, const c
 
 char *diff_conclusion(const Tf__Comparison *comparison)
 {
-    size_t count = compare_regressions(comparison);
+    size_t count = changes_regressions(comparison);
     if (count)
         return g_strdup_printf("%s regression%s", text_count(count).text, text_plural(count));
     return g_strdup(comparison->n_notes ? "No regression found" : "No regression");

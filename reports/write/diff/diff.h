@@ -1,4 +1,8 @@
-/* diff.h - the ways to write a comparison. */
+/* diff.h - a comparison of two runs, as text and as JSON.
+ *
+ * `testfan diff` prints the whole. The reports of a run with a baseline use the parts, so that both
+ * speak alike. What counts as a change is decided in reports/compare.
+ */
 #pragma once
 
 #include "reports/compare/compare.h"
@@ -11,9 +15,8 @@ void diff_write_list(const ChangeList *list, const Sink *sink, size_t max_rows);
 /* Likewise, what changed in the environment; then the notes. */
 void diff_write_circumstances(const Tf__Comparison *comparison, const Sink *sink, size_t max_rows);
 
-/* The whole of `testfan diff`, in each of its formats. */
+/* The whole of `testfan diff`, for a terminal. */
 void diff_write_table(const Tf__Comparison *comparison, const char *new_path, const Sink *sink);
-void diff_write_markdown(const Tf__Comparison *comparison, const char *new_path, const Sink *sink);
 
 /* As one object, the member `key` of another or, with NULL, the whole document. */
 void diff_write_json(const Tf__Comparison *comparison, JsonStream *json, const char *key);

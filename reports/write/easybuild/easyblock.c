@@ -98,14 +98,14 @@ static bool write_report(const Run *run, const RunSuite *suite, const Alias *ali
         return fail_errno(error, "cannot make %s", folder);
 
     g_autofree char *path = g_strdup_printf("%s/%s-testfan.xml", folder, dotted);
-    FILE *out = formats_create(path, error);
+    FILE *out = sink_create_file(path, error);
     if (!out)
         return false;
     junit_write_prolog(out);
     fputs("<testsuites>\n", out);
     junit_write_suite(run, suite, alias->own, out);
     fputs("</testsuites>\n", out);
-    return formats_close(out, path, error);
+    return sink_close_file(out, path, error);
 }
 
 static bool write_draft(const Run *run, const char *draft, GError **error)

@@ -1,7 +1,8 @@
 /* easyblock.h - standing in for run_test.py, towards EasyBuild's PyTorch easyblock. */
 #pragma once
 
-#include "reports/write/formats.h"
+#include "reports/model/run.h"
+#include "reports/write/output/sink.h"
 
 /* Removes the test-reports folder that an earlier run left in `test_dir`. */
 bool easyblock_clear_reports(const char *test_dir, GError **error);

@@ -1,4 +1,8 @@
-/* history.h - the ways to write a history. */
+/* history.h - the ways to write a history.
+ *
+ * Each function prints a History (reports/history) whole: the runs in order, and then the tests
+ * that fail and those that come and go. The HTML page is the JSON in the frame of a run's page.
+ */
 #pragma once
 
 #include "reports/history/history.h"

@@ -1,5 +1,4 @@
-/* A run as one page that works offline. */
-#include "reports/write/formats.h"
+#include "reports/write/html/html.h"
 
 #include "reports/analysis/usage.h"
 #include "reports/analysis/verdict.h"

@@ -8,7 +8,6 @@
 #include "reports/analysis/usage.h"
 #include "reports/analysis/verdict.h"
 #include "reports/compare/compare.h"
-#include "reports/known/known.h"
 
 enum { CAUSES_SHOWN = 200, EXAMPLES_SHOWN = 5, CHANGES_SHOWN = 300, ITEMS_SHOWN = 200 };
 
@@ -99,7 +98,7 @@ static json_t *changes_json(const HtmlRun *html, const Tf__Comparison *compariso
 {
     json_t *lists = json_array(), *notes = json_array(), *facts = json_array();
     for (int i = 0; i < CHANGE_LISTS; i++) {
-        ChangeList list = compare_list(comparison, i);
+        ChangeList list = changes_list(comparison, i);
         if (list.count)
             json_array_append_new(lists, change_list_json(html, &list));
     }
@@ -152,7 +151,7 @@ static json_t *findings_json(const Run *run)
 
     for (const RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++)
         for (const RunTest *test = suite->tests; test < suite->tests + suite->n_tests; test++)
-            if (known_now_passes(test))
+            if (run_test_now_passes(test))
                 g_ptr_array_add(items, phrase_test(suite, test));
     add_note(json, false, "Known failures that now pass", items);
 

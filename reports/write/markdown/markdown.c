@@ -1,12 +1,11 @@
 /* A run, or a comparison of two, as a comment on GitHub. */
-#include "reports/write/formats.h"
+#include "reports/write/markdown/markdown.h"
 
 #include "proto/util/text.h"
 #include "reports/analysis/causes.h"
 #include "reports/analysis/findings.h"
 #include "reports/analysis/phrase.h"
 #include "reports/analysis/verdict.h"
-#include "reports/known/known.h"
 #include "reports/write/diff/diff.h"
 #include "reports/write/markdown/page.h"
 
@@ -28,7 +27,7 @@ static void add_changes(Markdown *page, const Tf__Comparison *comparison)
     for (size_t i = 0; i < MIN(comparison->n_notes, page->max_rows); i++)
         markdown_add(page, "\n> %t\n", comparison->notes[i]);
     for (int i = 0; i < CHANGE_LISTS; i++) {
-        ChangeList list = compare_list(comparison, i);
+        ChangeList list = changes_list(comparison, i);
         if (list.count == 0)
             continue;
         markdown_open(page, list.regression, list.title, list.count);
@@ -188,7 +187,7 @@ static void render_run(Markdown *page, const void *data)
     if (!run->comparison)
         add_tests(page, run, "Flaky", is_flaky);
     add_tests(page, run, "Passed only on a rerun", is_rerun_pass);
-    add_tests(page, run, "Known failures that now pass", known_now_passes);
+    add_tests(page, run, "Known failures that now pass", run_test_now_passes);
     add_causes(page, "Skips by reason", subject->skips, false);
     add_environment(page, run);
     add_findings(page, subject->findings, false);
@@ -213,7 +212,7 @@ static void render_diff(Markdown *page, const void *data)
     const Tf__Comparison *comparison = diff->comparison;
     g_autofree char *conclusion = diff_conclusion(comparison);
     g_autofree char *summary = compare_summary(comparison);
-    Verdict verdict = compare_regressions(comparison) ? VERDICT_FAILED
+    Verdict verdict = changes_regressions(comparison) ? VERDICT_FAILED
                       : comparison->n_notes           ? VERDICT_INCOMPLETE
                                                       : VERDICT_PASSED;
     markdown_add(page, "## %t %t\n\nFrom %c to %c: %t.\n", markdown_verdict_sign(verdict),
@@ -221,7 +220,7 @@ static void render_diff(Markdown *page, const void *data)
     add_changes(page, comparison);
 }
 
-void diff_write_markdown(const Tf__Comparison *comparison, const char *new_path, const Sink *sink)
+void markdown_write_diff(const Tf__Comparison *comparison, const char *new_path, const Sink *sink)
 {
     markdown_fit(render_diff, &(Diff){comparison, new_path}, sink);
 }

@@ -1,8 +1,11 @@
 #include "reports/write/output/sink.h"
 
+#include "proto/transport/launcher.h"
+#include "proto/util/error.h"
 #include "proto/util/text.h"
 
 #include <string.h>
+#include <unistd.h>
 
 G_GNUC_PRINTF(3, 0)
 static void put(const Sink *sink, Style style, const char *format, va_list values)
@@ -61,4 +64,31 @@ void sink_block(const Sink *sink, const char *margin, const char *text, gssize l
         fprintf(sink->out, "%s%.*s\n", margin, bytes, line);
         line += bytes + (line[bytes] == '\n');
     }
+}
+
+FILE *sink_create_file(const char *path, GError **error)
+{
+    FILE *out = fopen(path, "we");
+    if (!out)
+        fail_errno(error, "cannot write %s", path);
+    return out;
+}
+
+bool sink_close_file(FILE *out, const char *path, GError **error)
+{
+    bool written = fflush(out) == 0 && !ferror(out);
+    written &= fclose(out) == 0;
+    return written || fail_errno(error, "cannot write %s", path);
+}
+
+bool sink_is_terminal(FILE *stream)
+{
+    return isatty(fileno(stream)) && !launcher_detect().present &&
+           g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+}
+
+bool sink_has_colour(FILE *stream)
+{
+    const char *no_colour = g_getenv("NO_COLOR");
+    return sink_is_terminal(stream) && !(no_colour && *no_colour);
 }

@@ -1,4 +1,9 @@
-/* sink.h - where a report goes, and how text gets there without steering a terminal. */
+/* sink.h - where a report goes, and how text gets there without steering a terminal.
+ *
+ * Every writer prints to a Sink: a file, and whether it takes colour. Text for people goes through
+ * the functions here, and JSON through a JsonStream (json_stream.h). Neither knows anything of
+ * runs.
+ */
 #pragma once
 
 #include <glib.h>
@@ -30,3 +35,13 @@ void sink_rest(const Sink *sink, uint64_t shown, uint64_t count);
 
 /* Prints text of many lines, each behind `margin`. A negative length means up to the NUL. */
 void sink_block(const Sink *sink, const char *margin, const char *text, gssize length);
+
+/* Open and close a file for a report, with an error that names `path`. */
+FILE *sink_create_file(const char *path, GError **error);
+bool sink_close_file(FILE *out, const char *path, GError **error);
+
+/* mpirun gives its ranks a terminal even when its own output is a file; that does not count. */
+bool sink_is_terminal(FILE *stream);
+
+/* Whether it is a terminal, and NO_COLOR is not set. */
+bool sink_has_colour(FILE *stream);

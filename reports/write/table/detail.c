@@ -1,5 +1,5 @@
 /* One test at length. */
-#include "reports/write/formats.h"
+#include "reports/write/table/table.h"
 
 #include "proto/util/text.h"
 #include "reports/analysis/phrase.h"

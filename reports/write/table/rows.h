@@ -1,6 +1,7 @@
 /* rows.h - the top of the table: a row for each suite, and one for their sum. */
 #pragma once
 
-#include "reports/write/formats.h"
+#include "reports/model/run.h"
+#include "reports/write/output/sink.h"
 
 void table_rows_write(const Run *run, const Sink *sink);

@@ -1,6 +1,6 @@
 /* The report for people, in a terminal or at the end of a batch log. It is read from the bottom,
  * so the nearer to the verdict, the more it matters. */
-#include "reports/write/formats.h"
+#include "reports/write/table/table.h"
 
 #include "proto/util/text.h"
 #include "reports/analysis/devices.h"

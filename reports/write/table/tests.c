@@ -4,7 +4,6 @@
 #include "reports/analysis/causes.h"
 #include "reports/analysis/phrase.h"
 #include "reports/analysis/quota.h"
-#include "reports/known/known.h"
 #include "reports/write/diff/diff.h"
 
 #include <string.h>
@@ -201,7 +200,7 @@ static const RunTest *find_changed(const Run *run, const Tf__Comparison__Change 
 static void write_changes(const Run *run, const Sink *sink, bool regressions)
 {
     for (int i = 0; i < CHANGE_LISTS; i++) {
-        ChangeList list = compare_list(run->comparison, i);
+        ChangeList list = changes_list(run->comparison, i);
         if (list.regression != regressions)
             continue;
         g_autoptr(GPtrArray) untold = g_ptr_array_new();
@@ -230,7 +229,7 @@ void table_tests_write(const Run *run, const Sink *sink)
 {
     static const Listing listings[] = {
         {"Known failures", STYLE_WARNING, is_known_failure, known_reason},
-        {"Known failures that now pass", STYLE_GOOD, known_now_passes, known_reason},
+        {"Known failures that now pass", STYLE_GOOD, run_test_now_passes, known_reason},
         {"Flaky tests", STYLE_WARNING, is_flaky, causes_last_failure},
         {"Passed only on a rerun", STYLE_WARNING, is_rerun_pass, causes_last_failure},
     };

@@ -1,7 +1,8 @@
 /* tests.h - the lists of tests in the table. Each failure is in one of them, once. */
 #pragma once
 
-#include "reports/write/formats.h"
+#include "reports/model/run.h"
+#include "reports/write/output/sink.h"
 
 void table_tests_write_skips(const Run *run, const Sink *sink);
 

@@ -1,9 +1,10 @@
 /* testfan diff */
-#include "runner/cli/command.h"
+#include "runner/cli/commands/commands.h"
 
 #include "proto/util/error.h"
 #include "reports/model/align.h"
 #include "reports/write/diff/diff.h"
+#include "reports/write/markdown/markdown.h"
 
 #include <string.h>
 
@@ -32,7 +33,7 @@ static Status diff(const Command *command, char **argv, GError **error)
         const char *name;
         void (*write)(const Tf__Comparison *comparison, const char *new_path, const Sink *sink);
     } formats[] = {
-        {"table", diff_write_table}, {"json", write_json}, {"markdown", diff_write_markdown}};
+        {"table", diff_write_table}, {"json", write_json}, {"markdown", markdown_write_diff}};
     g_autofree char *name = NULL;
     const GOptionEntry options[] = {
         {"format", 0, 0, G_OPTION_ARG_FILENAME, &name, "table (default), json or markdown",
@@ -59,7 +60,7 @@ static Status diff(const Command *command, char **argv, GError **error)
     g_autoptr(Tf__Comparison) comparison = compare_runs(old, new);
     Sink sink = command_sink();
     formats[format].write(comparison, words[1], &sink);
-    if (compare_regressions(comparison))
+    if (changes_regressions(comparison))
         return STATUS_FAILED;
     return new->complete ? STATUS_PASSED : STATUS_INCOMPLETE;
 }

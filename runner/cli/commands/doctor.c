@@ -3,6 +3,7 @@
 #include "proto/util/error.h"
 #include "proto/util/text.h"
 #include "reports/analysis/hardware.h"
+#include "runner/cli/commands/commands.h"
 #include "runner/cli/session.h"
 #include "runner/cli/settings.h"
 #include "runner/coordinator/fitness.h"
@@ -56,9 +57,10 @@ static void print_overview(const Checkup *checkup)
 
     const Tf__Plan *plan = checkup->session->plan;
     g_autofree char *tests =
-        plan ? g_strdup_printf("%zu suite%s%s", plan->n_suites, text_plural(plan->n_suites),
-                               plan->pytorch ? " of PyTorch" : "")
-             : NULL;
+        plan
+            ? g_strdup_printf("%zu suite%s%s%s", plan->n_suites, text_plural(plan->n_suites),
+                              *plan->conventions->project ? " of " : "", plan->conventions->project)
+            : NULL;
     print_field("Tests", tests);
 }
 

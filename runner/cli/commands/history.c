@@ -1,5 +1,5 @@
 /* testfan history */
-#include "runner/cli/command.h"
+#include "runner/cli/commands/commands.h"
 
 #include "proto/util/error.h"
 #include "reports/write/history/history.h"

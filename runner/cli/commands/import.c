@@ -1,11 +1,12 @@
 /* testfan import */
-#include "runner/cli/command.h"
+#include "runner/cli/commands/commands.h"
 
 #include "proto/util/error.h"
 #include "proto/util/text.h"
 #include "reports/analysis/phrase.h"
 #include "reports/analysis/verdict.h"
 #include "reports/read/import.h"
+#include "reports/write/formats.h"
 
 static void add_record(const Tf__Record *record, void *journal)
 {

@@ -1,5 +1,5 @@
 /* testfan known */
-#include "runner/cli/command.h"
+#include "runner/cli/commands/commands.h"
 
 #include "proto/util/text.h"
 #include "reports/analysis/causes.h"

@@ -1,6 +1,7 @@
 /* list.c - testfan list. */
 #include "proto/util/error.h"
 #include "proto/util/text.h"
+#include "runner/cli/commands/commands.h"
 #include "runner/cli/session.h"
 #include "runner/cli/settings.h"
 #include "runner/plan/plan.h"

@@ -1,5 +1,7 @@
 /* replay.c - testfan replay. */
 #include "proto/util/error.h"
+#include "reports/write/table/table.h"
+#include "runner/cli/commands/commands.h"
 #include "runner/cli/session.h"
 #include "runner/cli/settings.h"
 #include "runner/plan/plan.h"
@@ -43,7 +45,7 @@ static bool prepare(Session *session, GError **error)
     const RunTest *test = suite ? run_find_test(run, suite, words[2]) : NULL;
     if (!test)
         return fail(error, "%s has no test %s in a suite %s", words[0], words[2], words[1]);
-    if (run->plan->n_imported_from > 0)
+    if (!run->knows.tests)
         return fail(error, "%s was imported from logs; use \"testfan rerun\" on it", words[0]);
     if (!(session->settings = settings_make(run->plan->settings, session->options, NULL, error)))
         return false;

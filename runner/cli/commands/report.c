@@ -1,9 +1,11 @@
 /* testfan report */
-#include "runner/cli/command.h"
+#include "runner/cli/commands/commands.h"
 
 #include "proto/util/error.h"
 #include "proto/util/text.h"
 #include "reports/analysis/phrase.h"
+#include "reports/write/formats.h"
+#include "reports/write/table/table.h"
 
 #include <string.h>
 

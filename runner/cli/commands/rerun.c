@@ -3,6 +3,7 @@
 #include "proto/util/text.h"
 #include "reports/model/align.h"
 #include "reports/read/import.h"
+#include "runner/cli/commands/commands.h"
 #include "runner/cli/session.h"
 #include "runner/cli/settings.h"
 #include "runner/plan/plan.h"
@@ -145,7 +146,7 @@ static Status rerun(Session *session, Parent *parent, bool by_test, GError **err
     /* The easyblock is long gone, and its test-reports are those of the whole run. */
     session->settings->easybuild = false;
     message_set(&session->settings->timings, options->timings ? session->settings->timings : "");
-    if (parent->run->plan->n_imported_from > 0)
+    if (!parent->run->knows.tests)
         ranks_offload(session->ranks, align_with_tree, &(Aligning){parent->run, session->settings},
                       NULL);
     g_autoptr(GHashTable) wanted = find_wanted(parent->run, by_test);

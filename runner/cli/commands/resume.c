@@ -1,5 +1,6 @@
 /* resume.c - testfan resume. */
 #include "proto/util/error.h"
+#include "runner/cli/commands/commands.h"
 #include "runner/cli/session.h"
 #include "runner/cli/settings.h"
 
@@ -12,7 +13,7 @@ static bool prepare(Session *session, const char *folder, GError **error)
         return fail(error, "%s was stopped before it had a plan; start it again", folder);
 
     const Tf__Plan *plan = session->run->plan;
-    if (plan->n_imported_from > 0)
+    if (!session->run->knows.tree)
         return fail(error, "%s was imported from logs; use \"testfan rerun\" on it", folder);
     /* The reports of a finished run can be written again without the tests. */
     session->settings = session->run->complete

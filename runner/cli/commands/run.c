@@ -1,6 +1,7 @@
 /* run.c - testfan run. */
 #include "proto/util/error.h"
 #include "reports/write/easybuild/easyblock.h"
+#include "runner/cli/commands/commands.h"
 #include "runner/cli/session.h"
 #include "runner/cli/settings.h"
 

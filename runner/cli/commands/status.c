@@ -1,5 +1,6 @@
 /* testfan status */
-#include "runner/cli/command.h"
+#include "reports/write/table/table.h"
+#include "runner/cli/commands/commands.h"
 
 static Status status(const Command *command, char **argv, GError **error)
 {

@@ -111,7 +111,10 @@ static void merge(Tf__Plan *plan, Tf__Plan *found)
     for (size_t i = 0; i < found->n_warnings; i++)
         MESSAGE_APPEND(plan, warnings, found->warnings[i]);
     found->n_suites = found->n_excluded = found->n_warnings = 0;
-    plan->pytorch |= found->pytorch;
+    if (found->conventions) {
+        message_free(plan->conventions);
+        plan->conventions = g_steal_pointer(&found->conventions);
+    }
 }
 
 static bool ask(Tf__Plan *plan, const char *script, const char *key, const char *value,

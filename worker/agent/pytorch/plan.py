@@ -47,8 +47,15 @@ def discover(path: str, settings: Dict[str, Any]) -> Dict[str, Any]:
         if name not in selected and name not in planner.imported and file not in accounted:
             excluded.setdefault(name, "not among run_test.py's suites")
     return {
-        "pytorch": True,
-        "suites": suites,
+        "conventions": {
+            "project": "PyTorch",
+            "excludes_prefixes": True,
+            "takes_flags": True,
+            "full_names": True,
+            "device_generic": True,
+        },
+        # run_test.py gives a failing test two more tries.
+        "suites": [dict(suite, default_retries=2) for suite in suites],
         "excluded": [{"suite": name, "reason": excluded[name]} for name in sorted(excluded)],
         "warnings": planner.warnings,
     }

@@ -4,7 +4,7 @@
 #include "proto/transport/wire.h"
 #include "proto/util/error.h"
 #include "proto/util/text.h"
-#include "runner/cli/command.h"
+#include "runner/cli/commands/commands.h"
 #include "runner/coordinator/ranks.h"
 #include "worker/process/keeper.h"
 

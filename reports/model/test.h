@@ -1,0 +1,45 @@
+/* test.h - a test of a run, its attempts, and the tasks that made them. */
+#pragma once
+
+#include "proto/journal/journal.h"
+#include "proto/message.h"
+#include "proto/outcome.h"
+
+/* One load of a suite on a slot. */
+typedef struct {
+    uint32_t id, suite, rank, slot;
+    const char *node;
+    const char *const *gpus; /* Ends with NULL. */
+    const char *framework;
+    int64_t started_at_us, ended_at_us; /* On the run's clock. */
+    int64_t load_us;
+    bool preloaded;
+} RunTask;
+
+/* What every report needs of an attempt. run_details has the rest. */
+typedef struct RunAttempt {
+    const struct RunAttempt *previous; /* Of the same test, or NULL. */
+    const RunTask *task;               /* NULL if nothing ran, and in imported runs. */
+    const char *message;               /* Never NULL; nor is `device`. */
+    const char *device;
+    int64_t started_at_us, duration_us;
+    JournalPlace place;
+    uint32_t serial; /* Rises in the order of the journal. */
+    uint8_t outcome; /* A Tf__Outcome. */
+    uint8_t gpus_wanted;
+    uint8_t source; /* Which journal of a merged run it is from; 0 is the first run. */
+    bool strict;
+} RunAttempt;
+
+typedef struct {
+    const char *name;
+    const RunAttempt *last;        /* NULL until it was tried. */
+    const RunAttempt *decisive;    /* The attempt that gave it its outcome, or NULL. */
+    const Tf__KnownFailure *known; /* The entry that covers it, whether or not it failed. */
+    uint16_t attempts;             /* Without those that only say it was not run. */
+    uint8_t outcome;               /* A Tf__Outcome. */
+    bool fails;                    /* outcome_fails of the decisive attempt. */
+    bool final;                    /* No further attempt is due. */
+    bool flaky;
+    bool passed_on_rerun;
+} RunTest;
