@@ -101,7 +101,7 @@ static void judge_ctest(Tf__Attempt *attempt)
 /* GoogleTest names the report after the binary, when it is given a folder. */
 static char *file_stem(const char *path)
 {
-    static Pattern stem = PATTERN("", "([^/]+?)(?:\\.xml)?(?:\\.gz)?$");
+    static Pattern stem = PATTERN("", "(?i)([^/]+?)(?:\\.xml)?(?:\\.gz)?$");
     g_auto(GStrv) groups = g_str_equal(path, "-") ? NULL : pattern_match(&stem, path);
     return g_strdup(groups ? groups[1] : "");
 }
