@@ -8,8 +8,6 @@
 /* A test without timings is taken to last this long. Too short a guess only makes the first range
  * generous. */
 static const uint64_t GUESSED_TEST_US = 200;
-/* A load is taken to last this long until one has been seen. */
-static const double GUESSED_LOAD_US = 1e6;
 /* Starting a process and reporting a test cost this much, whatever they say they took. */
 static const uint64_t LEAST_LOAD_US = 20 * 1000;
 static const uint64_t LEAST_TEST_US = 20;
@@ -24,10 +22,6 @@ static const double FADING = 4;
 
 /* A task is topped up to twice this much work when it has less. It is many round trips. */
 static const double AHEAD_US = 200e3;
-/* Less work than this is done by the time that a recall has moved it. */
-static const double WORTH_RECALL_US = 20e3;
-/* A test that has run this long holds up those behind it, however short they are. */
-static const int64_t HOLDS_UP_MS = 100;
 /* A process that loads faster than this is not worth a round trip's wait to keep. */
 static const double CHEAP_LOAD_US = 250e3;
 /* A range that is a process of its own takes this long, and this many loads. */
@@ -71,9 +65,6 @@ static const uint32_t LEAST_CRASHES = 40;
 static const uint32_t MOST_CRASHES = 300;
 /* A suite is given up after this many tasks in a row without a result, or it would never end. */
 static const uint32_t MOST_FUTILE = 3;
-/* Retries that take more than this many loads are worth splitting, so they keep half the cluster.
- */
-static const double MANY_RETRIES_LOADS = 4;
 
 /* Bad nodes and GPUs (retry/health.c) */
 

@@ -143,7 +143,6 @@ static void change_demand(Batches *batches, Batch *batch, const Demand *demand)
 /* Adds a component to those that the batch avoids, unless that leaves it too little room. */
 static bool also_avoid(Batches *batches, Batch *batch, uint32_t component)
 {
-    uint32_t suite = batch->request.suite;
     Demand all = *batch->request.demand;
     g_autofree uint32_t *components = g_new(uint32_t, all.n_avoid + 1);
     for (uint32_t i = 0; i < all.n_avoid; i++) {
@@ -153,8 +152,7 @@ static bool also_avoid(Batches *batches, Batch *batch, uint32_t component)
     }
     components[all.n_avoid++] = component;
     all.avoid = components;
-    double load_us = estimate_load_us(batches->in.estimates, suite);
-    if (!retry_may_share(batches->in.retries, suite, &all, load_us))
+    if (!retry_may_share(batches->in.retries, &all))
         return false;
     change_demand(batches, batch, &all);
     return true;

@@ -22,24 +22,16 @@ static uint64_t queued_us(const Lease *lease)
     return lease->assigned.weight_us - spans_first_weight_us(&lease->assigned);
 }
 
-static bool is_worth_recall(const Lease *lease, double pace, int64_t now_ms)
-{
-    if (lease->stage == LEASE_ENDING || lease->keeps || lease->assigned.count < 2)
-        return false;
-    return pace * (double)queued_us(lease) >= WORTH_RECALL_US ||
-           now_ms - lease->since_ms >= HOLDS_UP_MS;
-}
-
 /* Returns the other task with the most to give, if any has some, and a fair share of it. */
-static Lease *pick_victim(const Lease *lease, double pace, int64_t now_ms, uint64_t *share_us)
+static Lease *pick_victim(const Lease *lease, uint64_t *share_us)
 {
     const TestPool *pool = lease->pool;
     Lease *victim = NULL;
     uint64_t most_us = 0, sum_us = 0;
     for (GList *link = pool->leases.head; link; link = link->next) {
         Lease *other = link->data;
-        uint64_t has_us = other->reserved.weight_us +
-                          (is_worth_recall(other, pace, now_ms) ? queued_us(other) : 0);
+        bool gives_back = other->stage != LEASE_ENDING && !other->keeps;
+        uint64_t has_us = other->reserved.weight_us + (gives_back ? queued_us(other) : 0);
         sum_us += has_us;
         if (other != lease && has_us > most_us) {
             victim = other;
@@ -52,14 +44,14 @@ static Lease *pick_victim(const Lease *lease, double pace, int64_t now_ms, uint6
 
 /* Finds tests for a task whose reserve is empty, by work stealing if none are unclaimed. Returns
  * false if there will be none. */
-static bool refill(Lease *lease, double pace, SchedStep *step)
+static bool refill(Lease *lease, SchedStep *step)
 {
     if (lease->pool->unclaimed.count) {
         spans_merge(&lease->pool->unclaimed, &lease->reserved);
         return true;
     }
     uint64_t share_us;
-    Lease *victim = pick_victim(lease, pace, step->now_ms, &share_us);
+    Lease *victim = pick_victim(lease, &share_us);
     if (!victim)
         return false;
 
@@ -88,7 +80,7 @@ static void top_up(Lease *lease, SchedStep *step)
     double pace = pool_pace(lease->pool, 0, 0);
     uint64_t ahead_us = (uint64_t)(AHEAD_US / pace) + 1;
     while (lease->assigned.count < 2 || queued_us(lease) < ahead_us) {
-        if (!lease->reserved.count && !refill(lease, pace, step)) {
+        if (!lease->reserved.count && !refill(lease, step)) {
             if (may_finish(lease, pace))
                 lease_finish(lease, step);
             return;
@@ -115,9 +107,9 @@ static uint64_t range_us(const TestPool *pool, double pace, uint32_t others)
 static void assign_one_range(Lease *lease, uint32_t slots, SchedStep *step)
 {
     double pace = pool_pace(lease->pool, 0, 0);
-    if (!lease->assigned.count && (lease->reserved.count || refill(lease, pace, step)))
+    if (!lease->assigned.count && (lease->reserved.count || refill(lease, step)))
         assign(lease, &lease->reserved, range_us(lease->pool, pace, slots - 1), step);
-    if (!lease->reserved.count && !refill(lease, pace, step))
+    if (!lease->reserved.count && !refill(lease, step))
         lease_finish(lease, step);
 }
 

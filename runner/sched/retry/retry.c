@@ -24,7 +24,6 @@ typedef struct {
 typedef struct {
     Tries *tests;    /* NULL until one of them has to run again. */
     Tries load;      /* Since the suite last loaded. */
-    double again_us; /* What the tests took that will run again in the next round. */
     uint32_t futile; /* Tasks in a row that brought no result. */
 
     CrashStreak crashes;
@@ -136,8 +135,6 @@ TestDecision retry_decide_test(Retries *retries, const SchedTask *task, uint32_t
     bool again = grant_more(retries, task, test, attempt);
     if (!again && fails && !not_run && spec_of(retries, task->suite)->retries)
         again = use_try(retries, task, edit_tries(retries, task->suite, test));
-    if (again)
-        retries->tries[task->suite].again_us += (double)attempt->duration_us;
     return (TestDecision){
         .final = !again,
         .fails = fails || not_run,
@@ -301,7 +298,7 @@ Demand retry_probe_demand(const Retries *retries, uint32_t suite, uint32_t test,
     return demand;
 }
 
-bool retry_may_share(const Retries *retries, uint32_t suite, const Demand *all, double load_us)
+bool retry_may_share(const Retries *retries, const Demand *all)
 {
     const Cluster *cluster = retries->cluster;
     Demand one = *all;
@@ -309,12 +306,11 @@ bool retry_may_share(const Retries *retries, uint32_t suite, const Demand *all, 
     one.n_avoid = 1;
     if (booking_distance(cluster, all) < booking_distance(cluster, &one))
         return false;
-    return retries->tries[suite].again_us < MANY_RETRIES_LOADS * load_us ||
-           2 * booking_reach(cluster, all) > booking_reach(cluster, &one);
+    /* Many retries are worth splitting, so they keep half the slots. */
+    return 2 * booking_reach(cluster, all) > booking_reach(cluster, &one);
 }
 
 void retry_note_round_planned(Retries *retries, uint32_t suite)
 {
-    retries->tries[suite].again_us = 0;
     retries->tries[suite].crashes.count = 0;
 }

@@ -74,5 +74,5 @@ Demand retry_probe_demand(const Retries *retries, uint32_t suite, uint32_t test,
                           uint32_t component);
 /* Whether retries should share a process that avoids `all` their components, the last of which is
  * new. Otherwise those that avoid the new one take a load of their own. */
-bool retry_may_share(const Retries *retries, uint32_t suite, const Demand *all, double load_us);
+bool retry_may_share(const Retries *retries, const Demand *all);
 void retry_note_round_planned(Retries *retries, uint32_t suite);

@@ -119,7 +119,7 @@ const SuiteEstimate *estimate_of(const Estimates *estimates, uint32_t suite)
 
 static double mean_load_us(const Estimates *estimates)
 {
-    return estimates->loads > 0 ? estimates->load_us / estimates->loads : GUESSED_LOAD_US;
+    return estimates->loads > 0 ? estimates->load_us / estimates->loads : (double)LEAST_LOAD_US;
 }
 
 double estimate_load_us(const Estimates *estimates, uint32_t suite)
