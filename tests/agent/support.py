@@ -82,6 +82,9 @@ class FakeChannel:
     def fixture(self, first, count):
         self.say("fixture", first, count)
 
+    def begin_teardown(self):
+        self.say("teardown")
+
     def fault(self, result):
         self.say("fault", result.outcome, result.message)
 

@@ -88,7 +88,8 @@ class Conversation(Sandbox):
 
     def test_after_a_failure_the_agent_goes_on_when_it_is_told_to(self):
         self.start(self.fail_a_test)
-        self.assertEqual(self.event(), ["end", "1", "xpassed", "5", "", "1", "2", "why", "where"])
+        details = ["1", "2", "1", "0", "why", "where"]
+        self.assertEqual(self.event(), ["end", "1", "xpassed", "5", "", *details])
         os.write(self.pipes["go"], b"x")
         self.assertEqual(self.ending(), 0)
 

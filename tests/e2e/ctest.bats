@@ -28,6 +28,17 @@ project() {
     same 2 "$(json again .totals.passed)"
 }
 
+@test "a clean-up that fails is recorded as a shared teardown" {
+    project <<'EOF'
+add_test(use false)
+add_test(clean false)
+set_tests_properties(use PROPERTIES FIXTURES_REQUIRED server)
+set_tests_properties(clean PROPERTIES FIXTURES_CLEANUP server)
+EOF
+    run -1 testfan run build -o run
+    same $'clean 1 shared\nuse 1' "$("$TOOLS/failed-attempts" run)"
+}
+
 @test "adding to a variable that was unset starts from nothing" {
     project <<'EOF'
 add_test(add sh -c "test $A = z")

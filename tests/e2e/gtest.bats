@@ -83,6 +83,11 @@ Slow.Hangs timed_out" "$(tests)"
     contains "$output" "last words"
 }
 
+@test "failed assertions are counted, and a tear-down is charged to no test" {
+    TROUBLE="teardown fails" sample 1 'Plain.Fails:Plain.Throws:Staged.*' -j 1 --retries 1
+    same $'(fault) 1\nPlain.Fails 2\nPlain.Throws 1' "$("$TOOLS/failed-attempts" run)"
+}
+
 @test "a fixture that fails is never a skip or a pass" {
     TROUBLE="setup fails" sample 1 'Staged.*:Plain.Passes'
     same $'Plain.Passes passed\nStaged.One error\nStaged.Two error' "$(tests)"

@@ -15,6 +15,10 @@ need_pytorch() {
     export SANDCASTLE=1 OMP_NUM_THREADS=1
 }
 
+one_gpu() {
+    export CUDA_VISIBLE_DEVICES=0
+}
+
 results() {
     outcomes run | cut -f 2,3 | tr '\t' ' '
 }
@@ -145,11 +149,11 @@ PYTHON
 
 @test "a CPU-only build is named by doctor and before the first test, if there are GPUs" {
     local named="but this PyTorch was built without CUDA or ROCm"
-    export CUDA_VISIBLE_DEVICES=0
+    one_gpu
     run -0 testfan doctor -i test_devices
     [[ $output != *"$named"* ]]
 
-    export FAKE_CUDA=
+    local -x FAKE_CUDA=
     run -0 testfan doctor -i test_devices
     contains "$output" "$named"
     printf '[command early]\ncommand = grep -q "%s" "%s/log"\n' "$named" "$PWD" >rules.ini
@@ -161,7 +165,7 @@ PYTHON
 }
 
 @test "a run without Python suites neither imports PyTorch nor records it" {
-    export CUDA_VISIBLE_DEVICES=0
+    one_gpu
     mkdir empty site/torch-2.8.0.dist-info
     echo "open('$PWD/imported', 'w'); raise ImportError('no libcudnn')" >site/torch/__init__.py
     printf '[command fine]\ncommand = true\n' >rules.ini

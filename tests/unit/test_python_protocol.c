@@ -35,10 +35,18 @@ static void on_fixture(void *trace, uint32_t first, uint32_t count)
     g_string_append_printf(trace, "<fixture %u %u>", first, count);
 }
 
+static void on_teardown(void *trace)
+{
+    g_string_append(trace, "<teardown>");
+}
+
 static void on_ended(void *trace, uint32_t test, const Tf__Attempt *result)
 {
     g_string_append_printf(trace, "<%u %s %d %s>", test, outcome_name(result->outcome),
                            (int)result->duration_us, result->message);
+    if (result->failures)
+        g_string_append_printf(trace, "<%u failures, %d>", result->failures,
+                               result->shared_teardown);
 }
 
 static void on_fault(void *trace, const Tf__Attempt *result)
@@ -56,8 +64,8 @@ static void on_broken(void *trace, const char *reason G_GNUC_UNUSED)
     g_string_append(trace, "<broken>");
 }
 
-static const PythonListener listener = {on_output, on_command, on_loaded, on_began, on_fixture,
-                                        on_ended,  on_fault,   on_done,   on_broken};
+static const PythonListener listener = {on_output,   on_command, on_loaded, on_began, on_fixture,
+                                        on_teardown, on_ended,   on_fault,  on_done,  on_broken};
 
 /* With | between fields, and ; after each event. */
 static uint64_t add_events(PythonProtocol *protocol, const char *text)
@@ -83,17 +91,19 @@ static void assert_trace(const char *events, const char *expected)
 
 static void test_events(void)
 {
-    assert_trace("command|a|b|c;" LIST "begin|1;fixture|0|2;end|1|failed|7||0|0|why|trace;"
+    assert_trace("command|a|b|c;" LIST
+                 "begin|1;fixture|0|2;teardown;end|1|failed|7||0|0|3|1|why|trace;"
                  "fault|error|what|where;done;end|0|pass",
-                 "<command a b c><2 1 unittest 1><begin 1><fixture 0 2><1 failed 7 why>"
-                 "<fault what where><done>");
+                 "<command a b c><2 1 unittest 1><begin 1><fixture 0 2><teardown>"
+                 "<1 failed 7 why><3 failures, 1><fault what where><done>");
 }
 
 static void test_nonsense_ends_the_events(void)
 {
-    const char *bad[] = {"begin|2",           "begin|-1",       "begin",     "fixture|1|2",
-                         "end|0|unknown|1|",  "end|0|passed||", "test|late", "loaded|again|0",
-                         "fault|error|\xff|", "||||||||||||",   ""};
+    const char *bad[] = {"begin|2",           "begin|-1",         "begin",
+                         "fixture|1|2",       "end|0|unknown|1|", "end|0|passed||",
+                         "test|late",         "loaded|again|0",   "end|0|failed|7||0|0|many|0||",
+                         "fault|error|\xff|", "||||||||||||",     ""};
     for (size_t i = 0; i < G_N_ELEMENTS(bad); i++) {
         g_autofree char *events = g_strconcat(LIST, bad[i], ";done;", NULL);
         assert_trace(events, "<2 1 unittest 1><broken>");

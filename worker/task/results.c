@@ -1,4 +1,4 @@
-/* results.c - a task's results, and whom a death is laid on. */
+/* results.c - reports a task's results, and finds the test to blame for a death. */
 #include "proto/outcome.h"
 #include "proto/util/limits.h"
 #include "proto/util/text.h"
@@ -86,6 +86,9 @@ static void report(Task *task, uint32_t test, const Tf__Attempt *result, Tf__Ran
     g_autofree char *device = capped(result->device, DEVICE_BYTES);
     attempt.message = message ? message : "";
     attempt.device = device ? device : "";
+    attempt.failures = fails(result) ? MAX(result->failures, 1) : 0;
+    attempt.shared_teardown =
+        of_test && fails(result) && (result->shared_teardown || task->in_shared_teardown);
     add_times(task, &attempt);
 
     bool poisons = false;
@@ -116,6 +119,7 @@ static void move_on(Task *task, uint32_t running)
 {
     task->running = running;
     task->fixture_count = 0;
+    task->in_shared_teardown = false;
     task->process_is_loading = false;
     task_restart_clock(task);
 }
@@ -151,6 +155,11 @@ void task_fixture_began(Task *task, uint32_t first, uint32_t count)
     move_on(task, task->running);
     task->fixture_first = first;
     task->fixture_count = count;
+}
+
+void task_teardown_began(Task *task)
+{
+    task->in_shared_teardown = true;
 }
 
 void task_set_stack(Task *task, const char *stack)
@@ -214,6 +223,8 @@ static uint32_t find_victim(const Task *task, Tf__Range *covers, const char **wh
         queue_first_taken(task->queue, task->fixture_first, task->fixture_count, covers);
     if (test != QUEUE_NONE)
         *when = " in a fixture";
+    else if (task->in_shared_teardown && task->running != QUEUE_NONE)
+        *when = " in the teardown of a fixture";
     else if (task->running == QUEUE_NONE)
         *when = all_ran(task) ? " after the last test" : " between tests";
     return test != QUEUE_NONE ? test : task->running;

@@ -42,6 +42,7 @@ struct Task {
     /* What is under way, and since when. */
     uint32_t running; /* The test that is running, or QUEUE_NONE. */
     uint32_t fixture_first, fixture_count;
+    bool in_shared_teardown;
     int64_t since_us;
     Excerpt output;
     char *stack;

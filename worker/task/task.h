@@ -63,6 +63,10 @@ bool task_is_stopping(const Task *task);
  * until a count of zero. */
 void task_fixture_began(Task *task, uint32_t first, uint32_t count);
 
+/* A fixture that tests share is being torn down, so a failure or a death of the running test now
+ * has `shared_teardown`. That holds until a test or a fixture begins, or the test ends. */
+void task_teardown_began(Task *task);
+
 /* The traceback for a death: call it before task_died. `stack` is borrowed. */
 void task_set_stack(Task *task, const char *stack);
 

@@ -282,6 +282,9 @@ static void ctest_feed(void *state)
     g_autoptr(GError) error = NULL;
     if (!single_begin(&ctest->single))
         return;
+    /* A second clean-up would not find what the fixture's tests left for the first. */
+    if (property(ctest, "FIXTURES_CLEANUP"))
+        task_teardown_began(ctest->single.task);
     if (property(ctest, "DISABLED"))
         single_end(&ctest->single, TF__OUTCOME__SKIPPED, "disabled");
     else if (!prepare(ctest, &error))

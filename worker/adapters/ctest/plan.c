@@ -12,6 +12,7 @@
 static const char *const for_running[] = {"DISABLED",
                                           "ENVIRONMENT_MODIFICATION",
                                           "FAIL_REGULAR_EXPRESSION",
+                                          "FIXTURES_CLEANUP",
                                           "FIXTURES_SETUP",
                                           "PASS_REGULAR_EXPRESSION",
                                           "REQUIRED_FILES",
@@ -21,8 +22,8 @@ static const char *const for_running[] = {"DISABLED",
                                           NULL};
 
 /* What links tests, which takes them all; and what only describes one. */
-static const char *const for_later[] = {"DEPENDS", "FIXTURES_CLEANUP", "FIXTURES_REQUIRED",
-                                        "LABELS",  "DEF_SOURCE_LINE",  NULL};
+static const char *const for_later[] = {"DEPENDS", "FIXTURES_REQUIRED", "LABELS", "DEF_SOURCE_LINE",
+                                        NULL};
 
 /* Tables from a name to a GPtrArray of suites. */
 typedef struct {

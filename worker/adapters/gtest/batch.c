@@ -10,8 +10,9 @@
 typedef struct {
     char *first;   /* The first one's message, on one line; NULL if there is none. */
     GString *text; /* All, with their places. */
+    uint32_t count;
     bool blamed;   /* Some test has it for its error, or failed after it. */
-    bool harmless; /* It belongs to a test suite that passed. */
+    bool harmless; /* The fixture belongs to a test suite that passed. */
 } Remarks;
 
 typedef struct {
@@ -119,6 +120,8 @@ static void report(GtestBatch *batch, BatchTest *item, Tf__Outcome outcome, cons
         result.message = remarks->first;
     if (remarks && outcome_fails(outcome, false))
         result.traceback = remarks->text->str;
+    if (remarks && outcome == TF__OUTCOME__FAILED)
+        result.failures = remarks->count;
     batch->any_failed |= outcome_fails(outcome, false);
     /* Since the test ran, its set-up at most asked for a skip, which some versions ignore. */
     if (outcome == TF__OUTCOME__FAILED && item->setup)
@@ -174,12 +177,15 @@ static char *on_one_line(const char *text)
 
 static void add_remark(Remarks *remarks, const char *line)
 {
-    if (!remarks || remarks->text->len > LIMIT_TRACEBACK_BYTES)
+    if (!remarks)
         return;
     g_autofree char *message = field(line, "message");
     g_autofree char *file = field(line, "file");
     g_autofree char *number = field(line, "line");
     if (strcmp(message, "Succeeded") == 0 || g_str_has_prefix(message, "Succeeded\n"))
+        return;
+    remarks->count++;
+    if (remarks->text->len > LIMIT_TRACEBACK_BYTES)
         return;
     if (!remarks->first)
         remarks->first = on_one_line(message);

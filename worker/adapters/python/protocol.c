@@ -8,7 +8,7 @@
 enum {
     FIELD_END = 0x1f,
     EVENT_END = 0x1e,
-    MAX_FIELDS = 9,
+    MAX_FIELDS = 11,
     /* The agent caps each text at 64 Ki characters, and a character at six bytes. */
     MAX_EVENT_BYTES = 1 << 20,
     MARKER_DIGITS = 16,
@@ -135,13 +135,16 @@ static bool on_end(PythonProtocol *protocol, const AgentEvent *event)
         return false;
     result.device = fields[4];
     if (event->count == MAX_FIELDS) {
-        uint64_t gpus;
-        if (!read_number(fields[6], UINT32_MAX, &gpus))
+        uint64_t gpus, failures;
+        if (!read_number(fields[6], UINT32_MAX, &gpus) ||
+            !read_number(fields[7], UINT32_MAX, &failures))
             return false;
         result.strict = g_str_equal(fields[5], "1");
         result.gpus_wanted = (uint32_t)gpus;
-        result.message = fields[7];
-        result.traceback = fields[8];
+        result.failures = (uint32_t)failures;
+        result.shared_teardown = g_str_equal(fields[8], "1");
+        result.message = fields[9];
+        result.traceback = fields[10];
     }
     protocol->listener->ended(protocol->data, test, &result);
     return true;
@@ -180,6 +183,8 @@ static bool dispatch(PythonProtocol *protocol, const AgentEvent *event)
         return on_fault(protocol, fields);
     if (is(event, "command", 4))
         protocol->listener->command(protocol->data, fields[1], fields[2], fields[3]);
+    else if (is(event, "teardown", 1) && !protocol->list)
+        protocol->listener->teardown(protocol->data);
     else if (is(event, "done", 1) && !protocol->list)
         protocol->listener->done(protocol->data);
     else

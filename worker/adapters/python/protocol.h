@@ -7,7 +7,9 @@
  *     loaded FRAMEWORK FORKED            the list is complete
  *     begin TEST
  *     fixture FIRST COUNT                a fixture of these tests is being set up
- *     end TEST OUTCOME MICROSECONDS DEVICE [STRICT GPUS_WANTED MESSAGE TRACEBACK]
+ *     teardown                           until the next `fixture`, a shared one is being torn down
+ *     end TEST OUTCOME MICROSECONDS DEVICE
+ *         [STRICT GPUS_WANTED FAILURES SHARED_TEARDOWN MESSAGE TRACEBACK]
  *     fault OUTCOME MESSAGE TRACEBACK    something failed outside the tests
  *     done                               the agent has run all that it will
  *
@@ -30,6 +32,7 @@ typedef struct {
     void (*loaded)(void *data, const Tf__TestList *list, const char *framework, bool forked);
     void (*began)(void *data, uint32_t test);
     void (*fixture)(void *data, uint32_t first, uint32_t count);
+    void (*teardown)(void *data);
     void (*ended)(void *data, uint32_t test, const Tf__Attempt *result);
     void (*fault)(void *data, const Tf__Attempt *result);
     void (*done)(void *data);

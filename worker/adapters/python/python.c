@@ -115,6 +115,11 @@ static void on_fixture(void *data, uint32_t first, uint32_t count)
     task_fixture_began(((PythonTask *)data)->task, first, count);
 }
 
+static void on_teardown(void *data)
+{
+    task_teardown_began(((PythonTask *)data)->task);
+}
+
 static void on_ended(void *data, uint32_t test, const Tf__Attempt *result)
 {
     PythonTask *python = data;
@@ -149,6 +154,7 @@ static const PythonListener listener = {
     .loaded = on_loaded,
     .began = on_began,
     .fixture = on_fixture,
+    .teardown = on_teardown,
     .ended = on_ended,
     .fault = on_fault,
     .done = on_done,

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import re
 from os import getpid
 from typing import Any, Generator, List, Optional
 
@@ -12,6 +13,10 @@ from ..serving.channel import Channel
 from ..serving.result import PASSED, Result, exit_status, from_exception
 from ..serving.session import Tests, span_around
 from .streams import Streams
+from .teardown import TeardownWatch
+
+# pytest 9 fails a test whose body passed with these words, after it has reported the subtests.
+_ONLY_SUBTESTS_FAILED = re.compile(r"contains \d+ failed subtests?$")
 
 
 def result_of(report: Any, outcome: str) -> Result:
@@ -39,6 +44,8 @@ def _judge(report: Any) -> Result:
     if report.when != "call":
         return result_of(report, "error")
     result = result_of(report, "failed")
+    if isinstance(report.longrepr, str) and _ONLY_SUBTESTS_FAILED.match(report.longrepr):
+        result.failures = 0
     if result.message.startswith(
         ("[XPASS(strict)]", "Unexpected success", "Failed: Unexpected success")
     ):
@@ -84,6 +91,9 @@ class PytestTests(Tests):
         self._was_called = False
         self._logs = ""
         self._streams = streams
+        self._was_rerun = False
+        self._teardown = TeardownWatch(channel)
+        session.config.pluginmanager.register(self._teardown)
 
     def run(self, index: int) -> Result:
         if index >= len(self._items):
@@ -94,6 +104,7 @@ class PytestTests(Tests):
         # Naming the next item of the list, not of the queue, keeps that one free to be recalled.
         following = self._items[index + 1] if index + 1 < len(self._items) else None
         self._index, self._result, self._logs, self._was_called = index, None, "", False
+        self._teardown.failure, self._was_rerun = None, False
         try:
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         except BaseException as error:  # pytest.exit(), KeyboardInterrupt, or a plugin's bug.
@@ -102,6 +113,11 @@ class PytestTests(Tests):
         if self._streams:
             self._streams.restore()
         result = self._result or Result("error", "pytest reported no outcome")
+        if self._teardown.failure:
+            # A plugin's further try did not have the fixture, so its pass proves nothing.
+            if self._was_rerun and not result.fails:
+                result = result.then(self._teardown.failure)
+            result = result.in_shared_teardown()
         if result is PASSED and not self._was_called:  # As under --setup-only.
             return Result("skipped", "pytest set the test up, and did not call it")
         if result.fails:
@@ -134,6 +150,7 @@ class PytestTests(Tests):
             self._result = None  # A plugin tries the test again, and the last try counts.
         if report.outcome != "rerun" and (report.failed or not is_subtest):
             self._add(_judge(report))
+        self._was_rerun |= report.outcome == "rerun"
         self._was_called |= report.when == "call"
         if report.when == "teardown":
             self._logs = "".join(f"--- {title} ---\n{text}\n" for title, text in report.sections)

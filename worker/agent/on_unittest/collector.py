@@ -3,6 +3,7 @@
 import io
 import sys
 import unittest
+from collections import Counter
 from typing import Any, Dict, Optional
 
 from ..serving.channel import Channel
@@ -58,11 +59,14 @@ class Collector(unittest.TestResult):
     def _take_lists(self) -> None:
         listed = {str(text): "error" for _, text in self.errors}
         listed.update((str(text), "failed") for _, text in self.failures)
-        for text, result in self._failings.items():
-            if listed.pop(text, None):
-                self.add(result)
+        results = {text: result for text, result in self._failings.items() if text in listed}
         for text, outcome in listed.items():
-            self.add(Result(outcome, text.rstrip().rpartition("\n")[2], text))
+            results.setdefault(text, Result(outcome, text.rstrip().rpartition("\n")[2], text))
+        # Subtests without parameters may fail with the very same text.
+        repeats = Counter(str(text) for _, text in self.errors + self.failures)
+        for text, result in results.items():
+            result.failures = repeats[text]
+            self.add(result)
         if self.skipped and not (self._result or self._skipped_subtest):
             self.add(Result("skipped", str(self.skipped[0][1])))
         del self.errors[:], self.failures[:], self.skipped[:]

@@ -72,16 +72,21 @@ class NativeTests(Tests):
         collector, result = self._collector, PASSED
         wanted = None if index is None else self._classes[index]
         if self._class and wanted is not self._class:
-            result = self._call(self._fixtures._tearDownPreviousClass, None, collector) or PASSED
+            result = self._tear_down(self._fixtures._tearDownPreviousClass, None, collector)
             # unittest finds the current module through the last class. This one needs no teardown.
             spent_class = {"__module__": self._class.__module__}
             collector._previousTestClass = type("TornDown", (), spent_class)
             self._class = self._class_trouble = None
         if self._module and (wanted is None or wanted.__module__ != self._module):
-            ended = self._call(self._fixtures._handleModuleTearDown, collector)
-            result = result.then(ended or PASSED)
+            result = result.then(self._tear_down(self._fixtures._handleModuleTearDown, collector))
             collector._previousTestClass = self._module = self._module_trouble = None
         return result if result.fails else PASSED
+
+    def _tear_down(self, function: Callable[..., object], *args: Any) -> Result:
+        self._channel.begin_teardown()
+        result = self._call(function, *args) or PASSED
+        self._channel.fixture(0, 0)
+        return result.in_shared_teardown()
 
     def _set_up(self, index: int) -> None:
         case, kind = self.subjects[index], self._classes[index]

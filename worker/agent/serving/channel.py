@@ -1,4 +1,4 @@
-"""The agent's end of its conversation with the worker. python_protocol.h has the format.
+"""The agent's end of its conversation with the worker. The adapter's protocol.h has the format.
 
 Tests mock modules and close descriptors. So the functions used here are bound at import, and the
 pipes have names, by which they can be opened again.
@@ -101,7 +101,8 @@ class Channel:
     def end(self, index: int, result: Result, us: int, device: str, gpus_wanted: int) -> None:
         head = f"end{_FIELD}{index}{_FIELD}{result.outcome}{_FIELD}{us}{_FIELD}{device}"
         if result.message or result.fails:
-            details = (f"{result.strict:d}", str(gpus_wanted), result.message, result.traceback)
+            numbers = (result.strict, gpus_wanted, result.failures, result.shared_teardown)
+            details = (*(f"{number:d}" for number in numbers), result.message, result.traceback)
             head = _FIELD.join((head, *map(_field, details)))
         self._pending.append(head)
         if result.fails:  # It may have poisoned this process, which the worker then ends.
@@ -112,6 +113,11 @@ class Channel:
     def fixture(self, first: int, count: int) -> None:
         """A death from here on is that of all these tests. A count of zero ends that."""
         self.say("fixture", str(first), str(count))
+        self.flush()
+
+    def begin_teardown(self) -> None:
+        """A death from here to the next `fixture` is in the teardown of a shared fixture."""
+        self.say("teardown")
         self.flush()
 
     def fault(self, result: Result) -> None:

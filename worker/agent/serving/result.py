@@ -2,6 +2,7 @@
 
 import os
 import traceback
+from copy import copy
 from unittest import SkipTest
 
 _AGENT_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -11,7 +12,7 @@ _PYTEST_OUTCOMES = {"Skipped": "skipped", "XFailed": "xfailed", "Failed": "faile
 
 
 class Result:
-    __slots__ = ("outcome", "message", "traceback", "strict")
+    __slots__ = ("outcome", "message", "traceback", "strict", "failures", "shared_teardown")
 
     def __init__(
         self, outcome: str, message: str = "", traceback: str = "", strict: bool = False
@@ -20,6 +21,8 @@ class Result:
         self.message = message
         self.traceback = traceback
         self.strict = strict
+        self.failures = int(self.fails)  # How many separate failures this result stands for.
+        self.shared_teardown = False  # One of them was in the teardown of a shared fixture.
 
     @property
     def fails(self) -> bool:
@@ -31,9 +34,19 @@ class Result:
             return later if later.fails or self.outcome == "passed" else self
         if not later.fails:
             return self
-        return Result(
-            self.outcome, self.message, self.traceback + "\n" + later.traceback, self.strict
-        )
+        both = copy(self)
+        both.traceback += "\n" + later.traceback
+        both.failures += later.failures
+        both.shared_teardown |= later.shared_teardown
+        return both
+
+    def in_shared_teardown(self) -> "Result":
+        """Returns the same result, with any failure marked as that of a shared teardown."""
+        if not self.fails:
+            return self
+        marked = copy(self)
+        marked.shared_teardown = True
+        return marked
 
 
 PASSED = Result("passed")
