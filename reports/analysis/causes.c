@@ -1,8 +1,8 @@
 #include "reports/analysis/causes.h"
 
 #include "proto/util/text.h"
-#include "reports/analysis/mismatch.h"
-#include "reports/analysis/signature.h"
+#include "reports/failure/mismatch.h"
+#include "reports/failure/signature.h"
 
 #include <math.h>
 #include <string.h>

@@ -2,8 +2,8 @@
 
 #include "proto/util/text.h"
 #include "reports/analysis/causes.h"
-#include "reports/analysis/signature.h"
 #include "reports/compare/parts.h"
+#include "reports/failure/signature.h"
 #include "reports/known/known.h"
 
 #include <string.h>

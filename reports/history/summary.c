@@ -4,7 +4,7 @@
 #include "proto/util/error.h"
 #include "proto/util/text.h"
 #include "reports/analysis/causes.h"
-#include "reports/analysis/signature.h"
+#include "reports/failure/signature.h"
 #include "reports/reports.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* Reads the input as a known-failures file, and as the message and traceback of a failure. */
-#include "reports/analysis/mismatch.h"
-#include "reports/analysis/signature.h"
+#include "reports/failure/mismatch.h"
+#include "reports/failure/signature.h"
 #include "reports/known/known.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -5,8 +5,8 @@
 #include "proto/util/limits.h"
 #include "proto/util/text.h"
 #include "reports/analysis/phrase.h"
-#include "reports/analysis/signature.h"
 #include "reports/analysis/usage.h"
+#include "reports/failure/signature.h"
 
 #include <string.h>
 

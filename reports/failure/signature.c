@@ -1,4 +1,4 @@
-#include "reports/analysis/signature.h"
+#include "reports/failure/signature.h"
 
 #include <glib.h>
 #include <string.h>

@@ -1,5 +1,6 @@
 /* signature.h - what a message says went wrong, apart from the particulars of one test.
- * The caller frees the returned strings. */
+ *
+ * These functions read text, and know nothing of runs. The caller frees the returned strings. */
 #pragma once
 
 #include <stdbool.h>

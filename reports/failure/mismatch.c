@@ -1,4 +1,4 @@
-#include "reports/analysis/mismatch.h"
+#include "reports/failure/mismatch.h"
 
 #include <glib.h>
 #include <math.h>
