@@ -1,5 +1,6 @@
 """pytorch/hooks.py and pytorch/source.py, on a stand-in for torch."""
 
+import json
 import os
 import shutil
 import sys
@@ -230,33 +231,21 @@ class Needs(Sandbox):
 
 
 class Reports(Sandbox):
-    def read(self, *texts):
-        paths = [self.write(f"test_a/{n}.xml", f"<s>{text}</s>") for n, text in enumerate(texts)]
-        return {name: result[0] for name, result in junit.read(enumerate(paths)).items()}
+    def read(self, *files):
+        """Each file is a list of the suite and the outcome of each attempt at a test "t"."""
+        answers = {
+            str(number): json.dumps({"cases": [[suite, "t", end, "", ""] for suite, end in file]})
+            for number, file in enumerate(files)
+        }
+        return junit.read(enumerate(sorted(answers)), answers.get)["t"][0]
 
-    def case(self, child="", name="t", owner="test_a.T"):
-        return f'<testcase classname="{owner}" name="{name}">{child}</testcase>'
-
-    def test_each_element_is_an_outcome(self):
-        self.assert_table(
-            lambda child: self.read(self.case(child))["T::t"],
-            {
-                "": "passed",
-                "<failure/>": "failed",
-                "<error/>": "error",
-                "<skipped/>": "skipped",
-                '<skipped type="pytest.xfail"/>': "xfailed",
-            },
-        )
-
-    def test_a_function_has_no_class_and_a_nameless_case_is_none(self):
-        self.assertEqual(self.read(self.case(owner="test_a") + self.case(name="")), {"t": "passed"})
-
-    def test_only_a_later_file_that_ran_the_test_clears_its_failure(self):
-        failure = self.case("<failure/>")
-        self.assertEqual(self.read(failure, self.case()), {"T::t": "passed"})
-        self.assertEqual(self.read(failure, self.case("<skipped/>")), {"T::t": "failed"})
-        self.assertEqual(self.read(failure + self.case()), {"T::t": "failed"})
+    def test_only_a_later_try_that_ran_the_test_clears_its_failure(self):
+        failure = [("a", "failed")]
+        self.assertEqual(self.read(failure, [("a", "passed")]), "passed")
+        self.assertEqual(self.read(failure, [("a", "skipped")]), "failed")
+        self.assertEqual(self.read(failure + [("a", "passed")]), "passed")
+        self.assertEqual(self.read(failure + [("b", "passed")]), "failed")
 
     def test_a_damaged_file_is_an_error(self):
-        self.assertEqual(self.read("<testcase"), {"0.xml": "error"})
+        results = junit.read([(0, "a/0.xml")], lambda path: '{"problem": "cut"}')
+        self.assertEqual(results, {"0.xml": ("error", "the report is damaged: cut", "")})

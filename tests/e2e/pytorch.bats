@@ -86,18 +86,26 @@ Extension::test_torch_is_imported_after_the_build passed" "$(results)"
 
 @test "an unknown handler's XML gives its tests, and that of an earlier run does not" {
     write test/test-reports/python-pytest/test_odd/old.xml <<<'<testcase name="test_old"/>'
-    write new.xml <<'XML'
+    write test_odd-1.xml <<'XML'
 <testsuite>
   <testcase classname="test_odd.Odd" name="test_good"/>
   <testcase classname="test_odd.Odd" name="test_bad"><failure message="1 != 2"/></testcase>
   <testcase classname="test_odd" name="test_plain"><skipped message="later"/></testcase>
+  <testcase classname="test_odd" name="test_known"><skipped type="pytest.xfail"/></testcase>
+  <testcase classname="test_odd" name="test_broken"><error>the traceback</error></testcase>
+  <testcase time="0.000"/>
 </testsuite>
 XML
-    export ODD_COMMAND='cp ../new.xml test-reports/python-pytest/test_odd; false'
+    echo '<testsuite><testcase' >cut.xml
+    export ODD_COMMAND='cp ../test_odd-1.xml ../cut.xml test-reports/python-pytest/test_odd; false'
     run -1 testfan run -o run -i test_odd
     same "Odd::test_bad failed
 Odd::test_good passed
+cut.xml error
+test_broken error
+test_known xfailed
 test_plain skipped" "$(results)"
+    contains "$(testfan report run --test test_broken)" "the traceback"
 }
 
 @test "a test that skips for too few GPUs runs again with more, if there are that many" {

@@ -19,6 +19,11 @@ static void on_command(void *trace, const char *whole, const char *prefix, const
     g_string_append_printf(trace, "<command %s %s %s>", whole, prefix, separator);
 }
 
+static void on_junit(void *trace, const char *path)
+{
+    g_string_append_printf(trace, "<junit %s>", path);
+}
+
 static void on_loaded(void *trace, const Tf__TestList *list, const char *framework, bool forked)
 {
     g_string_append_printf(trace, "<%zu %zu %s %d>", list->n_names, list->n_alone, framework,
@@ -64,8 +69,9 @@ static void on_broken(void *trace, const char *reason G_GNUC_UNUSED)
     g_string_append(trace, "<broken>");
 }
 
-static const PythonListener listener = {on_output,   on_command, on_loaded, on_began, on_fixture,
-                                        on_teardown, on_ended,   on_fault,  on_done,  on_broken};
+static const PythonListener listener = {on_output, on_command, on_junit,    on_loaded,
+                                        on_began,  on_fixture, on_teardown, on_ended,
+                                        on_fault,  on_done,    on_broken};
 
 /* With | between fields, and ; after each event. */
 static uint64_t add_events(PythonProtocol *protocol, const char *text)
@@ -91,19 +97,28 @@ static void assert_trace(const char *events, const char *expected)
 
 static void test_events(void)
 {
-    assert_trace("command|a|b|c;" LIST
+    assert_trace("command|a|b|c;junit|a.xml;" LIST
                  "begin|1;fixture|0|2;teardown;end|1|failed|7||0|0|3|1|why|trace;"
                  "fault|error|what|where;done;end|0|pass",
-                 "<command a b c><2 1 unittest 1><begin 1><fixture 0 2><teardown>"
+                 "<command a b c><junit a.xml><2 1 unittest 1><begin 1><fixture 0 2><teardown>"
                  "<1 failed 7 why><3 failures, 1><fault what where><done>");
 }
 
 static void test_nonsense_ends_the_events(void)
 {
-    const char *bad[] = {"begin|2",           "begin|-1",         "begin",
-                         "fixture|1|2",       "end|0|unknown|1|", "end|0|passed||",
-                         "test|late",         "loaded|again|0",   "end|0|failed|7||0|0|many|0||",
-                         "fault|error|\xff|", "||||||||||||",     ""};
+    const char *bad[] = {"begin|2",
+                         "begin|-1",
+                         "begin",
+                         "fixture|1|2",
+                         "end|0|unknown|1|",
+                         "end|0|passed||",
+                         "test|late",
+                         "junit|late",
+                         "loaded|again|0",
+                         "end|0|failed|7||0|0|many|0||",
+                         "fault|error|\xff|",
+                         "||||||||||||",
+                         ""};
     for (size_t i = 0; i < G_N_ELEMENTS(bad); i++) {
         g_autofree char *events = g_strconcat(LIST, bad[i], ";done;", NULL);
         assert_trace(events, "<2 1 unittest 1><broken>");

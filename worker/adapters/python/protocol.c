@@ -183,6 +183,8 @@ static bool dispatch(PythonProtocol *protocol, const AgentEvent *event)
         return on_fault(protocol, fields);
     if (is(event, "command", 4))
         protocol->listener->command(protocol->data, fields[1], fields[2], fields[3]);
+    else if (is(event, "junit", 2) && protocol->list)
+        protocol->listener->junit(protocol->data, fields[1]);
     else if (is(event, "teardown", 1) && !protocol->list)
         protocol->listener->teardown(protocol->data);
     else if (is(event, "done", 1) && !protocol->list)

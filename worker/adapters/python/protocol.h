@@ -3,6 +3,7 @@
  * Events come on a pipe of their own. Each ends with the byte 0x1e, and 0x1f separates its fields:
  *
  *     command WHOLE PREFIX SEPARATOR     how a user would run the suite, and one test of it
+ *     junit PATH                         the agent waits for the cases of this file (cases.h)
  *     test NAME, or alone NAME           the next test of the list
  *     loaded FRAMEWORK FORKED            the list is complete
  *     begin TEST
@@ -29,6 +30,7 @@ typedef struct PythonProtocol PythonProtocol;
 typedef struct {
     void (*output)(void *data, const char *bytes, size_t length);
     void (*command)(void *data, const char *whole, const char *prefix, const char *separator);
+    void (*junit)(void *data, const char *path);
     void (*loaded)(void *data, const Tf__TestList *list, const char *framework, bool forked);
     void (*began)(void *data, uint32_t test);
     void (*fixture)(void *data, uint32_t first, uint32_t count);

@@ -3,6 +3,7 @@
 #include "proto/outcome.h"
 #include "proto/util/text.h"
 #include "worker/adapters/python/agent.h"
+#include "worker/adapters/python/cases.h"
 #include "worker/adapters/python/discover.h"
 #include "worker/adapters/python/host.h"
 #include "worker/adapters/python/pipes.h"
@@ -96,6 +97,15 @@ static void on_command(void *data, const char *whole, const char *prefix, const 
     set_text(&python->test_separator, separator);
 }
 
+static void on_junit(void *data, const char *path)
+{
+    PythonTask *python = data;
+    if (!python->pipes || task_is_stopping(python->task))
+        return;
+    python_cases_write(path, task_scratch(python->task));
+    python_pipes_go(python->pipes);
+}
+
 static void on_loaded(void *data, const Tf__TestList *list, const char *framework, bool forked)
 {
     PythonTask *python = data;
@@ -151,6 +161,7 @@ static void on_broken(void *data, const char *reason)
 static const PythonListener listener = {
     .output = on_output,
     .command = on_command,
+    .junit = on_junit,
     .loaded = on_loaded,
     .began = on_began,
     .fixture = on_fixture,

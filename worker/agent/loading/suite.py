@@ -28,7 +28,7 @@ def run(request: Request, forked: bool) -> None:
         if "handler" in properties:
             from ..pytorch import handlers
 
-            calls = handlers.enter(properties, request.get("path"))
+            calls = handlers.enter(properties, request.get("path"), session.channel.read_junit)
             if calls is not None:
                 session.serve(Calls(calls))
                 return

@@ -20,13 +20,13 @@ _TAIL_LINES = 60
 _PASSED = ("passed", "", "")
 
 
-def enter(properties: Properties, path: str) -> Optional[Tests]:
+def enter(properties: Properties, path: str, reader: junit.Reader) -> Optional[Tests]:
     """Returns the suite's tests, or None if `path` is now to be loaded as usual."""
     handler = properties["handler"]
     if handler == "doctests":
         return _doctests(properties, path)
     if handler == "run_test":
-        return _delegate(properties, path)
+        return _delegate(properties, path, reader)
     if handler == "distributed":
         _distributed(properties)
     elif handler == "build":
@@ -83,12 +83,13 @@ def _build(properties: Properties) -> None:
     sys.path[:0] = [os.path.abspath(entry) for entry in added if entry and entry not in sys.path]
 
 
-def _delegate(properties: Properties, script: str) -> Tests:
+def _delegate(properties: Properties, script: str, reader: junit.Reader) -> Tests:
     """Runs `run_test.py -i SUITE`. Its status is the verdict, and its XML has the details."""
     suite, words = properties["suite"], json.loads(properties["words"])
     folder = _new_folder()
     if properties["xml"] == "yes":
-        words += ["--", f"--save-xml={folder}"]
+        # The reader knows PyTorch's reports by the name of this folder.
+        words += ["--", f"--save-xml={folder}/python-unittest"]
     backend = properties.get("backend")
     program = [pytorch_tree.__file__, "backend", script, backend] if backend else [script]
 
@@ -97,7 +98,7 @@ def _delegate(properties: Properties, script: str) -> Tests:
     status, tail = _run(program + words)
     files = junit.find(folder)
     files.update(junit.of_suite(junit.find(reports) - earlier, suite))
-    results = junit.read(files)
+    results = junit.read(files, reader)
 
     failures = [name for name, result in results.items() if result[0] in ("failed", "error")]
     if status == 0:

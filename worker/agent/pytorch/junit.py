@@ -1,11 +1,12 @@
-"""Reads the JUnit files that a run of run_test.py leaves."""
+"""Finds the JUnit files that a run of run_test.py leaves, and joins what the worker reads there."""
 
+import json
 import os
-from typing import Dict, Iterable, Set, Tuple
-from xml.etree import ElementTree
+from typing import Callable, Dict, Iterable, Set, Tuple
 
 Result = Tuple[str, str, str]  # The outcome, its message and the traceback.
 File = Tuple[int, str]  # When it was written, and its path.
+Reader = Callable[[str], str]  # Channel.read_junit
 
 
 def find(folder: str) -> Set[File]:
@@ -19,43 +20,24 @@ def of_suite(files: Iterable[File], suite: str) -> Set[File]:
     return {file for file in files if any(name in part for part in file[1].split(os.sep)[-2:])}
 
 
-def read(files: Iterable[File]) -> Dict[str, Result]:
+def read(files: Iterable[File], reader: Reader) -> Dict[str, Result]:
     """Each test's result. A retry writes a later file, which wins unless it is a skip."""
     results: Dict[str, Result] = {}
-    for _, path in sorted(files):
-        try:
-            cases = list(ElementTree.parse(path).iter("testcase"))
-        except ElementTree.ParseError as error:
-            results[os.path.basename(path)] = ("error", f"the report is damaged: {error}", "")
+    for _written, path in sorted(files):
+        answer = json.loads(reader(path))
+        if "problem" in answer:
+            message = f"the report is damaged: {answer['problem']}"
+            results[os.path.basename(path)] = ("error", message, "")
             continue
+        last_tries = {(case[0], case[1]): case[2:] for case in answer["cases"]}
         latest: Dict[str, Result] = {}
-        for case in cases:
-            # pytest writes a nameless case for a test that it was about to start.
-            if case.get("name"):
-                name = _name(case, path)
-                if latest.get(name, ("",))[0] not in ("failed", "error"):
-                    latest[name] = _result(case)
+        for (_, name), result in last_tries.items():
+            # Two modules may have a test of one name, and a pass must not hide a failure.
+            if latest.get(name, ("",))[0] not in ("failed", "error"):
+                latest[name] = tuple(result)
         results.update(
             (name, result)
             for name, result in latest.items()
             if result[0] != "skipped" or name not in results
         )
     return results
-
-
-def _name(case: ElementTree.Element, path: str) -> str:
-    owner = case.get("classname", "").rpartition(".")[2]
-    # In place of a class, a plain function has its module, which the folder is named after.
-    module = os.path.basename(os.path.dirname(path)).rpartition(".")[2]
-    name = case.get("name", "")
-    return name if owner in ("", module) else f"{owner}::{name}"
-
-
-def _result(case: ElementTree.Element) -> Result:
-    for tag, outcome in (("error", "error"), ("failure", "failed"), ("skipped", "skipped")):
-        child = case.find(tag)
-        if child is not None:
-            if outcome == "skipped" and "xfail" in child.get("type", "").lower():
-                outcome = "xfailed"
-            return outcome, child.get("message", ""), child.text or ""
-    return "passed", "", ""

@@ -106,9 +106,21 @@ class Channel:
             head = _FIELD.join((head, *map(_field, details)))
         self._pending.append(head)
         if result.fails:  # It may have poisoned this process, which the worker then ends.
-            self.flush()
-            while not self._read(False, 1):
-                self._wait(self._go)
+            self._wait_for_worker()
+
+    def _wait_for_worker(self) -> None:
+        self.flush()
+        while not self._read(False, 1):
+            self._wait(self._go)
+
+    def read_junit(self, path: str) -> str:
+        """Has the worker read a JUnit file. Returns the JSON that the adapter's cases.h shows."""
+        self.say("junit", path)
+        self._wait_for_worker()
+        answer = f"{self._folder}/cases.json"
+        with open(answer, encoding="utf-8") as file:
+            os.unlink(answer)
+            return file.read()
 
     def fixture(self, first: int, count: int) -> None:
         """A death from here on is that of all these tests. A count of zero ends that."""
