@@ -3,32 +3,48 @@
 #include "reports/compare/compare.h"
 #include "reports/model/align.h"
 #include "reports/model/load.h"
+#include "reports/analysis/findings.h"
+#include "reports/model/lineage.h"
+
+void run_judge(Run *run)
+{
+    run_settle(run);
+    if (run->plan && run->plan->settings->n_fail_on > 0) {
+        g_autoptr(GPtrArray) refused = findings_kinds(run, FINDINGS_REFUSED);
+        run_set_gate(run, refused->len > 0);
+    }
+}
 
 Run *run_load(const char *folder, GError **error)
 {
-    return load_alone(folder, error);
+    Run *run = load_alone(folder, error);
+    if (run && run->plan->settings->n_fail_on > 0)
+        run_judge(run);
+    return run;
 }
 
-/* The first run's comparison is out of date, so the whole is compared with the baseline anew. */
-static void compare_with_baseline(Run *run)
+Tf__Comparison *run_compare_with_baseline(const Run *run, GError **error)
 {
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Run) baseline = load_with_parents(run->plan->settings->baseline, &error);
-    if (baseline) {
-        align_suites(baseline, run->plan);
-        run->comparison = compare_runs(baseline, run);
-        run_settle(run);
-        return;
-    }
-    MESSAGE_APPEND(run->plan, warnings,
-                   g_strdup_printf("The verdict does without the baseline: %s", error->message));
+    g_autofree char *folder = lineage_find_baseline(run->folder, run->plan->settings, error);
+    g_autoptr(Run) baseline = folder ? load_with_parents(folder, error) : NULL;
+    if (!baseline)
+        return NULL;
+    align_suites(baseline, run->plan);
+    return compare_runs(baseline, run);
 }
 
 Run *run_load_merged(const char *folder, GError **error)
 {
     Run *run = load_with_parents(folder, error);
-    if (run && run->n_reruns > 0 && run->complete && *run->plan->settings->baseline)
-        compare_with_baseline(run);
+    if (!run)
+        return NULL;
+    /* The first run's comparison is out of date, so the whole is compared anew. */
+    bool compares = run->n_reruns > 0 && run->complete && *run->plan->settings->baseline;
+    g_autoptr(GError) problem = NULL;
+    if (compares && !(run->comparison = run_compare_with_baseline(run, &problem)))
+        run->baseline_problem = g_strdup(problem->message);
+    if (compares || run->plan->settings->n_fail_on > 0)
+        run_judge(run);
     return run;
 }
 

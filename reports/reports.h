@@ -19,3 +19,9 @@ Run *run_load_merged(const char *folder, GError **error);
 
 /* Either of the two, for a reader that wants to know whether the run is `live`. */
 Run *run_watch(const char *folder, bool merged, GError **error);
+
+/* Settles a run, and holds its findings against --fail-on. The loaders above do that themselves. */
+void run_judge(Run *run);
+
+/* Compares a settled run with the baseline of its settings. The caller frees the result. */
+Tf__Comparison *run_compare_with_baseline(const Run *run, GError **error);

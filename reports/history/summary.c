@@ -14,7 +14,7 @@
 
 #define CONTENT_TYPE "(yxbauasa(sssbb))"
 #define FILE_TYPE "(utu" CONTENT_TYPE ")" /* The version, and the journal's size and CRC. */
-enum { VERSION = 1, MESSAGE_BYTES = 240, TOTALS_COUNTS = sizeof(Totals) / sizeof(uint32_t) };
+enum { VERSION = 2, MESSAGE_BYTES = 240, TOTALS_COUNTS = sizeof(Totals) / sizeof(uint32_t) };
 
 static void add_test(GVariantBuilder *tests, const RunSuite *suite, const RunTest *test)
 {
@@ -45,8 +45,8 @@ static GVariant *pack(const Run *run)
     }
     GVariant *totals = g_variant_new_fixed_array(G_VARIANT_TYPE_UINT32, &run->totals, TOTALS_COUNTS,
                                                  sizeof(uint32_t));
-    return g_variant_new("(yxb@auasa(sssbb))", run->verdict, run->elapsed_us, run->damage != NULL,
-                         totals, &suites, &tests);
+    return g_variant_new("(yxb@auasa(sssbb))", run->judgement.verdict, run->elapsed_us,
+                         run->damage != NULL, totals, &suites, &tests);
 }
 
 /* Takes `packed` over. */

@@ -201,6 +201,7 @@ static bool apply_task_loaded(Run *run, const Tf__TaskLoaded *loaded, GError **e
         return false;
     task->load_us = sane_us(loaded->load_us);
     task->framework = intern(run, loaded->framework);
+    task->loaded = true;
     task->preloaded = loaded->preloaded;
     extend_task(run, task, task->started_at_us + task->load_us);
     return true;
@@ -209,9 +210,16 @@ static bool apply_task_loaded(Run *run, const Tf__TaskLoaded *loaded, GError **e
 static bool apply_task_ended(Run *run, const Tf__TaskEnded *ended, GError **error)
 {
     RunTask *task = find_task(run, ended->task, error);
-    if (task)
-        extend_task(run, task, sane_ms_to_us(ended->ended_at_ms));
-    return task != NULL;
+    if (!task)
+        return false;
+    extend_task(run, task, sane_ms_to_us(ended->ended_at_ms));
+    if (!ended->cut_short) {
+        RunSuite *suite = &run->suites[task->suite];
+        task->ended = true;
+        suite->seen_result = MAX(suite->seen_result, task->last_result);
+        run->fold->suites[task->suite].any_ended |= task->loaded;
+    }
+    return true;
 }
 
 bool fold_resize_tests(Run *run, RunSuite *suite, size_t count, GError **error)
@@ -226,26 +234,29 @@ bool fold_resize_tests(Run *run, RunSuite *suite, size_t count, GError **error)
     return true;
 }
 
-static bool apply_test_list(Run *run, const Tf__TestList *list, GError **error)
+/* With `more`, the names join a list that the suite has already. */
+static bool apply_test_list(Run *run, const Tf__TestList *list, bool more, GError **error)
 {
     if (!check_suite(run, list->suite, error))
         return false;
     RunSuite *suite = &run->suites[list->suite];
-    if (suite->hash)
-        return fail(error, "suite %u has a second list of tests", list->suite);
+    if (more != (suite->hash != NULL))
+        return fail(error, "suite %u has %s list of tests", list->suite, more ? "no" : "a second");
     for (size_t i = 0; i < list->n_alone; i++)
         if (list->alone[i] >= list->n_names)
             return fail(error, "suite %u has no test %u", list->suite, list->alone[i]);
-    if (!fold_resize_tests(run, suite, list->n_names, error))
+    uint32_t first = suite->n_listed;
+    if (!fold_resize_tests(run, suite, first + list->n_names, error))
         return false;
 
     for (size_t i = 0; i < list->n_names; i++)
-        suite->tests[i].name = g_string_chunk_insert(run->fold->strings, list->names[i]);
-    suite->hash = intern(run, list->hash);
-    if (list->n_alone > 0) {
+        suite->tests[first + i].name = g_string_chunk_insert(run->fold->strings, list->names[i]);
+    /* No load collects the longer list in this order, so none may have its hash. */
+    suite->hash = more ? "extended" : intern(run, list->hash);
+    if (list->n_alone > 0 && !suite->alone)
         suite->alone = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-        g_array_append_vals(suite->alone, list->alone, (guint)list->n_alone);
-    }
+    for (size_t i = 0; i < list->n_alone; i++)
+        g_array_append_vals(suite->alone, &(uint32_t){first + list->alone[i]}, 1);
     return true;
 }
 
@@ -260,7 +271,7 @@ static const RunAttempt *keep_attempt(Run *run, RunAttempt attempt)
     return &block[attempt.serial % ATTEMPTS_PER_BLOCK];
 }
 
-/* How much an outcome tells. An attempt decides unless it tells less than the one that did. */
+/* How much an outcome tells. */
 static int weight(Tf__Outcome outcome)
 {
     switch ((int)outcome) {
@@ -275,13 +286,32 @@ static int weight(Tf__Outcome outcome)
     }
 }
 
-static void add_attempt(RunTest *test, const RunAttempt *attempt, bool final)
+/* Whether the attempt gives the test its outcome, in place of the one that `decided` it. */
+static bool overrules(const RunAttempt *attempt, const RunAttempt *decided, const SuiteFold *suite)
+{
+    bool same_run = attempt->source == decided->source;
+    if (outcome_fails(decided->outcome, decided->strict) &&
+        !outcome_fails(attempt->outcome, attempt->strict)) {
+        /* A test that runs again only to show how its process ends gets no second chance. */
+        if (same_run && decided->final)
+            return false;
+        /* Only the whole suite is sure to set up the fixture again. */
+        if (decided->shared_teardown && suite->whole_source <= decided->source)
+            return false;
+    }
+    /* A skip that asked for more GPUs is no outcome if the attempt with them could not be made. */
+    if (same_run && decided->outcome == TF__OUTCOME__SKIPPED && !decided->final)
+        return true;
+    return weight(attempt->outcome) >= weight(decided->outcome);
+}
+
+static void add_attempt(RunTest *test, const RunAttempt *attempt, const SuiteFold *suite)
 {
     test->last = attempt;
-    test->final = final;
+    test->final = attempt->final;
     if (attempt->outcome != TF__OUTCOME__NOT_RUN && test->attempts < UINT16_MAX)
         test->attempts++;
-    if (weight(attempt->outcome) < weight(test->outcome))
+    if (test->decisive && !overrules(attempt, test->decisive, suite))
         return;
 
     if (!outcome_clears_failure(attempt->outcome, attempt->strict))
@@ -335,11 +365,18 @@ static bool apply_attempt(Run *run, const Tf__Attempt *record, JournalPlace plac
         .outcome = (uint8_t)record->outcome,
         .gpus_wanted = (uint8_t)MIN(record->gpus_wanted, UINT8_MAX),
         .source = (uint8_t)run->n_reruns,
+        .failures = (uint16_t)MIN(record->failures, UINT16_MAX),
         .strict = record->strict,
+        .final = record->final,
+        .shared_teardown = record->shared_teardown,
     };
-    add_attempt(test, keep_attempt(run, attempt), record->final);
-    if (task)
-        extend_task(run, task, attempt.started_at_us + attempt.duration_us);
+    SuiteFold *suite = &run->fold->suites[record->suite];
+    add_attempt(test, keep_attempt(run, attempt), suite);
+    if (!task)
+        return true;
+    extend_task(run, task, attempt.started_at_us + attempt.duration_us);
+    if (record->phase == TF__PHASE__TEST && record->outcome != TF__OUTCOME__NOT_RUN)
+        suite->last_result = task->last_result = run->fold->n_attempts;
     return true;
 }
 
@@ -400,7 +437,9 @@ static bool apply_known_kind(Run *run, const Tf__Record *record, JournalPlace pl
     case TF__RECORD__KIND_TASK_ENDED:
         return apply_task_ended(run, record->task_ended, error);
     case TF__RECORD__KIND_TEST_LIST:
-        return apply_test_list(run, record->test_list, error);
+        return apply_test_list(run, record->test_list, false, error);
+    case TF__RECORD__KIND_MORE_TESTS:
+        return apply_test_list(run, record->more_tests, true, error);
     case TF__RECORD__KIND_ATTEMPT:
         return apply_attempt(run, record->attempt, place, error);
     case TF__RECORD__KIND_NOTICE:

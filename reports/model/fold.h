@@ -15,6 +15,9 @@ bool fold_resize_tests(Run *run, RunSuite *suite, size_t count, GError **error);
 /* Whether every test of the suite has had its last attempt. */
 bool fold_suite_finished(const Run *run, const RunSuite *suite);
 
+/* Whether the process that gave the suite's latest result was seen to end. */
+bool fold_end_seen(const Run *run, const RunSuite *suite);
+
 /* Takes a record that it may change. */
 typedef bool (*FoldStep)(void *context, Tf__Record *record, JournalPlace place, GError **error);
 

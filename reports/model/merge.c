@@ -5,22 +5,17 @@
 #include "proto/util/error.h"
 #include "proto/util/limits.h"
 #include "reports/model/align.h"
+#include "reports/model/lineage.h"
 #include "reports/model/load.h"
+#include "reports/model/repeat.h"
 
-#include <stdlib.h>
 #include <string.h>
-
-/* A suite of the rerun. */
-typedef struct {
-    uint32_t index; /* In the merged run, */
-    GArray *tests;  /* and so are these, of uint32_t; NULL until it lists its tests. */
-    bool whole;     /* Else only some of its tests run again. */
-} Repeated;
 
 typedef struct {
     Run *run;
     GArray *suites; /* Of Repeated, in the order of the rerun's plan. */
     bool planned;
+    Tf__Environment *build; /* That of the runs before it, or NULL. */
     uint32_t task_offset;
     int64_t clock_offset_ms;
 } Layer;
@@ -30,13 +25,21 @@ static void repeated_clear(void *item)
     g_clear_pointer(&((Repeated *)item)->tests, g_array_unref);
 }
 
-/* The verdict follows the latest tolerance; the selection stays the first run's. */
+/* The verdict follows the latest tolerance and gate; the selection stays the first run's. */
 static void take_tolerance(Tf__Settings *settings, Tf__Settings *latest)
 {
     Tf__Settings first = *settings;
     settings->max_failed = latest->max_failed;
     settings->known_failures = latest->known_failures;
     settings->n_known_failures = latest->n_known_failures;
+    if (*settings->baseline && *latest->baseline) {
+        message_set(&settings->baseline, latest->baseline);
+        message_set(&settings->baseline_id, latest->baseline_id);
+    }
+    settings->fail_on = latest->fail_on;
+    settings->n_fail_on = latest->n_fail_on;
+    latest->fail_on = first.fail_on;
+    latest->n_fail_on = first.n_fail_on;
     latest->known_failures = first.known_failures;
     latest->n_known_failures = first.n_known_failures;
 }
@@ -50,18 +53,33 @@ static bool has_suite(const Tf__Plan *plan, const char *name)
 }
 
 /* A log may name a suite without its variants. The first that runs again takes its place. */
-static const RunSuite *find_first_time(Run *run, const Tf__Plan *plan, const Tf__Suite *spec)
+static const RunSuite *find_first_time(const Run *run, const Tf__Plan *plan, const Tf__Suite *spec)
 {
     const RunSuite *suite = run_find_suite(run, spec->name);
     if (suite || run->knows.tests)
         return suite;
     suite = run_find_suite(run, suite_own_name(spec));
-    if (!suite || has_suite(plan, suite->name))
-        return NULL;
-    uint32_t index = (uint32_t)(suite - run->suites);
-    fold_rename_suite(run, index, spec->name);
-    message_set(&run->plan->suites[index]->variant, spec->variant);
-    return suite;
+    return suite && !has_suite(plan, suite->name) ? suite : NULL;
+}
+
+static Repeated lay_suite(Run *run, const Tf__Plan *plan, const Tf__Suite *spec)
+{
+    const RunSuite *suite = find_first_time(run, plan, spec);
+    Repeated repeated = {
+        .index = (uint32_t)(suite ? (size_t)(suite - run->suites) : run->plan->n_suites),
+        .whole = repeat_is_whole(run, suite ? suite->spec : spec, plan, spec),
+    };
+    if (!suite) {
+        MESSAGE_APPEND(run->plan, suites, message_copy(spec));
+        return repeated;
+    }
+    if (repeated.whole && strcmp(suite->name, spec->name) != 0) {
+        fold_rename_suite(run, repeated.index, spec->name);
+        message_set(&run->plan->suites[repeated.index]->variant, spec->variant);
+    }
+    if (repeated.whole)
+        run->fold->suites[repeated.index].whole_source = (uint8_t)run->n_reruns;
+    return repeated;
 }
 
 static bool lay_plan(Layer *layer, Tf__Plan *plan, GError **error)
@@ -74,21 +92,17 @@ static bool lay_plan(Layer *layer, Tf__Plan *plan, GError **error)
     layer->planned = true;
     align_suites(run, plan);
     run->knows.tree = run->knows.machine = true;
+    if (!plan->settings)
+        plan->settings = message_new(&tf__settings__descriptor);
 
     for (size_t i = 0; i < plan->n_suites; i++) {
-        const RunSuite *suite = find_first_time(run, plan, plan->suites[i]);
-        Repeated repeated = {
-            .index = (uint32_t)(suite ? (size_t)(suite - run->suites) : run->plan->n_suites),
-            .whole = plan->suites[i]->n_only == 0,
-        };
+        Repeated repeated = lay_suite(run, plan, plan->suites[i]);
         g_array_append_val(layer->suites, repeated);
-        if (!suite)
-            MESSAGE_APPEND(run->plan, suites, message_copy(plan->suites[i]));
     }
+    repeat_compare_sources(run, plan);
     fold_adopt_suites(run);
     message_set(&run->plan->id, plan->id);
-    if (plan->settings)
-        take_tolerance(run->plan->settings, plan->settings);
+    take_tolerance(run->plan->settings, plan->settings);
     return true;
 }
 
@@ -100,67 +114,43 @@ static Repeated *find_repeated(const Layer *layer, uint32_t suite, GError **erro
     return NULL;
 }
 
-static bool is_from_log(const Run *run, const RunTest *test)
-{
-    return !run->knows.tests && (!test->last || test->last->source == 0);
-}
-
-/* A log counts tests that it does not name, and may spell others in its own way. A suite that runs
- * again as a whole replaces both. */
-static bool forget_log(Run *run, RunSuite *suite, const Tf__TestList *list, GError **error)
-{
-    g_clear_pointer(&run->fold->suites[suite - run->suites].unnamed.tally, message_free);
-    g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
-    for (size_t i = 0; i < list->n_names; i++)
-        g_hash_table_add(listed, list->names[i]);
-
-    uint32_t kept = 0;
-    for (uint32_t i = 0; i < suite->n_listed; i++) {
-        const RunTest *test = &suite->tests[i];
-        if (!is_from_log(run, test) || g_hash_table_contains(listed, test->name))
-            suite->tests[kept++] = *test;
-    }
-    return fold_resize_tests(run, suite, kept, error);
-}
-
 static bool match_tests(Run *run, RunSuite *suite, const Tf__TestList *list, GArray *indices,
                         GError **error)
 {
     uint32_t count = suite->n_tests = suite->n_listed;
+    g_autofree uint32_t *found = g_new(uint32_t, list->n_names);
     for (size_t i = 0; i < list->n_names; i++) {
         const RunTest *test = run_find_test(run, suite, list->names[i]);
-        uint32_t index = test ? (uint32_t)(test - suite->tests) : count++;
-        g_array_append_val(indices, index);
+        found[i] = test ? (uint32_t)(test - suite->tests) : count++;
     }
     if (!fold_resize_tests(run, suite, count, error))
         return false;
     for (size_t i = 0; i < list->n_names; i++) {
-        RunTest *test = &suite->tests[g_array_index(indices, uint32_t, i)];
+        RunTest *test = &suite->tests[found[i]];
+        g_array_append_val(indices, found[i]);
         if (!test->name)
             test->name = g_string_chunk_insert(run->fold->strings, list->names[i]);
     }
     return true;
 }
 
-static bool lay_test_list(Layer *layer, const Tf__TestList *list, GError **error)
+static bool lay_test_list(Layer *layer, const Tf__TestList *list, bool more, GError **error)
 {
     Repeated *repeated = find_repeated(layer, list->suite, error);
     if (!repeated)
         return false;
-    if (repeated->tests)
-        return fail(error, "suite %u has a second list of tests", list->suite);
+    if (more != (repeated->tests != NULL))
+        return fail(error, "suite %u has %s list of tests", list->suite, more ? "no" : "a second");
 
     Run *run = layer->run;
     RunSuite *suite = &run->suites[repeated->index];
-    g_autoptr(GArray) indices = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    if (repeated->whole && !forget_log(run, suite, list, error))
+    if (!more)
+        repeated->tests = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    if (!match_tests(run, suite, list, repeated->tests, error))
         return false;
-    if (!match_tests(run, suite, list, indices, error))
-        return false;
-    repeated->tests = g_steal_pointer(&indices);
 
     /* Some tests of a suite that never loaded before say nothing of the others. */
-    if (repeated->whole || suite->hash) {
+    if (repeated->whole || (suite->hash && run->knows.tests)) {
         run->fold->suites[repeated->index].load.final = false;
         suite->hash = g_string_chunk_insert(run->fold->strings, list->hash);
     }
@@ -196,6 +186,9 @@ static bool move_attempt(const Layer *layer, Tf__Attempt *attempt, GError **erro
             return fail(error, "suite %u has no test %u", attempt->suite, attempt->test);
         attempt->test = g_array_index(repeated->tests, uint32_t, attempt->test);
     }
+    /* A load that is tried again does not undo an earlier run's failure to load. */
+    if (attempt->phase == TF__PHASE__LOAD && !repeated->whole)
+        attempt->final |= layer->run->fold->suites[repeated->index].load.final;
     attempt->suite = repeated->index;
     move_task(layer, &attempt->task);
     return true;
@@ -240,23 +233,12 @@ static bool lay_record(void *context, Tf__Record *record, JournalPlace place, GE
     if (record->kind_case == TF__RECORD__KIND_PLAN)
         return lay_plan(layer, record->plan, error);
     if (record->kind_case == TF__RECORD__KIND_TEST_LIST)
-        return lay_test_list(layer, record->test_list, error);
+        return lay_test_list(layer, record->test_list, false, error);
+    if (record->kind_case == TF__RECORD__KIND_MORE_TESTS)
+        return lay_test_list(layer, record->more_tests, true, error);
+    if (record->kind_case == TF__RECORD__KIND_ENVIRONMENT)
+        repeat_compare_build(layer->run, layer->build, record->environment);
     return move_record(layer, record, error) && run_apply(layer->run, record, place, error);
-}
-
-/* A suite that ran again from end to end without a fault has made up for those that it had. */
-static void forgive_exit_faults(Run *run, const Repeated *repeated)
-{
-    RunTest *exit = &run->fold->suites[repeated->index].exit;
-    if (!repeated->whole || !repeated->tests || !exit->last || exit->last->source == run->n_reruns)
-        return;
-    for (guint i = 0; i < repeated->tests->len; i++) {
-        uint32_t index = g_array_index(repeated->tests, uint32_t, i);
-        const RunAttempt *last = run->suites[repeated->index].tests[index].last;
-        if (!last || last->source != run->n_reruns || last->outcome == TF__OUTCOME__NOT_RUN)
-            return;
-    }
-    *exit = (RunTest){.name = exit->name};
 }
 
 /* Until the last rerun is in, `passed_on_rerun` says only that the test failed before one. */
@@ -265,6 +247,7 @@ static void remember_failures(Run *run)
     for (uint32_t i = 0; i < run->n_suites; i++) {
         RunSuite *suite = &run->suites[i];
         run->fold->suites[i].failed_before |= run_suite_failed(suite);
+        run->fold->suites[i].end_owed |= suite->end_unseen && suite->state == SUITE_PENDING;
         for (uint32_t j = 0; j < suite->n_listed; j++)
             suite->tests[j].passed_on_rerun |= suite->tests[j].fails;
     }
@@ -286,7 +269,10 @@ static bool lay_rerun(Run *run, const char *folder, GError **error)
     g_autoptr(GArray) suites = g_array_new(FALSE, FALSE, sizeof(Repeated));
     g_array_set_clear_func(suites, repeated_clear);
     const RunTask *latest = run->tasks->len ? run->tasks->pdata[run->tasks->len - 1] : NULL;
+    g_autoptr(Tf__Environment) build =
+        run->environments->len ? message_copy(run->environments->pdata[0]) : NULL;
     Layer layer = {
+        .build = build,
         .run = run,
         .suites = suites,
         .task_offset = latest ? latest->id : 0,
@@ -295,7 +281,7 @@ static bool lay_rerun(Run *run, const char *folder, GError **error)
     if (!fold_journal(run, folder, lay_record, &layer, error))
         return false;
     for (guint i = 0; i < suites->len; i++)
-        forgive_exit_faults(run, &g_array_index(suites, Repeated, i));
+        repeat_conclude(run, &g_array_index(suites, Repeated, i));
 
     /* It compares the rerun alone. */
     g_clear_pointer(&run->comparison, message_free);
@@ -303,85 +289,35 @@ static bool lay_rerun(Run *run, const char *folder, GError **error)
     return true;
 }
 
-/* Reruns can finish what the first run left, unless that is a log with unknown gaps. */
-static void check_first_run_finished(Run *run)
+/* Reruns can finish what an earlier run left, unless that is a log with unknown gaps. */
+static void check_all_finished(Run *run, bool is_partial_log)
 {
-    bool finished = run->knows.tests;
-    for (uint32_t i = 0; finished && i < run->n_suites; i++)
-        finished = fold_suite_finished(run, &run->suites[i]);
+    bool finished = !is_partial_log;
+    for (const RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++)
+        finished &=
+            fold_suite_finished(run, suite) && !run->fold->suites[suite - run->suites].end_owed;
     if (run->complete && !finished) {
         run->complete = false;
-        run->stop_reason = !run->knows.tests ? "the log that it began with is partial"
-                                             : "no rerun has finished what the first run left";
+        run->stop_reason = is_partial_log ? "the log that it began with is partial"
+                                          : "no rerun has finished what the first run left";
     }
-}
-
-static Tf__Plan *read_plan(const char *folder, GError **error)
-{
-    g_autoptr(JournalReader) reader = journal_reader_open(folder, error);
-    if (!reader)
-        return NULL;
-    g_autoptr(GError) problem = NULL;
-    g_autoptr(Tf__Record) record = journal_reader_next(reader, NULL, &problem);
-    if (record && record->kind_case == TF__RECORD__KIND_PLAN)
-        return g_steal_pointer(&record->plan);
-    if (problem)
-        fail(error, "%s: %s", folder, problem->message);
-    else
-        fail(error, "%s holds no run: its journal does not start with a plan", folder);
-    return NULL;
-}
-
-static char *parent_folder(const char *folder, const char *parent_path)
-{
-    g_autofree char *path = g_path_is_absolute(parent_path)
-                                ? g_strdup(parent_path)
-                                : g_build_filename(folder, parent_path, NULL);
-    char *resolved = realpath(path, NULL);
-    return resolved ? resolved : g_steal_pointer(&path);
-}
-
-/* The folder, its parent, and so on up to the first run. */
-static GPtrArray *find_lineage(const char *folder, GError **error)
-{
-    g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
-    g_ptr_array_add(folders, g_strdup(folder));
-    g_autoptr(Tf__Plan) plan = read_plan(folder, error);
-    while (plan && *plan->parent_path) {
-        g_autoptr(Tf__Plan) child = g_steal_pointer(&plan);
-        const char *child_folder = g_ptr_array_index(folders, folders->len - 1);
-        if (folders->len == MAX_SOURCES) {
-            fail(error, "%s: its parents go round in a circle, or are more than %d", folder,
-                 MAX_SOURCES - 1);
-            return NULL;
-        }
-        char *parent = parent_folder(child_folder, child->parent_path);
-        g_ptr_array_add(folders, parent);
-        plan = read_plan(parent, error);
-        if (!plan) {
-            g_prefix_error(error, "cannot read the run that %s repeats: ", child_folder);
-        } else if (strcmp(plan->id, child->parent_id) != 0) {
-            fail(error, "%s now holds another run than the one that %s repeats", parent,
-                 child_folder);
-            return NULL;
-        }
-    }
-    return plan ? g_steal_pointer(&folders) : NULL;
 }
 
 Run *load_with_parents(const char *folder, GError **error)
 {
-    g_autoptr(GPtrArray) folders = find_lineage(folder, error);
+    g_autoptr(GPtrArray) folders = lineage_of(folder, error);
     g_autoptr(Run) run = folders ? load_alone(folders->pdata[folders->len - 1], error) : NULL;
     if (!run || folders->len == 1)
         return g_steal_pointer(&run);
 
-    bool first_complete = run->complete;
-    for (guint i = folders->len - 1; i > 0; i--)
+    bool is_partial_log = !run->knows.tests && !run->complete, any_cut = false;
+    for (guint i = folders->len - 1; i > 0; i--) {
+        any_cut |= !run->complete;
         if (!lay_rerun(run, folders->pdata[i - 1], error))
             return NULL;
-    if (!first_complete)
-        check_first_run_finished(run);
+    }
+    if (any_cut)
+        check_all_finished(run, is_partial_log);
     mark_passed_on_rerun(run);
     g_free(run->folder);
     run->folder = g_strdup(folder);

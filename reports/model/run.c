@@ -38,7 +38,9 @@ Run *run_new(const char *folder)
         .tasks = g_ptr_array_new_with_free_func(task_free),
         .notices = g_ptr_array_new_with_free_func(message_free),
         .stop_reason = "",
-        .verdict = VERDICT_INCOMPLETE,
+        .build_changes = g_ptr_array_new_with_free_func(g_free),
+        .shortfalls = g_ptr_array_new_with_free_func(g_free),
+        .judgement = verdict_of(&(Evidence){0}),
         .fold = fold,
     };
     return run;
@@ -51,6 +53,7 @@ static void fold_free(RunFold *fold, uint32_t n_suites)
         g_clear_pointer(&fold->suites[i].by_name, g_hash_table_unref);
     }
     g_free(fold->suites);
+    g_clear_pointer(&fold->known, known_index_free);
     g_clear_pointer(&fold->suite_by_name, g_hash_table_unref);
     g_hash_table_unref(fold->node_index);
     g_array_unref(fold->sources);
@@ -76,6 +79,9 @@ void run_free(Run *run)
     g_ptr_array_unref(run->environments);
     g_ptr_array_unref(run->tasks);
     g_ptr_array_unref(run->notices);
+    g_ptr_array_unref(run->build_changes);
+    g_ptr_array_unref(run->shortfalls);
+    g_free(run->baseline_problem);
     g_free(run->damage);
     g_free(run->folder);
     g_free(run);
@@ -143,6 +149,7 @@ Tf__Attempt *run_details(const Run *run, const RunAttempt *attempt)
 
     details = message_new(&tf__attempt__descriptor);
     details->outcome = attempt->outcome;
+    details->failures = attempt->failures;
     details->strict = attempt->strict;
     details->duration_us = (uint64_t)attempt->duration_us;
     details->gpus_wanted = attempt->gpus_wanted;
@@ -202,6 +209,12 @@ bool run_suite_failed(const RunSuite *suite)
     return suite->totals.failing > 0 || run_suite_uncounted(suite);
 }
 
+bool run_test_awaits_end(const RunSuite *suite, const RunTest *test)
+{
+    const RunTask *task = test->last ? test->last->task : NULL;
+    return task && task->last_result > suite->seen_result;
+}
+
 bool run_test_lacked_gpus(const RunTest *test)
 {
     return test->outcome == TF__OUTCOME__SKIPPED && test->decisive->gpus_wanted > 0;
@@ -210,17 +223,4 @@ bool run_test_lacked_gpus(const RunTest *test)
 bool run_test_now_passes(const RunTest *test)
 {
     return test->known && test->outcome == TF__OUTCOME__PASSED && !test->flaky;
-}
-
-const char *verdict_name(Verdict verdict)
-{
-    switch (verdict) {
-    case VERDICT_PASSED:
-        return "passed";
-    case VERDICT_FAILED:
-        return "failed";
-    case VERDICT_INCOMPLETE:
-        break;
-    }
-    return "incomplete";
 }

@@ -2,15 +2,14 @@
  *
  * A Run has suites, a suite has tests, and a test has attempts, each made by a task: one process on
  * one slot. run_apply folds the records in one by one, the same for a live run, a journal and a
- * log. run_settle then counts the outcomes. merge.c lays reruns over the run that they repeat.
- * Everyone outside this room only reads these structures, and the room knows nothing of how they
- * are shown.
+ * log. run_settle then counts the outcomes, and asks verdict.h about each suite and the run.
+ * merge.c lays reruns over the run that they repeat. Everyone outside this room only reads these
+ * structures, and the room knows nothing of how they are shown.
  */
 #pragma once
 
 #include "reports/model/test.h"
-
-typedef enum { VERDICT_PASSED, VERDICT_FAILED, VERDICT_INCOMPLETE } Verdict;
+#include "reports/model/verdict.h"
 
 typedef struct {
     uint32_t tests;
@@ -32,11 +31,14 @@ typedef struct {
     const char *name;
     RunTest *tests; /* In collected order; then "(load)" or "(exit)", once settled. */
     uint32_t n_tests;
-    uint32_t n_listed; /* How many of them are in its TestList. */
-    const char *hash;  /* Of its TestList; NULL while it has none. */
-    GArray *alone;     /* Of uint32_t, from its TestList; or NULL. */
+    uint32_t n_listed;    /* How many of them are in its TestList. */
+    const char *hash;     /* Of its TestList; NULL while it has none. */
+    GArray *alone;        /* Of uint32_t, from its TestList; or NULL. */
+    uint32_t seen_result; /* The greatest `last_result` of its tasks that have ended. */
 
     /* Set by run_settle. */
+    Judgement judgement;
+    bool end_unseen; /* Its tests have their outcomes, but its process was not seen to end. */
     SuiteState state;
     const char *reason; /* For SUITE_UNLOADED and SUITE_GIVEN_UP; else "". */
     Totals totals;      /* With the tests that an imported log counts but does not name. */
@@ -73,10 +75,14 @@ typedef struct {
     char *damage;               /* What is wrong with the journal, or NULL. */
     int64_t elapsed_us;         /* The latest time on the run's clock. */
     uint32_t n_reruns;          /* How many reruns are laid over the first run. */
+    GPtrArray *build_changes;   /* Of char *: how a rerun's build differs from the one before. */
+    GPtrArray *shortfalls;  /* Of char *: suites that ran again with fewer tests than a log had. */
+    char *baseline_problem; /* Why a merged run could not be compared, or NULL. */
 
     /* Set by run_settle. */
     Totals totals;
-    Verdict verdict;
+    Evidence evidence;
+    Judgement judgement;
 
     struct RunFold *fold; /* Private. */
 } Run;
@@ -90,8 +96,22 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_free)
  * A live run has no use for places, and passes zeros. */
 bool run_apply(Run *run, const Tf__Record *record, JournalPlace place, GError **error);
 
-/* Computes totals, states and the verdict. More records may be applied afterwards. */
+/* Computes totals, states and verdicts. More records may be applied afterwards. A run with
+ * --fail-on does not pass until run_set_gate has been called too; run_judge calls both. */
 void run_settle(Run *run);
+
+/* Says whether the settled run has a finding that --fail-on names. */
+void run_set_gate(Run *run, bool closed);
+
+/* Settles one suite of a live run, and returns its verdict. */
+Judgement run_review_suite(Run *run, uint32_t index);
+
+/* Whether a settled test needs nothing more: it passed, skipped, or is a known failure. */
+bool run_test_passed(const RunTest *test);
+
+/* Whether its last result came from a process that was not seen to end, and that no later process
+ * stands for. Such tests run again if their suite is `end_unseen`. */
+bool run_test_awaits_end(const RunSuite *suite, const RunTest *test);
 
 /* NULL if there is none. Both take constant time once they have been called. */
 const RunSuite *run_find_suite(const Run *run, const char *name);
@@ -126,6 +146,3 @@ bool run_test_now_passes(const RunTest *test);
 GPtrArray *run_attempts(const RunAttempt *last);
 
 void totals_add_test(Totals *totals, const RunTest *test);
-
-/* "passed", "failed" or "incomplete". */
-const char *verdict_name(Verdict verdict);

@@ -1,4 +1,4 @@
-/* From attempts to totals, the state of each suite, and the verdict. */
+/* From attempts to totals, the state of each suite, and the evidence for each verdict. */
 #include "reports/model/fold.h"
 
 #include "reports/known/known.h"
@@ -113,6 +113,19 @@ bool fold_suite_finished(const Run *run, const RunSuite *suite)
     return suite->hash != NULL;
 }
 
+bool fold_end_seen(const Run *run, const RunSuite *suite)
+{
+    const SuiteFold *fold = fold_of(run, suite);
+    /* A fault at exit that no task had is the record that the end could not be seen. */
+    if (fold->exit.last && !fold->exit.last->task)
+        return true;
+    if (fold->end_owed)
+        return false;
+    if (fold->last_result > 0)
+        return suite->seen_result == fold->last_result;
+    return fold->any_ended || suite->n_listed > 0 || fold->load.final || !run->knows.tests;
+}
+
 static const char *or_else(const char *text, const char *fallback)
 {
     return text && *text ? text : fallback;
@@ -137,7 +150,7 @@ static SuiteState find_state(const Run *run, const RunSuite *suite, const char *
         *reason = or_else(fold->load.decisive->message, "it could not be loaded");
         return SUITE_UNLOADED;
     }
-    if (!run->complete && !fold_suite_finished(run, suite))
+    if (!run->complete && (!fold_suite_finished(run, suite) || suite->end_unseen))
         return SUITE_PENDING;
 
     if (tally && tally->uncounted)
@@ -165,54 +178,106 @@ static void count_suite(const Run *run, RunSuite *suite)
         suite->test_us = MAX(suite->test_us, (int64_t)unnamed->tally->duration_us);
     for (const RunAttempt *load = fold_of(run, suite)->load.last; load; load = load->previous)
         suite->load_us += load->duration_us;
-
-    suite->state = find_state(run, suite, &suite->reason);
-    suite->passed_on_rerun = fold_of(run, suite)->failed_before && suite->state == SUITE_COUNTED &&
-                             !run_suite_failed(suite);
 }
 
-static void mark_known(Run *run)
+static void mark_known(Run *run, RunSuite *suite)
 {
-    g_autoptr(KnownIndex) index = known_index_new(run->plan->settings, run->environments);
-    for (RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++) {
-        for (RunTest *test = suite->tests; test < suite->tests + suite->n_tests; test++) {
-            const RunTask *task = test->decisive ? test->decisive->task : NULL;
-            test->known =
-                known_index_find(index, suite->name, test->name, task ? task->node : NULL);
-        }
+    if (!run->fold->known)
+        run->fold->known = known_index_new(run->plan->settings, run->environments);
+    for (RunTest *test = suite->tests; test < suite->tests + suite->n_tests; test++) {
+        const RunTask *task = test->decisive ? test->decisive->task : NULL;
+        test->known =
+            known_index_find(run->fold->known, suite->name, test->name, task ? task->node : NULL);
     }
 }
 
-static Verdict find_verdict(const Run *run)
-{
-    if (!run->complete || run->damage)
-        return VERDICT_INCOMPLETE;
-    if (run->totals.tests == 0)
-        return VERDICT_FAILED;
-    if (run->comparison)
-        return changes_regressions(run->comparison) > 0 ? VERDICT_FAILED : VERDICT_PASSED;
+/* Evidence */
 
-    const Tf__Tally *tally = run->fold->unnamed.tally;
-    if (run->totals.of[TF__OUTCOME__NOT_RUN] > 0 || (tally && tally->uncounted))
-        return VERDICT_FAILED;
+bool run_test_passed(const RunTest *test)
+{
+    Evidence evidence = evidence_of_outcome(test->outcome, test->fails);
+    evidence.finished = test->final;
+    evidence.known = test->fails && test->known;
+    return verdict_of(&evidence).verdict == VERDICT_PASSED;
+}
+
+static Evidence evidence_of_totals(const Totals *totals)
+{
+    uint32_t skipped = totals->of[TF__OUTCOME__SKIPPED], not_run = totals->of[TF__OUTCOME__NOT_RUN];
+    return (Evidence){.ran = totals->tests - skipped - not_run,
+                      .skipped = skipped,
+                      .not_run = not_run,
+                      .failing = totals->failing,
+                      .known = totals->known};
+}
+
+static void add_state(Evidence *evidence, const RunSuite *suite)
+{
+    evidence->unloaded += suite->state == SUITE_UNLOADED;
+    evidence->not_run += suite->state == SUITE_GIVEN_UP;
+}
+
+static Evidence evidence_of_suite(const RunSuite *suite)
+{
+    Evidence evidence = evidence_of_totals(&suite->totals);
+    evidence.finished = suite->state != SUITE_PENDING || suite->end_unseen;
+    evidence.end_unseen = suite->state == SUITE_PENDING;
+    add_state(&evidence, suite);
+    return evidence;
+}
+
+static Evidence evidence_of_run(const Run *run)
+{
+    Evidence evidence = evidence_of_totals(&run->totals);
+    evidence.is_whole_run = true;
+    evidence.finished = run->complete;
+    evidence.damaged = run->damage != NULL;
     for (uint32_t i = 0; i < run->n_suites; i++)
-        if (run_suite_uncounted(&run->suites[i]))
-            return VERDICT_FAILED;
-    bool tolerated = run->totals.failing - run->totals.known <= run->plan->settings->max_failed;
-    return tolerated ? VERDICT_PASSED : VERDICT_FAILED;
+        add_state(&evidence, &run->suites[i]);
+    const Tf__Tally *tally = run->fold->unnamed.tally;
+    evidence.not_run += tally && tally->uncounted;
+
+    evidence.tolerance = run->plan->settings->max_failed;
+    evidence.wants_baseline = *run->plan->settings->baseline;
+    evidence.has_baseline = run->comparison != NULL;
+    evidence.regressions = run->comparison ? (uint32_t)changes_regressions(run->comparison) : 0;
+    return evidence;
+}
+
+/* Settling */
+
+Judgement run_review_suite(Run *run, uint32_t index)
+{
+    RunSuite *suite = &run->suites[index];
+    const SuiteFold *fold = fold_of(run, suite);
+    add_fault_tests(suite, fold);
+    mark_known(run, suite);
+    count_suite(run, suite);
+
+    /* The end of a suite that has lost tests would tell nothing more. */
+    suite->end_unseen = fold_suite_finished(run, suite) && !is_unloaded(fold) &&
+                        suite->totals.of[TF__OUTCOME__NOT_RUN] == 0 && !fold_end_seen(run, suite);
+    suite->state = find_state(run, suite, &suite->reason);
+    suite->passed_on_rerun =
+        fold->failed_before && suite->state == SUITE_COUNTED && !run_suite_failed(suite);
+    Evidence evidence = evidence_of_suite(suite);
+    return suite->judgement = verdict_of(&evidence);
+}
+
+void run_set_gate(Run *run, bool closed)
+{
+    run->evidence.gate_closed = closed;
+    run->judgement = verdict_of(&run->evidence);
 }
 
 void run_settle(Run *run)
 {
     if (!run->plan)
         return;
-    for (uint32_t i = 0; i < run->n_suites; i++)
-        add_fault_tests(&run->suites[i], &run->fold->suites[i]);
-    mark_known(run);
-
+    g_clear_pointer(&run->fold->known, known_index_free); /* A rerun may have brought others. */
     run->totals = (Totals){0};
     for (uint32_t i = 0; i < run->n_suites; i++) {
-        count_suite(run, &run->suites[i]);
+        run_review_suite(run, i);
         totals_add(&run->totals, &run->suites[i].totals);
     }
     totals_add_unnamed(&run->totals, run, &run->fold->unnamed);
@@ -220,5 +285,6 @@ void run_settle(Run *run)
         const RunTask *task = g_ptr_array_index(run->tasks, i);
         run->suites[task->suite].load_us += task->load_us;
     }
-    run->verdict = find_verdict(run);
+    run->evidence = evidence_of_run(run);
+    run_set_gate(run, run->plan->settings->n_fail_on > 0);
 }

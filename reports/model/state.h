@@ -1,6 +1,7 @@
 /* state.h - the private state of a Run, for the files of this room. */
 #pragma once
 
+#include "reports/known/known.h"
 #include "reports/model/test.h"
 
 /* RunAttempt.source has eight bits. */
@@ -18,8 +19,12 @@ typedef struct {
 typedef struct {
     RunTest load, exit; /* The faults of its processes. */
     Unnamed unnamed;
-    GHashTable *by_name; /* Index + 1 of each listed test; made on first use. */
-    bool failed_before;  /* In an earlier run of a merged one. */
+    GHashTable *by_name;  /* Index + 1 of each listed test; made on first use. */
+    bool failed_before;   /* In an earlier run of a merged one. */
+    uint32_t last_result; /* The greatest of its tasks'. */
+    bool any_ended;       /* A task that loaded it was seen to end. */
+    bool end_owed; /* An earlier run did not see its end, and it has not run again as a whole. */
+    uint8_t whole_source; /* The latest journal in which all of it was to run. */
 } SuiteFold;
 
 typedef struct {
@@ -33,6 +38,7 @@ typedef struct RunFold {
     GHashTable *node_index;    /* Index + 1 in Run.environments. */
     GArray *sources;           /* Of Source: each journal that was folded in. */
     Unnamed unnamed;           /* Beyond all suites. */
+    KnownIndex *known;         /* Made on first use. */
 
     GStringChunk *strings;
     GPtrArray *attempt_blocks;

@@ -13,7 +13,9 @@ typedef struct {
     const char *framework;
     int64_t started_at_us, ended_at_us; /* On the run's clock. */
     int64_t load_us;
-    bool preloaded;
+    uint32_t last_result; /* The serial + 1 of its latest result of a test; else 0. */
+    bool loaded, preloaded;
+    bool ended; /* It was seen to end by itself. */
 } RunTask;
 
 /* What every report needs of an attempt. run_details has the rest. */
@@ -24,18 +26,19 @@ typedef struct RunAttempt {
     const char *device;
     int64_t started_at_us, duration_us;
     JournalPlace place;
-    uint32_t serial; /* Rises in the order of the journal. */
-    uint8_t outcome; /* A Tf__Outcome. */
+    uint32_t serial;   /* Rises in the order of the journal. */
+    uint16_t failures; /* As in Tf__Attempt. */
+    uint8_t outcome;   /* A Tf__Outcome. */
     uint8_t gpus_wanted;
     uint8_t source; /* Which journal of a merged run it is from; 0 is the first run. */
-    bool strict;
+    bool strict, final, shared_teardown; /* As in Tf__Attempt. */
 } RunAttempt;
 
 typedef struct {
     const char *name;
     const RunAttempt *last;        /* NULL until it was tried. */
     const RunAttempt *decisive;    /* The attempt that gave it its outcome, or NULL. */
-    const Tf__KnownFailure *known; /* The entry that covers it, whether or not it failed. */
+    const Tf__KnownFailure *known; /* The entry that lists it and, if it fails, forgives that. */
     uint16_t attempts;             /* Without those that only say it was not run. */
     uint8_t outcome;               /* A Tf__Outcome. */
     bool fails;                    /* outcome_fails of the decisive attempt. */

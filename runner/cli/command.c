@@ -92,9 +92,9 @@ Sink command_sink(void)
 
 Status command_status(const Run *run)
 {
-    if (run->verdict == VERDICT_FAILED && run->totals.tests == 0 && run->knows.tests)
+    if (run->judgement.reason == REASON_NO_TESTS && run->knows.tests)
         return STATUS_ERROR;
-    switch (run->verdict) {
+    switch (run->judgement.verdict) {
     case VERDICT_PASSED:
         return STATUS_PASSED;
     case VERDICT_FAILED:

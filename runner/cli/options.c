@@ -1,6 +1,7 @@
 #include "runner/cli/options.h"
 
 #include "proto/util/error.h"
+#include "reports/analysis/findings.h"
 
 #include <string.h>
 
@@ -73,6 +74,7 @@ static GArray *entries_of(Options *options, OptionGroups groups, const GOptionEn
         {OPTIONS_LIMITS, VALUE("timings", 0, timings, "RUN", "Schedule with this run's durations")},
         {OPTIONS_VERDICT, VALUE("max-failed", 0, max_failed, "N", "Tolerate this many failing tests (0)")},
         {OPTIONS_VERDICT, VALUE("known-failures", 0, known_failures, "FILE", "Failures that do not count")},
+        {OPTIONS_VERDICT, LIST("fail-on", 0, fail_on, "KIND...", "Fail on these kinds of warning, or on all")},
         {OPTIONS_VERDICT, VALUE("baseline", 0, baseline, "RUN", "Fail only on regressions from this run")},
         /* clang-format on */
     };
@@ -108,7 +110,15 @@ static bool is_operand(const char *word)
     return word && word[0] != '-';
 }
 
-/* Takes out what GLib cannot parse, and gives each word after -i and -x an option of its own. */
+/* The kinds after --fail-on go on up to the next option, PATH or RUN. */
+static bool is_further_kind(const char *word)
+{
+    return is_operand(word) &&
+           (findings_check_kind(word, NULL) || !g_file_test(word, G_FILE_TEST_EXISTS));
+}
+
+/* Takes out what GLib cannot parse, and gives each word after -i, -x and --fail-on an option of its
+ * own. */
 static bool rewrite_selection(Options *options, char **argv, GPtrArray *out, GError **error)
 {
     for (; *argv; argv++) {
@@ -127,6 +137,11 @@ static bool rewrite_selection(Options *options, char **argv, GPtrArray *out, GEr
             continue;
         g_ptr_array_add(g_strv_contains(selecting_flags, *argv) ? options->run_test_flags : out,
                         g_strdup(*argv));
+        if (strcmp(*argv, "--fail-on") != 0 || !is_operand(argv[1]))
+            continue;
+        g_ptr_array_add(out, g_strdup(*++argv));
+        while (is_further_kind(argv[1]))
+            g_ptr_array_add(out, g_strconcat("--fail-on=", *++argv, NULL));
     }
     return true;
 }

@@ -27,6 +27,7 @@ typedef struct {
     char *timeout, *load_timeout, *suite_timeout, *time_limit, *retries, *timings;
 
     char *output, *max_failed, *known_failures, *baseline;
+    char **fail_on;
 } Options;
 
 void options_clear(Options *options);

@@ -3,8 +3,7 @@
 #include "proto/util/error.h"
 #include "proto/util/text.h"
 #include "reports/analysis/hardware.h"
-#include "reports/compare/compare.h"
-#include "reports/model/align.h"
+#include "reports/model/lineage.h"
 #include "reports/write/easybuild/easyblock.h"
 #include "reports/write/formats.h"
 #include "reports/write/table/table.h"
@@ -110,23 +109,33 @@ static bool is_resumed(const Session *session)
     return session->run && !session->plan;
 }
 
-/* The baseline is loaded even if it gives no timings: better to fail now than after the run. */
+/* The baseline gives timings, and it is better to miss it now than after the run. */
+static bool load_baseline(Session *session, GError **error)
+{
+    const Tf__Settings *settings = session->run ? session->run->plan->settings : session->settings;
+    if (!*settings->baseline)
+        return true;
+    g_clear_pointer(&session->timings, run_free);
+    g_autofree char *folder =
+        lineage_find_baseline(session->folder ? session->folder : ".", settings, error);
+    if (!folder || !(session->timings = session_load(session->ranks, folder, error))) {
+        g_prefix_error(error, "--baseline: ");
+        return false;
+    }
+    message_set(&session->settings->baseline_id, session->timings->plan->id);
+    return true;
+}
+
 static bool load_timings(Session *session, GError **error)
 {
-    const char *const options[] = {"--baseline", "--timings"};
-    const char *const folders[] = {session->settings->baseline, session->settings->timings};
-    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
-        /* Timings that were inherited and have since been deleted are no reason to stop. */
-        bool dispensable = i == 1 && !session->options->timings;
-        if (!*folders[i] || (dispensable && !journal_exists(folders[i])))
-            continue;
-        g_clear_pointer(&session->timings, run_free);
-        if (!(session->timings = session_load(session->ranks, folders[i], error))) {
-            g_prefix_error(error, "%s: ", options[i]);
-            return false;
-        }
-    }
-    return true;
+    /* Timings that were inherited and have since been deleted are no reason to stop. */
+    const char *folder = session->settings->timings;
+    if (!*folder || (!session->options->timings && !journal_exists(folder)))
+        return true;
+    g_clear_pointer(&session->timings, run_free);
+    session->timings = session_load(session->ranks, folder, error);
+    g_prefix_error(error, "--timings: ");
+    return session->timings != NULL;
 }
 
 bool session_gather(Session *session, GError **error)
@@ -140,7 +149,7 @@ bool session_gather(Session *session, GError **error)
         return fail(error, "--heartbeat-timeout must be at least a second");
     session->deadline = deadline_new(session->ranks, limit_ms);
     ranks_gather(session->ranks, session->settings, patience_ms);
-    return load_timings(session, error);
+    return load_baseline(session, error) && load_timings(session, error);
 }
 
 typedef struct {
@@ -226,16 +235,11 @@ static bool compare_job(void *data, GError **error)
 {
     Comparing *comparing = data;
     Run *run = comparing->session->run;
-    g_autoptr(Run) baseline = run_load_merged(run->plan->settings->baseline, error);
-    if (!baseline)
-        return false;
     Tf__Close close = TF__CLOSE__INIT; /* As it will be. */
     close.complete = true;
     run_apply(run, RECORD(CLOSE, close, &close), (JournalPlace){0}, NULL);
     run_settle(run);
-    align_suites(baseline, run->plan);
-    comparing->comparison = compare_runs(baseline, run);
-    return true;
+    return (comparing->comparison = run_compare_with_baseline(run, error)) != NULL;
 }
 
 static bool record_close(Session *session, Recorder *recorder, bool complete, GError **error)
@@ -327,7 +331,7 @@ bool session_work(Session *session, GError **error)
 
     if (session->journal) /* Only a run that was read from there knows where its details lie. */
         return load_own_run(session, error);
-    run_settle(session->run);
+    run_judge(session->run);
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include "proto/util/error.h"
 #include "proto/util/limits.h"
 #include "proto/util/text.h"
+#include "reports/analysis/findings.h"
 #include "reports/known/known.h"
 #include "runner/config/config.h"
 #include "worker/adapters/python/pytorch.h"
@@ -166,12 +167,32 @@ static bool set_limits(Tf__Settings *settings, const Options *options, GError **
            set_number("--retries", options->retries, 0, LIMIT_RETRIES, &settings->retries, error);
 }
 
+static bool set_fail_on(Tf__Settings *settings, char **words, GError **error)
+{
+    if (!words)
+        return true;
+    g_autofree char *joined = g_strjoinv(",", words);
+    g_autofree char *lower = g_strdelimit(g_ascii_strdown(joined, -1), "-", '_');
+    g_auto(GStrv) kinds = g_regex_split_simple("[,\\s]+(?=.)", g_strstrip(lower), G_REGEX_RAW, 0);
+    for (char **kind = kinds; *kind || kind == kinds; kind++) {
+        if (!findings_check_kind(*kind ? *kind : "", error)) {
+            g_prefix_error(error, "--fail-on: ");
+            return false;
+        }
+    }
+    set_list(&settings->fail_on, &settings->n_fail_on, kinds);
+    return true;
+}
+
 static bool set_verdict(Tf__Settings *settings, const Options *options, GError **error)
 {
     set_path(&settings->baseline, options->baseline);
+    if (options->baseline)
+        message_set(&settings->baseline_id, "");
     while (options->known_failures && settings->n_known_failures > 0)
         message_free(settings->known_failures[--settings->n_known_failures]);
-    return set_number("--max-failed", options->max_failed, 0, UINT32_MAX, &settings->max_failed,
+    return set_fail_on(settings, options->fail_on, error) &&
+           set_number("--max-failed", options->max_failed, 0, UINT32_MAX, &settings->max_failed,
                       error) &&
            (!options->known_failures || known_load(options->known_failures, settings, error));
 }
@@ -236,5 +257,7 @@ const char *settings_verdict_difference(const Tf__Settings *a, const Tf__Setting
         return "--known-failures";
     if (a->max_failed != b->max_failed)
         return "--max-failed";
+    if (!same_list(a->fail_on, a->n_fail_on, b->fail_on, b->n_fail_on))
+        return "--fail-on";
     return strcmp(a->baseline, b->baseline) != 0 ? "--baseline" : NULL;
 }

@@ -115,7 +115,7 @@ static void check_and_write(const Run *run, uint8_t choice, const Sink *sink)
     for (int i = 0; i < OUTCOME_COUNT; i++)
         sum += run->totals.of[i];
     g_assert(sum == run->totals.tests && run->totals.failing <= sum);
-    g_assert(run->verdict == VERDICT_INCOMPLETE || (run->complete && !run->damage));
+    g_assert(run->judgement.verdict == VERDICT_INCOMPLETE || (run->complete && !run->damage));
 
     static const char *const names[] = {"table", "easybuild4", "easybuild5", "json",
                                         "junit", "markdown",   "html",       "trace"};

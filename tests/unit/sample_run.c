@@ -107,6 +107,8 @@ void sample_list(Sample *sample, const char *name)
 
 Tf__Attempt *sample_test(Sample *sample, const char *name, Tf__Outcome outcome, const char *message)
 {
+    const Tf__TestList *list = sample->lists->pdata[sample->lists->len - 1];
+    size_t n_listed = list->n_names;
     Tf__Attempt attempt = TF__ATTEMPT__INIT;
     if (strcmp(name, LOAD_TEST_NAME) == 0)
         attempt.phase = TF__PHASE__LOAD;
@@ -115,6 +117,14 @@ Tf__Attempt *sample_test(Sample *sample, const char *name, Tf__Outcome outcome, 
     else
         attempt.test = index_of(sample, name);
     attempt.suite = sample->task->suite;
+    bool is_retry = list->n_names == n_listed;
+    for (guint i = 0; is_retry && i < sample->records->len; i++) {
+        Tf__Record *record = sample->records->pdata[i];
+        Tf__Attempt *earlier = record->attempt;
+        if (record->kind_case == TF__RECORD__KIND_ATTEMPT && earlier->suite == attempt.suite &&
+            earlier->phase == attempt.phase && earlier->test == attempt.test)
+            earlier->final = false;
+    }
     attempt.task = sample->task->id;
     attempt.outcome = outcome;
     attempt.final = true;
@@ -175,6 +185,12 @@ void sample_write(Sample *sample)
     }
     for (guint i = 0; i < sample->records->len; i++)
         journal_writer_add(writer, g_ptr_array_index(sample->records, i));
+    for (uint32_t id = 1; sample->task && id <= sample->task->id; id++) {
+        Tf__TaskEnded ended = TF__TASK_ENDED__INIT;
+        ended.task = id;
+        ended.cut_short = id == sample->cut_task;
+        journal_writer_add(writer, RECORD(TASK_ENDED, task_ended, &ended));
+    }
     if (sample->close)
         journal_writer_add(writer, RECORD(CLOSE, close, sample->close));
     journal_writer_flush(writer, &error);
@@ -203,7 +219,7 @@ char *sample_report(const Run *run, void (*write)(const Run *run, const Sink *si
 Verdict sample_verdict(Sample *sample)
 {
     g_autoptr(Run) run = sample_load(sample);
-    return run->verdict;
+    return run->judgement.verdict;
 }
 
 const RunTest *sample_find(const Run *run, const char *suite, const char *name)

@@ -25,6 +25,7 @@ typedef struct {
     Tf__Plan *plan;       /* Has `settings`. */
     Tf__Session *session; /* One rank, on the node "n1", with two slots. */
     Tf__Close *close;     /* Complete. Free it and make it NULL for a run that was killed. */
+    uint32_t cut_task;    /* The one task that is not seen to end, if any. */
 
     /* Private. */
     GPtrArray *lists, *records;
@@ -48,7 +49,8 @@ Tf__Task *sample_task(Sample *sample);
 /* Lists a test without trying it. */
 void sample_list(Sample *sample, const char *name);
 
-/* Adds a final attempt of a millisecond, and lists the test if it is new. The names "(load)" and
+/* Adds a final attempt of a millisecond, and lists the test if it is new. Its earlier attempts are
+ * then final no more. The names "(load)" and
  * "(exit)" make a fault of that phase. */
 Tf__Attempt *sample_test(Sample *sample, const char *name, Tf__Outcome outcome,
                          const char *message);

@@ -104,7 +104,7 @@ static void flip_byte(const char *path, size_t from_end)
     g_assert_true(g_file_set_contents(path, data, (gssize)bytes, NULL));
 }
 
-static Verdict verdict_of(const char *folder)
+static Verdict verdict_in(const char *folder)
 {
     g_autoptr(Summary) summary = summary_load(folder, NULL);
     return summary ? summary->verdict : VERDICT_INCOMPLETE;
@@ -119,16 +119,16 @@ static void test_summary_is_only_a_cache(void)
     g_autofree char *summary = path_of(shelf, "night", SUMMARY_FILE_NAME);
 
     flip_byte(journal, 10);
-    g_assert_cmpint(verdict_of(folder), ==, VERDICT_INCOMPLETE);
+    g_assert_cmpint(verdict_in(folder), ==, VERDICT_INCOMPLETE);
     /* With the damage backdated, the verdict shows that the summary was used. */
     g_assert_cmpint(g_utime(journal, &(struct utimbuf){1, 1}), ==, 0);
-    g_assert_cmpint(verdict_of(folder), ==, VERDICT_FAILED);
+    g_assert_cmpint(verdict_in(folder), ==, VERDICT_FAILED);
     flip_byte(summary, 10);
-    g_assert_cmpint(verdict_of(folder), ==, VERDICT_INCOMPLETE);
+    g_assert_cmpint(verdict_in(folder), ==, VERDICT_INCOMPLETE);
 
     flip_byte(journal, 10);
     g_assert_cmpint(g_unlink(summary), ==, 0);
-    g_assert_cmpint(verdict_of(folder), ==, VERDICT_FAILED);
+    g_assert_cmpint(verdict_in(folder), ==, VERDICT_FAILED);
     g_assert_false(g_file_test(summary, G_FILE_TEST_EXISTS));
 }
 

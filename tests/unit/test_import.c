@@ -56,7 +56,7 @@ static void describe_test(GString *out, const RunTest *test, bool with_text)
 
 static char *describe(const Run *run, bool with_text)
 {
-    GString *out = g_string_new(verdict_name(run->verdict));
+    GString *out = g_string_new(verdict_name(run->judgement.verdict));
     describe_totals(out, &run->totals);
     g_string_append(out, run->plan->pytorch ? ", of PyTorch\n" : "\n");
     const char *gap = strstr(run->stop_reason, "partial: ");
@@ -158,7 +158,8 @@ static void check_part(const char *text, size_t bytes, const Run *whole)
     bool has_all = part->totals.tests == whole->totals.tests;
     for (uint32_t i = 0; has_all && i < whole->n_suites; i++)
         has_all = i < part->n_suites && part->suites[i].n_tests == whole->suites[i].n_tests;
-    if (part->verdict == VERDICT_PASSED && !(whole->verdict == VERDICT_PASSED && has_all))
+    if (part->judgement.verdict == VERDICT_PASSED &&
+        !(whole->judgement.verdict == VERDICT_PASSED && has_all))
         g_error("this part of a log passes:\n%.*s", (int)bytes, text);
 }
 
@@ -191,7 +192,8 @@ static void test_wrapping(const void *path)
     g_autoptr(Run) whole = import_path(path, NULL);
     for (int i = 2 * 20; i <= 2 * 100; i++) {
         g_autoptr(Run) run = import_wrapped(text, i / 2, i % 2);
-        if (run && run->verdict == VERDICT_PASSED && whole->verdict != VERDICT_PASSED)
+        if (run && run->judgement.verdict == VERDICT_PASSED &&
+            whole->judgement.verdict != VERDICT_PASSED)
             g_error("%s passes when it is wrapped at %d columns", (const char *)path, i / 2);
     }
 }
@@ -243,7 +245,7 @@ static void test_refusals(void)
 static void assert_reads_as(const char *text, Verdict verdict, const char *reason)
 {
     g_autoptr(Run) run = import_text(text, strlen(text), NULL);
-    if (run->verdict != verdict || !strstr(run->stop_reason, reason))
+    if (run->judgement.verdict != verdict || !strstr(run->stop_reason, reason))
         g_error("%s\nreads as:\n%s", text, describe(run, true));
 }
 
@@ -325,7 +327,7 @@ static void test_long_line(void)
                                         "ValueError: ",
                                         noise, "\nRan 1 test in 1s\nFAILED (failures=1)\n", NULL);
     g_autoptr(Run) run = import_text(text, strlen(text), NULL);
-    g_assert_cmpint(run->verdict, ==, VERDICT_FAILED);
+    g_assert_cmpint(run->judgement.verdict, ==, VERDICT_FAILED);
     const char *message = run->suites[0].tests[0].decisive->message;
     g_assert_true(g_str_has_prefix(message, "ValueError: xxx"));
     g_assert_cmpuint(strlen(message), <=, 4096);
@@ -341,12 +343,12 @@ static void test_utf16(void)
     gsize bytes;
     g_autofree char *text = g_convert(log, -1, "UTF-16BE", "UTF-8", NULL, &bytes, NULL);
     g_autoptr(Run) run = import_text(text, bytes - 4, NULL);
-    g_assert_cmpint(run->verdict, ==, VERDICT_PASSED);
+    g_assert_cmpint(run->judgement.verdict, ==, VERDICT_PASSED);
     g_assert_cmpstr(run->suites[0].tests[0].name, ==, "T::test_\xf0\x9d\x91\xa5");
 
     text[bytes - 4] = '\xdc'; /* Half a pair. */
     g_autoptr(Run) damaged = import_text(text, bytes, NULL);
-    g_assert_cmpint(damaged->verdict, ==, VERDICT_INCOMPLETE);
+    g_assert_cmpint(damaged->judgement.verdict, ==, VERDICT_INCOMPLETE);
     g_assert_cmpuint(damaged->totals.tests, ==, 1);
     g_assert_nonnull(strstr(damaged->stop_reason, "UTF-16"));
 }

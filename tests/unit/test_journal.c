@@ -83,7 +83,7 @@ static void test_cut_at_every_byte(Fixture *fixture, const void *data G_GNUC_UNU
         if (run) {
             g_assert_null(run->damage);
             g_assert_cmpuint(run->totals.of[TF__OUTCOME__PASSED], ==, MIN(frames - 1, TESTS));
-            g_assert_cmpint(run->verdict, ==,
+            g_assert_cmpint(run->judgement.verdict, ==,
                             frames < FRAMES ? VERDICT_INCOMPLETE : VERDICT_PASSED);
         }
 
@@ -106,7 +106,7 @@ static void test_damage_at_every_bit(Fixture *fixture, const void *data G_GNUC_U
         g_autoptr(GError) error = NULL;
         g_autoptr(Run) run = run_load(fixture->folder, &error);
         g_assert_nonnull(strstr(run ? run->damage : error->message, "damaged"));
-        g_assert_true(!run || run->verdict == VERDICT_INCOMPLETE);
+        g_assert_true(!run || run->judgement.verdict == VERDICT_INCOMPLETE);
     }
 }
 

@@ -159,12 +159,12 @@ static void test_verdict(void)
     sample_suite(sample, "nn");
     sample_test(sample, "a", TF__OUTCOME__FAILED, "boom");
     g_autoptr(Run) accepted = sample_load(sample);
-    g_assert_cmpint(accepted->verdict, ==, VERDICT_PASSED);
+    g_assert_cmpint(accepted->judgement.verdict, ==, VERDICT_PASSED);
 
     sample_suite(sample, "broken");
     sample_test(sample, "(load)", TF__OUTCOME__ERROR, "ImportError");
     g_autoptr(Run) unloaded = sample_load(sample);
-    g_assert_cmpint(unloaded->verdict, ==, VERDICT_FAILED);
+    g_assert_cmpint(unloaded->judgement.verdict, ==, VERDICT_FAILED);
     g_assert_cmpuint(unloaded->totals.known, ==, 1);
 }
 

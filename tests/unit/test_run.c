@@ -15,7 +15,7 @@ static void test_outcome_over_attempts(void)
         {O(FAILED), O(TIMED_OUT), O(TIMED_OUT), false, 2},
         {O(SKIPPED), O(PASSED), O(PASSED), false, 2},
         {O(SKIPPED), O(FAILED), O(FAILED), false, 2},
-        {O(SKIPPED), O(NOT_RUN), O(SKIPPED), false, 1},
+        {O(SKIPPED), O(NOT_RUN), O(NOT_RUN), false, 1},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(Sample) sample = sample_new();
@@ -63,7 +63,7 @@ static void test_silence_is_no_pass(void)
     g_assert_cmpint(sample_verdict(sample), ==, VERDICT_FAILED);
     sample_test(sample, "b", O(NOT_RUN), "it kept crashing");
     g_autoptr(Run) run = sample_load(sample);
-    g_assert_cmpint(run->verdict, ==, VERDICT_FAILED);
+    g_assert_cmpint(run->judgement.verdict, ==, VERDICT_FAILED);
     g_assert_cmpint(run->suites[1].state, ==, SUITE_GIVEN_UP);
     g_assert_cmpstr(run->suites[1].reason, ==, "it kept crashing");
 }
@@ -77,7 +77,7 @@ static void test_incomplete(void)
     sample->close->complete = false;
     message_set(&sample->close->reason, "SIGTERM");
     g_autoptr(Run) stopped = sample_load(sample);
-    g_assert_cmpint(stopped->verdict, ==, VERDICT_INCOMPLETE);
+    g_assert_cmpint(stopped->judgement.verdict, ==, VERDICT_INCOMPLETE);
     g_assert_true(stopped->resumable);
     g_assert_cmpstr(stopped->stop_reason, ==, "SIGTERM");
     g_assert_cmpint(stopped->suites[0].state, ==, SUITE_PENDING);
@@ -101,7 +101,7 @@ static void test_loads(void)
     sample_test(sample, "(load)", O(CRASHED), "SIGBUS")->final = false;
     sample_test(sample, "a", O(PASSED), "");
     g_autoptr(Run) fine = sample_load(sample);
-    g_assert_cmpint(fine->verdict, ==, VERDICT_PASSED);
+    g_assert_cmpint(fine->judgement.verdict, ==, VERDICT_PASSED);
     g_assert_cmpint(fine->suites[0].totals.of[O(SKIPPED)], ==, 1);
     g_assert_cmpint(fine->suites[1].n_tests, ==, 1);
     g_assert_cmpstr(fine->suites[1].load_faults->message, ==, "SIGBUS");
@@ -111,7 +111,7 @@ static void test_loads(void)
     sample_suite(sample, "abandoned");
     sample_test(sample, "(load)", O(NOT_RUN), "needs 8 GPUs");
     g_autoptr(Run) run = sample_load(sample);
-    g_assert_cmpint(run->verdict, ==, VERDICT_FAILED);
+    g_assert_cmpint(run->judgement.verdict, ==, VERDICT_FAILED);
     g_assert_true(sample_find(run, "broken", "(load)")->fails);
     g_assert_cmpint(run->suites[2].state, ==, SUITE_UNLOADED);
     g_assert_cmpint(run->suites[3].state, ==, SUITE_UNLOADED);
@@ -197,7 +197,7 @@ static void test_contradictions(void)
         bad->phase = (Tf__Phase)cases[i].phase;
         g_autoptr(Run) run = sample_load(sample);
         assert_contains(run->damage, cases[i].complaint);
-        g_assert_cmpint(run->verdict, ==, VERDICT_INCOMPLETE);
+        g_assert_cmpint(run->judgement.verdict, ==, VERDICT_INCOMPLETE);
         g_assert_cmpint(run->totals.of[O(PASSED)], ==, 1);
     }
 }
@@ -213,7 +213,7 @@ static void test_unknown_kind(void)
     g_autoptr(Tf__Record) record = tf__record__unpack(NULL, sizeof field_99, field_99);
     g_assert_true(run_apply(run, record, (JournalPlace){0}, NULL));
     run_settle(run);
-    g_assert_cmpint(run->verdict, ==, VERDICT_PASSED);
+    g_assert_cmpint(run->judgement.verdict, ==, VERDICT_PASSED);
 }
 
 static void test_details_and_predecessors(void)

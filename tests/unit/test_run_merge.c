@@ -30,7 +30,7 @@ static void test_merge_whole_suites(void)
     sample_test(rerun, "a", O(PASSED), "");
 
     g_autoptr(Run) run = sample_load(rerun);
-    g_assert_cmpint(run->verdict, ==, VERDICT_PASSED);
+    g_assert_cmpint(run->judgement.verdict, ==, VERDICT_PASSED);
     g_assert_cmpstr(run->plan->id, ==, rerun->plan->id);
     g_assert_cmpint(run->totals.tests, ==, 4);
     g_assert_cmpint(run->totals.flaky, ==, 0);
@@ -90,7 +90,7 @@ static void test_merge_over_log(void)
     g_autoptr(Sample) log = sample_new();
     MESSAGE_APPEND(log->plan, imported_from, g_strdup("build.log"));
     sample_suite(log, "counted");
-    sample_test(log, "spelled_otherwise", O(FAILED), "");
+    sample_test(log, "T::setUpClass", O(FAILED), "");
     sample_tally(log, 2, O(FAILED), 2);
     sample_suite(log, "uncounted");
     sample_tally(log, 0, O(FAILED), 0)->uncounted = true;
@@ -104,7 +104,7 @@ static void test_merge_over_log(void)
     sample_suite(rerun, "uncounted");
     sample_test(rerun, "c", O(PASSED), "");
     g_autoptr(Run) run = sample_load(rerun);
-    g_assert_cmpint(run->verdict, ==, VERDICT_PASSED);
+    g_assert_cmpint(run->judgement.verdict, ==, VERDICT_PASSED);
     g_assert_cmpint(run->totals.tests, ==, 101);
     g_assert_cmpint(run->totals.of[O(PASSED)], ==, 3);
 
@@ -128,7 +128,7 @@ static void test_merge_variants_over_log(void)
     message_set(&sample_suite(rerun, "dist-nccl/spawn")->variant, "dist-nccl");
     sample_test(rerun, "a", O(PASSED), "");
     g_autoptr(Run) run = sample_load(rerun);
-    g_assert_cmpint(run->verdict, ==, VERDICT_PASSED);
+    g_assert_cmpint(run->judgement.verdict, ==, VERDICT_PASSED);
     g_assert_cmpint(run->n_suites, ==, 2);
 }
 

@@ -38,7 +38,8 @@ static void test_rows_and_verdict(void)
     assert_contains(table, "could not be counted (1):\n  test_a: ImportError: x\n");
     assert_contains(table, "testfan rerun ");
     g_assert_true(g_str_has_suffix(
-        table, "\nVerdict: failed (3 of 5 tests failed; 1 suite could not be counted)\n"));
+        table,
+        "\nVerdict: failed (3 of 5 tests failed; 1 suite could not be counted; warning: flaky)\n"));
 }
 
 static void test_long_lists_show_every_suite(void)
@@ -76,6 +77,7 @@ static void test_baseline_tells_each_test_once(void)
     sample_test(before, "gone", O(PASSED), "");
     g_autoptr(Sample) sample = sample_new();
     sample_known(sample, "s", "known", "");
+    message_set(&sample->plan->settings->known_failures[0]->outcome, "failed");
     sample_suite(sample, "s");
     sample_test(sample, "old", O(FAILED), "no");
     sample_test(sample, "known", O(FAILED), "no");
@@ -191,7 +193,8 @@ static void test_findings(void)
     assert_contains(table, "1 suite was excluded:\n  -x test_h: test_hub\n");
     assert_contains(table, "  rank 2 on n3 was lost\n");
     assert_contains(table, "  s on n1: SIGBUS\n");
-    assert_contains(table, "1 test went untested for too few GPUs:\n  s: 1 test, for up to 4 GPUs");
+    assert_contains(table,
+                    "1 test went untested for too few GPUs ***\n  s: 1 test, for up to 4 GPUs");
 }
 
 static void assert_bound(Sample *sample, const char *bound)

@@ -2,10 +2,10 @@
 #include "reports/write/data/data.h"
 
 #include "reports/analysis/causes.h"
+#include "reports/analysis/conclusion.h"
 #include "reports/analysis/devices.h"
 #include "reports/analysis/findings.h"
 #include "reports/analysis/usage.h"
-#include "reports/analysis/verdict.h"
 #include "reports/write/diff/diff.h"
 #include "reports/write/output/json_stream.h"
 
@@ -95,6 +95,8 @@ static void write_suite(JsonStream *json, const Run *run, const RunSuite *suite)
                                          [SUITE_GIVEN_UP] = "given_up"};
     json_stream_open(json, NULL, '{');
     json_stream_string(json, "name", suite->name);
+    json_stream_string(json, "verdict", verdict_name(suite->judgement.verdict));
+    json_stream_string(json, "reason_kind", verdict_reason_name(suite->judgement.reason));
     json_stream_string(json, "state", states[suite->state]);
     json_stream_string(json, "reason", suite->reason);
     if (suite->passed_on_rerun)
@@ -120,6 +122,7 @@ static void write_about(JsonStream *json, const Run *run)
     json_stream_boolean(json, "live", run->live);
     json_stream_integer(json, "sessions", run->sessions->len);
     json_stream_integer(json, "max_failed", plan->settings->max_failed);
+    write_strings(json, "fail_on", plan->settings->fail_on, plan->settings->n_fail_on);
     json_stream_string(json, "parent", *plan->parent_path ? plan->parent_path : NULL);
     json_stream_integer(json, "reruns", run->n_reruns);
     write_strings(json, "imported_from", plan->imported_from, plan->n_imported_from);
@@ -263,13 +266,16 @@ static void write_usage(JsonStream *json, const Run *run)
 void json_write(const Run *run, const Sink *sink)
 {
     JsonStream *json = &(JsonStream){.out = sink->out};
-    g_autofree char *reason = verdict_reason(run);
+    g_autofree char *reason = conclusion_reason(run);
     g_autoptr(GPtrArray) causes = causes_of_failures(run);
     g_autoptr(GPtrArray) skips = causes_of_skips(run);
     json_stream_open(json, NULL, '{');
     json_stream_integer(json, "format", JSON_FORMAT);
-    json_stream_string(json, "verdict", verdict_name(run->verdict));
+    json_stream_string(json, "verdict", verdict_name(run->judgement.verdict));
     json_stream_string(json, "reason", reason);
+    json_stream_string(json, "reason_kind", verdict_reason_name(run->judgement.reason));
+    g_autoptr(GPtrArray) warnings = findings_kinds(run, FINDINGS_WARNINGS);
+    write_strings(json, "warnings", (char **)warnings->pdata, warnings->len);
     write_totals(json, run, &run->totals);
     json_stream_integer(json, "failing", run->totals.failing);
     json_stream_integer(json, "known_failing", run->totals.known);

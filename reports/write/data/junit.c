@@ -2,7 +2,7 @@
 #include "reports/write/data/junit.h"
 
 #include "proto/util/text.h"
-#include "reports/analysis/verdict.h"
+#include "reports/analysis/conclusion.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -16,7 +16,7 @@ static const char *const elements[] = {
 /* A test that did not run is an error, since a skip would leave the build green. */
 static CaseKind kind_of(const RunTest *test)
 {
-    if (test->fails && test->known && strcmp(test->name, LOAD_TEST_NAME) != 0)
+    if (test->fails && test->known)
         return CASE_SKIPPED;
     if (test->outcome == TF__OUTCOME__FAILED || test->outcome == TF__OUTCOME__XPASSED)
         return test->fails ? CASE_FAILURE : CASE_PASSED;
@@ -237,12 +237,12 @@ void junit_write_prolog(FILE *out)
 /* Whether the run did not pass, although no suite shows why. */
 static bool needs_stand_in(const Run *run)
 {
-    for (uint32_t i = 0; run->verdict == VERDICT_FAILED && i < run->n_suites; i++) {
+    for (uint32_t i = 0; run->judgement.verdict == VERDICT_FAILED && i < run->n_suites; i++) {
         const RunSuite *suite = &run->suites[i];
-        if (suite->totals.failing > suite->totals.known || run_suite_uncounted(suite))
+        if (suite->judgement.verdict == VERDICT_FAILED)
             return false;
     }
-    return run->verdict != VERDICT_PASSED;
+    return run->judgement.verdict != VERDICT_PASSED;
 }
 
 void junit_write(const Run *run, const Sink *sink)
@@ -255,8 +255,9 @@ void junit_write(const Run *run, const Sink *sink)
     for (uint32_t i = 0; i < run->n_suites; i++)
         junit_write_suite(run, &run->suites[i], run->suites[i].name, out);
     if (needs_stand_in(run)) {
-        g_autofree char *reason = verdict_reason(run);
-        g_autofree char *message = g_strconcat(verdict_name(run->verdict), ": ", reason, NULL);
+        g_autofree char *reason = conclusion_line(run);
+        g_autofree char *message =
+            g_strconcat(verdict_name(run->judgement.verdict), ": ", reason, NULL);
         open_suite(out, "testfan", (uint32_t[CASE_KINDS]){[CASE_ERROR] = 1}, 0);
         write_stand_in(out, "testfan", "(run)", message);
         fputs("</testsuite>\n", out);

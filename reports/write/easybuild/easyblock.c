@@ -4,8 +4,8 @@
 
 #include "proto/util/error.h"
 #include "proto/util/text.h"
+#include "reports/analysis/conclusion.h"
 #include "reports/analysis/findings.h"
-#include "reports/analysis/verdict.h"
 #include "reports/write/data/junit.h"
 #include "reports/write/easybuild/easybuild.h"
 
@@ -122,11 +122,20 @@ static bool write_draft(const Run *run, const char *draft, GError **error)
     return true;
 }
 
+/* EasyBuild judges failures and uncounted suites itself. Returns the verdict on all the rest. */
+static Verdict verdict_beyond_counts(const Run *run)
+{
+    Evidence evidence = run->evidence;
+    evidence.tolerance = UINT32_MAX;
+    evidence.regressions = evidence.unloaded = evidence.not_run = 0;
+    return verdict_of(&evidence).verdict;
+}
+
 bool easyblock_write_reports(const Run *run, const char *test_dir, GError **error)
 {
     if (!easyblock_clear_reports(test_dir, error))
         return false;
-    if (run->verdict == VERDICT_INCOMPLETE)
+    if (verdict_beyond_counts(run) != VERDICT_PASSED)
         return true;
 
     /* Some of the files would pass for all, so the folder appears whole or not at all. */
@@ -208,8 +217,9 @@ static void write_remarks(const Run *run, const Sink *sink)
         for (guint j = 0; j < finding->items->len; j++)
             write_remark(sink, "  ", finding->items->pdata[j]);
     }
-    g_autofree char *reason = verdict_reason(run);
-    g_autofree char *verdict = g_strdup_printf("%s (%s)", verdict_name(run->verdict), reason);
+    g_autofree char *reason = conclusion_line(run);
+    g_autofree char *verdict =
+        g_strdup_printf("%s (%s)", verdict_name(run->judgement.verdict), reason);
     write_remark(sink, "The run and its reports are in ", run->folder);
     write_remark(sink, "Verdict: ", verdict);
 }
@@ -217,8 +227,12 @@ static void write_remarks(const Run *run, const Sink *sink)
 void easyblock_write(const Run *run, const Sink *sink)
 {
     /* Without any counts, no tolerance and no setting of the easyblock lets the build pass. */
-    if (run->verdict == VERDICT_INCOMPLETE) {
-        easyblock_write_failure(sink);
+    Verdict verdict = verdict_beyond_counts(run);
+    if (verdict != VERDICT_PASSED) {
+        if (verdict == VERDICT_INCOMPLETE)
+            easyblock_write_failure(sink);
+        else
+            fputs("testfan_verdict failed!\n", sink->out);
         write_remarks(run, sink);
         return;
     }

@@ -2,7 +2,8 @@
 #include "reports/write/easybuild/easybuild.h"
 
 #include "proto/util/text.h"
-#include "reports/analysis/verdict.h"
+#include "reports/analysis/conclusion.h"
+#include "reports/analysis/findings.h"
 
 #include <string.h>
 
@@ -94,16 +95,24 @@ static void write_first_line(const Run *run, const Sink *sink)
         sink_line(sink, STYLE_PLAIN,
                   "%u test failure%s, %u test error%s (out of %u):", all.failures,
                   text_plural(all.failures), all.errors, text_plural(all.errors), all.tests);
-    else if (run->verdict != VERDICT_INCOMPLETE)
+    else if (run->judgement.verdict == VERDICT_PASSED)
         sink_line(sink, STYLE_PLAIN, "No test failed (out of %u).", all.tests);
 }
 
+/* The layouts have no place for a verdict that the failed tests do not explain, or for a pass with
+ * warnings. */
 static void write_last_line(const Run *run, const Sink *sink)
 {
-    if (run->verdict != VERDICT_INCOMPLETE)
+    Judgement judgement = run->judgement;
+    g_autoptr(GPtrArray) warnings = findings_kinds(run, FINDINGS_WARNINGS);
+    bool is_explained = judgement.reason == REASON_FAILURES ||
+                        judgement.reason == REASON_UNLOADED || judgement.reason == REASON_NOT_RUN;
+    if (is_explained || (judgement.verdict == VERDICT_PASSED && warnings->len == 0))
         return;
-    g_autofree char *reason = verdict_reason(run);
-    sink_line(sink, STYLE_PLAIN, "The run is incomplete: %s.", reason);
+    g_autofree char *line = conclusion_line(run);
+    sink_line(sink, STYLE_PLAIN, "The run %s%s: %s.",
+              judgement.verdict == VERDICT_INCOMPLETE ? "is " : "", verdict_name(judgement.verdict),
+              line);
 }
 
 void easybuild4_write(const Run *run, const Sink *sink)

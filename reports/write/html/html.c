@@ -1,7 +1,7 @@
 #include "reports/write/html/html.h"
 
+#include "reports/analysis/conclusion.h"
 #include "reports/analysis/usage.h"
-#include "reports/analysis/verdict.h"
 #include "reports/write/html/parts.h"
 
 void html_write(const Run *run, const Sink *sink)
@@ -17,8 +17,9 @@ void html_write(const Run *run, const Sink *sink)
     const HtmlRun html = {run, causes, skips, lanes, first_ids};
 
     g_autofree char *name = html_folder_name(run->folder);
-    g_autofree char *reason = verdict_reason(run);
-    g_autofree char *title = g_strdup_printf("%s %s: %s", name, verdict_name(run->verdict), reason);
+    g_autofree char *reason = conclusion_line(run);
+    g_autofree char *title =
+        g_strdup_printf("%s %s: %s", name, verdict_name(run->judgement.verdict), reason);
     g_autoptr(json_t) overview = html_overview(&html);
     g_autofree char *json = json_dumps(overview, JSON_COMPACT);
     html_page_open(sink->out, title, json, scripts);

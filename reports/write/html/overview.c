@@ -2,11 +2,11 @@
 #include "reports/write/html/parts.h"
 
 #include "proto/util/text.h"
+#include "reports/analysis/conclusion.h"
 #include "reports/analysis/devices.h"
 #include "reports/analysis/findings.h"
 #include "reports/analysis/phrase.h"
 #include "reports/analysis/usage.h"
-#include "reports/analysis/verdict.h"
 #include "reports/compare/compare.h"
 
 enum { CAUSES_SHOWN = 200, EXAMPLES_SHOWN = 5, CHANGES_SHOWN = 300, ITEMS_SHOWN = 200 };
@@ -202,7 +202,7 @@ static json_t *context_json(const Run *run)
 static json_t *advice_json(const Run *run)
 {
     json_t *json = json_array();
-    g_autoptr(GArray) advice = verdict_advice(run);
+    g_autoptr(GArray) advice = conclusion_advice(run);
     for (guint i = 0; i < advice->len; i++) {
         const Advice *step = &g_array_index(advice, Advice, i);
         json_array_append_new(json,
@@ -239,8 +239,8 @@ json_t *html_overview(const HtmlRun *html)
     json_object_set_new(page, "started_unix_ms", json_integer(run->plan->created_unix_ms));
     json_object_set_new(page, "elapsed_us", json_integer(run->elapsed_us));
     json_object_set_new(page, "context", context_json(run));
-    json_object_set_new(page, "verdict", json_string(verdict_name(run->verdict)));
-    json_object_set_new(page, "reason", take_line(verdict_reason(run)));
+    json_object_set_new(page, "verdict", json_string(verdict_name(run->judgement.verdict)));
+    json_object_set_new(page, "reason", take_line(conclusion_line(run)));
     json_object_set_new(page, "outcomes", outcomes);
     json_object_set_new(page, "totals", totals_json(&run->totals));
     json_object_set_new(page, "findings", findings_json(run));

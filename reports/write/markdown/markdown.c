@@ -3,9 +3,9 @@
 
 #include "proto/util/text.h"
 #include "reports/analysis/causes.h"
+#include "reports/analysis/conclusion.h"
 #include "reports/analysis/findings.h"
 #include "reports/analysis/phrase.h"
-#include "reports/analysis/verdict.h"
 #include "reports/write/diff/diff.h"
 #include "reports/write/markdown/page.h"
 
@@ -169,10 +169,10 @@ static void render_run(Markdown *page, const void *data)
 {
     const Subject *subject = data;
     const Run *run = subject->run;
-    g_autofree char *reason = verdict_reason(run);
+    g_autofree char *reason = conclusion_line(run);
     g_autofree char *totals = phrase_totals(&run->totals);
-    markdown_add(page, "## %t Tests %t\n\n%t.\n\n%t", markdown_verdict_sign(run->verdict),
-                 verdict_name(run->verdict), reason, totals);
+    markdown_add(page, "## %t Tests %t\n\n%t.\n\n%t", markdown_verdict_sign(run->judgement.verdict),
+                 verdict_name(run->judgement.verdict), reason, totals);
     markdown_add(page, run->elapsed_us > 0 ? "; in %t.\n" : ".\n",
                  text_duration(run->elapsed_us).text);
     add_findings(page, subject->findings, true);

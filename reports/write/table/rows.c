@@ -100,12 +100,15 @@ typedef enum { FINE, FLAKY, RERUN, KNOWN, UNFINISHED, FAILED, GIVEN_UP, UNLOADED
 
 static Standing standing_of(const RunSuite *suite)
 {
-    if (run_suite_uncounted(suite))
-        return suite->state == SUITE_UNLOADED ? UNLOADED : GIVEN_UP;
-    if (suite->state == SUITE_PENDING)
+    Judgement judgement = suite->judgement;
+    if (judgement.verdict == VERDICT_INCOMPLETE)
         return UNFINISHED;
-    if (suite->totals.failing > 0)
-        return suite->totals.failing > suite->totals.known ? FAILED : KNOWN;
+    if (judgement.reason == REASON_UNLOADED)
+        return UNLOADED;
+    if (judgement.verdict == VERDICT_FAILED)
+        return judgement.reason == REASON_NOT_RUN ? GIVEN_UP : FAILED;
+    if (judgement.reason == REASON_FORGIVEN)
+        return KNOWN;
     if (suite->passed_on_rerun)
         return RERUN;
     return suite->totals.flaky > 0 ? FLAKY : FINE;

@@ -3,11 +3,11 @@
 #include "reports/write/table/table.h"
 
 #include "proto/util/text.h"
+#include "reports/analysis/conclusion.h"
 #include "reports/analysis/devices.h"
 #include "reports/analysis/findings.h"
 #include "reports/analysis/phrase.h"
 #include "reports/analysis/usage.h"
-#include "reports/analysis/verdict.h"
 #include "reports/write/table/rows.h"
 #include "reports/write/table/tests.h"
 
@@ -73,7 +73,7 @@ static void write_totals(const Run *run, const Sink *sink)
 
 static void write_verdict(const Run *run, const Sink *sink)
 {
-    g_autoptr(GArray) advice = verdict_advice(run);
+    g_autoptr(GArray) advice = conclusion_advice(run);
     for (guint i = 0; i < advice->len; i++) {
         const Advice *step = &g_array_index(advice, Advice, i);
         g_autofree char *label = g_strconcat(step->purpose, ":", NULL);
@@ -84,8 +84,9 @@ static void write_verdict(const Run *run, const Sink *sink)
     static const Style styles[] = {[VERDICT_PASSED] = STYLE_GOOD,
                                    [VERDICT_FAILED] = STYLE_BAD,
                                    [VERDICT_INCOMPLETE] = STYLE_WARNING};
-    g_autofree char *reason = verdict_reason(run);
-    sink_span(sink, styles[run->verdict], "Verdict: %s", verdict_name(run->verdict));
+    g_autofree char *reason = conclusion_line(run);
+    sink_span(sink, styles[run->judgement.verdict], "Verdict: %s",
+              verdict_name(run->judgement.verdict));
     sink_line(sink, STYLE_PLAIN, " (%s)", reason);
 }
 

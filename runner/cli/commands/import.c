@@ -3,8 +3,8 @@
 
 #include "proto/util/error.h"
 #include "proto/util/text.h"
+#include "reports/analysis/conclusion.h"
 #include "reports/analysis/phrase.h"
-#include "reports/analysis/verdict.h"
 #include "reports/read/import.h"
 #include "reports/write/formats.h"
 
@@ -54,8 +54,9 @@ static void print_reading(const Run *run)
         print_environment(run->environments->pdata[i]);
     for (guint i = 0; i < run->notices->len; i++)
         print_item("Note", ((const Tf__Notice *)run->notices->pdata[i])->text);
-    g_autofree char *reason = verdict_reason(run);
-    g_autofree char *verdict = g_strconcat(verdict_name(run->verdict), ": ", reason, NULL);
+    g_autofree char *reason = conclusion_line(run);
+    g_autofree char *verdict =
+        g_strconcat(verdict_name(run->judgement.verdict), ": ", reason, NULL);
     print_item("Verdict", verdict);
 
     g_autofree char *word = text_shell_word(folder);

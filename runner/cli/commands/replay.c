@@ -67,9 +67,11 @@ static Status show(const Run *run, const char *name)
         table_write(run, &sink);
     if (!run->complete)
         return STATUS_INCOMPLETE;
-    bool fails =
-        test ? test->fails || test->outcome == TF__OUTCOME__NOT_RUN : run_suite_failed(suite);
-    return fails ? STATUS_FAILED : STATUS_PASSED;
+    /* A known failure that is replayed still fails. */
+    Evidence evidence = test ? evidence_of_outcome(test->outcome, test->fails) : run->evidence;
+    evidence.known = evidence.tolerance = 0;
+    evidence.is_whole_run = evidence.gate_closed = false;
+    return verdict_of(&evidence).verdict == VERDICT_PASSED ? STATUS_PASSED : STATUS_FAILED;
 }
 
 static Status replay_lead(const Command *command, char **argv, Ranks *ranks, GError **error)

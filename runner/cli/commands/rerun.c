@@ -2,6 +2,7 @@
 #include "proto/util/error.h"
 #include "proto/util/text.h"
 #include "reports/model/align.h"
+#include "reports/model/repeat.h"
 #include "reports/read/import.h"
 #include "runner/cli/commands/commands.h"
 #include "runner/cli/session.h"
@@ -44,13 +45,8 @@ static bool read_parent(void *data, GError **error)
     for (guint i = 0; i < parent->records->len; i++)
         if (!run_apply(parent->run, parent->records->pdata[i], (JournalPlace){0}, error))
             return false;
-    run_settle(parent->run);
+    run_judge(parent->run);
     return true;
-}
-
-static bool needs_rerun(const RunTest *test)
-{
-    return (test->fails && !test->known) || test->outcome == TF__OUTCOME__NOT_RUN;
 }
 
 /* The names of the suite's tests to run again; NULL if that cannot be told test by test. */
@@ -61,14 +57,14 @@ static GPtrArray *tests_to_rerun(const RunSuite *suite)
     for (uint32_t i = 0; i < suite->n_tests; i++) {
         const RunTest *test = &suite->tests[i];
         failing += test->fails;
-        if (needs_rerun(test) && test->name[0] == '(') /* "(load)" or "(exit)" */
+        if (!run_test_passed(test) && test->name[0] == '(') /* "(load)" or "(exit)" */
             return NULL;
-        if (needs_rerun(test))
+        if (!run_test_passed(test))
             g_ptr_array_add(names, g_strdup(test->name));
     }
     bool all_named = failing == suite->totals.failing &&
                      (suite->state == SUITE_COUNTED || suite->totals.tests == suite->n_tests);
-    return names->len > 0 && all_named ? g_steal_pointer(&names) : NULL;
+    return names->len > 0 && all_named && !suite->end_unseen ? g_steal_pointer(&names) : NULL;
 }
 
 static void free_names(void *names)
@@ -82,7 +78,7 @@ static GHashTable *find_wanted(const Run *run, bool by_test)
 {
     GHashTable *wanted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_names);
     for (const RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++)
-        if (suite->state != SUITE_COUNTED || suite->totals.failing > suite->totals.known)
+        if (suite->judgement.verdict != VERDICT_PASSED)
             g_hash_table_insert(wanted, g_strdup(suite->name),
                                 by_test ? tests_to_rerun(suite) : NULL);
     return wanted;
@@ -135,6 +131,20 @@ static bool align_with_tree(void *data, G_GNUC_UNUSED GError **error)
     return true;
 }
 
+static void note_left_out(Tf__Plan *plan, GHashTable *wanted, bool filtered)
+{
+    g_autoptr(GHashTable) planned = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; !filtered && i < plan->n_suites; i++) {
+        g_hash_table_add(planned, plan->suites[i]->name);
+        if (!g_hash_table_contains(wanted, plan->suites[i]->name))
+            g_hash_table_add(planned, (void *)suite_own_name(plan->suites[i]));
+    }
+    g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(wanted), (GCompareFunc)g_strcmp0);
+    for (const GList *name = names; name; name = name->next)
+        if (!g_hash_table_contains(planned, name->data))
+            MESSAGE_APPEND(plan, left_out, g_strdup(name->data));
+}
+
 static Status rerun(Session *session, Parent *parent, bool by_test, GError **error)
 {
     const Options *options = session->options;
@@ -150,10 +160,13 @@ static Status rerun(Session *session, Parent *parent, bool by_test, GError **err
         ranks_offload(session->ranks, align_with_tree, &(Aligning){parent->run, session->settings},
                       NULL);
     g_autoptr(GHashTable) wanted = find_wanted(parent->run, by_test);
+    bool filtered = repeat_is_filtered(parent->run->plan->settings, session->settings);
     session->timings = g_steal_pointer(&parent->run);
 
-    if (!session_gather(session, error) || !session_plan(session, wanted, error) ||
-        !adopt(session, parent, parent_id, error) || !session_work(session, error))
+    if (!session_gather(session, error) || !session_plan(session, wanted, error))
+        return session_failure(session, error);
+    note_left_out(session->plan, wanted, filtered);
+    if (!adopt(session, parent, parent_id, error) || !session_work(session, error))
         return session_failure(session, error);
     return session_conclude(session, error);
 }

@@ -1,10 +1,13 @@
-/* verdict.h - why a run has its verdict, and what to do next. */
+/* conclusion.h - the words for a run's verdict, and what to do next. */
 #pragma once
 
 #include "reports/model/run.h"
 
 /* "3 of 1,200 tests failed, and 1 suite could not be counted". The caller frees it. */
-char *verdict_reason(const Run *run);
+char *conclusion_reason(const Run *run);
+
+/* The reason, and then the kinds of the run's warnings: what stands in the verdict's own line. */
+char *conclusion_line(const Run *run);
 
 typedef struct {
     const char *purpose; /* "Rerun what failed" */
@@ -12,4 +15,4 @@ typedef struct {
 } Advice;
 
 /* An array of Advice that frees its items; empty if there is nothing to do. */
-GArray *verdict_advice(const Run *run);
+GArray *conclusion_advice(const Run *run);

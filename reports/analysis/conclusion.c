@@ -1,9 +1,10 @@
-#include "reports/analysis/verdict.h"
+#include "reports/analysis/conclusion.h"
 
 #include "proto/util/limits.h"
 #include "proto/util/text.h"
 #include "reports/analysis/phrase.h"
 #include "reports/model/changes.h"
+#include "reports/analysis/findings.h"
 
 #include <string.h>
 
@@ -11,6 +12,9 @@ static void explain_incomplete(const Run *run, GString *text)
 {
     if (run->damage)
         g_string_append(text, "the journal is damaged");
+    else if (run->judgement.reason == REASON_NO_BASELINE)
+        g_string_append_printf(text, "its baseline could not be read: %s",
+                               run->baseline_problem ? run->baseline_problem : "it was not compared");
     else if (run->live)
         g_string_append(text, "still running");
     else if (*run->stop_reason)
@@ -54,7 +58,10 @@ static void explain_failures(const Run *run, GString *text)
         g_string_append_printf(text, ", %s the tolerance of %s",
                                totals->failing - totals->known > tolerated ? "above" : "within",
                                text_count(tolerated).text);
+}
 
+static void explain_uncounted(const Run *run, GString *text)
+{
     uint32_t uncounted = 0;
     for (uint32_t i = 0; i < run->n_suites; i++)
         uncounted += run_suite_uncounted(&run->suites[i]);
@@ -63,18 +70,39 @@ static void explain_failures(const Run *run, GString *text)
                                text_count(uncounted).text, text_plural(uncounted));
 }
 
-char *verdict_reason(const Run *run)
+char *conclusion_reason(const Run *run)
 {
     GString *text = g_string_new(NULL);
-    if (run->verdict == VERDICT_INCOMPLETE)
+    if (run->judgement.verdict == VERDICT_INCOMPLETE) {
         explain_incomplete(run, text);
-    else if (run->comparison)
-        explain_comparison(run->comparison, text);
+        return g_string_free(text, FALSE);
+    }
+    if (run->judgement.reason == REASON_ALL_SKIPPED)
+        g_string_append_printf(text, "no test ran: %s skipped", text_count(run->totals.tests).text);
     else if (run->totals.tests == 0)
         g_string_append(text, "no test was counted");
+    else if (run->comparison)
+        explain_comparison(run->comparison, text);
     else
         explain_failures(run, text);
+    if (run->totals.tests > 0)
+        explain_uncounted(run, text);
+    if (run->judgement.reason == REASON_GATE) {
+        g_autoptr(GPtrArray) refused = findings_kinds(run, FINDINGS_REFUSED);
+        g_autofree char *list = phrase_list(refused, refused->len);
+        g_string_append_printf(text, "; --fail-on refuses %s", list);
+    }
     return g_string_free(text, FALSE);
+}
+
+char *conclusion_line(const Run *run)
+{
+    g_autoptr(GPtrArray) warnings = findings_kinds(run, FINDINGS_WARNINGS);
+    g_autofree char *reason = conclusion_reason(run);
+    g_autofree char *list = phrase_list(warnings, warnings->len);
+    if (warnings->len == 0)
+        return g_steal_pointer(&reason);
+    return g_strdup_printf("%s; warning%s: %s", reason, text_plural(warnings->len), list);
 }
 
 static void advice_clear(void *item)
@@ -117,7 +145,7 @@ static void advise_rerun(GArray *advice, const Run *run, const char *folder)
            run->knows.tree ? "" : " PATH", output);
 }
 
-GArray *verdict_advice(const Run *run)
+GArray *conclusion_advice(const Run *run)
 {
     GArray *advice = g_array_new(FALSE, FALSE, sizeof(Advice));
     g_array_set_clear_func(advice, advice_clear);
@@ -134,8 +162,7 @@ GArray *verdict_advice(const Run *run)
 
     bool failed = false;
     for (uint32_t i = 0; i < run->n_suites; i++)
-        failed |= run->suites[i].totals.failing > run->suites[i].totals.known ||
-                  run->suites[i].state != SUITE_COUNTED;
+        failed |= run->suites[i].judgement.verdict != VERDICT_PASSED;
     if (run->resumable)
         advise(advice, "Finish the run", "testfan resume %s", folder);
     else if (failed)

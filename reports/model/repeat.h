@@ -1,0 +1,26 @@
+/* repeat.h - what a rerun stands for, and what it makes up for. */
+#pragma once
+
+#include "reports/model/run.h"
+
+/* A suite of the rerun. */
+typedef struct {
+    uint32_t index; /* In the merged run, */
+    GArray *tests;  /* and so are these, of uint32_t; NULL until it lists its tests. */
+    bool whole;     /* Else only some of its tests run again. */
+} Repeated;
+
+/* Whether the options for the frameworks may select fewer tests than they did. */
+bool repeat_is_filtered(const Tf__Settings *before, const Tf__Settings *now);
+
+/* Whether the suite `again` of the rerun's plan runs all that `before` was to run. */
+bool repeat_is_whole(const Run *run, const Tf__Suite *before, const Tf__Plan *rerun,
+                     const Tf__Suite *again);
+
+/* Once all records of the rerun are in, clears the faults of the suite that belong to no test, and
+ * what a log said of it, if the rerun has shown that they are gone. */
+void repeat_conclude(Run *run, const Repeated *repeated);
+
+/* These add to run->build_changes what differs between the rerun and the runs before it. */
+void repeat_compare_sources(Run *run, const Tf__Plan *rerun);
+void repeat_compare_build(Run *run, const Tf__Environment *before, const Tf__Environment *now);
