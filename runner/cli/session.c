@@ -52,12 +52,19 @@ Run *session_load(Ranks *ranks, const char *folder, GError **error)
     return loading.run;
 }
 
+/* Fails if the folder no longer holds the run that the session has. */
 static bool load_own_run(Session *session, GError **error)
 {
+    g_autofree char *id = session->run ? g_strdup(session->run->plan->id) : NULL;
     g_clear_pointer(&session->run, run_free);
     malloc_trim(0); /* The other thread has a heap of its own, and cannot reuse this memory. */
     Loading loading = {.load = run_load, .folder = session->folder};
     ranks_offload(session->ranks, load_job, &loading, error);
+    if (loading.run && id && strcmp(id, loading.run->plan->id) != 0) {
+        run_free(loading.run);
+        return fail(error, "%s was replaced by another run meanwhile, so this one has no verdict",
+                    session->folder);
+    }
     return (session->run = loading.run) != NULL;
 }
 
@@ -109,6 +116,11 @@ static bool is_resumed(const Session *session)
     return session->run && !session->plan;
 }
 
+static bool is_finished(const Session *session)
+{
+    return session->run && session->run->complete;
+}
+
 /* The baseline gives timings, and it is better to miss it now than after the run. */
 static bool load_baseline(Session *session, GError **error)
 {
@@ -149,7 +161,7 @@ bool session_gather(Session *session, GError **error)
         return fail(error, "--heartbeat-timeout must be at least a second");
     session->deadline = deadline_new(session->ranks, limit_ms);
     ranks_gather(session->ranks, session->settings, patience_ms);
-    return load_baseline(session, error) && load_timings(session, error);
+    return is_finished(session) || (load_baseline(session, error) && load_timings(session, error));
 }
 
 typedef struct {
@@ -372,11 +384,17 @@ Status session_failure(const Session *session, GError **error)
     return STATUS_INCOMPLETE;
 }
 
+/* A finished run has no work left, but its verdict holds only for the build that it tested. */
+static bool confirm(Session *session, GError **error)
+{
+    const Tf__Environment *reference = fitness_reference(session->ranks, session->run->plan, error);
+    return reference && check_same_build(session, reference, error) && load_own_run(session, error);
+}
+
 Status session_finish(Session *session, GHashTable *wanted, GError **error)
 {
-    bool nothing_left = session->run && session->run->complete;
-    if (nothing_left || (session_gather(session, error) && session_plan(session, wanted, error) &&
-                         session_work(session, error)))
+    if (session_gather(session, error) && session_plan(session, wanted, error) &&
+        (is_finished(session) ? confirm(session, error) : session_work(session, error)))
         return session_conclude(session, error);
     return session_failure(session, error);
 }

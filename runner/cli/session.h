@@ -47,7 +47,8 @@ bool session_work(Session *session, GError **error);
 /* Writes the reports and prints the result. */
 Status session_conclude(Session *session, GError **error);
 
-/* All steps from session_gather on. */
+/* All steps from session_gather on. A run that is already finished gets the checks of a resumed
+ * one, and no new record. */
 Status session_finish(Session *session, GHashTable *wanted, GError **error);
 
 /* The status after a step that failed. */

@@ -3,6 +3,7 @@
 #include "runner/cli/commands/commands.h"
 #include "runner/cli/session.h"
 #include "runner/cli/settings.h"
+#include "runner/plan/sources.h"
 
 static bool prepare(Session *session, const char *folder, GError **error)
 {
@@ -12,14 +13,21 @@ static bool prepare(Session *session, const char *folder, GError **error)
     if (!session->run)
         return fail(error, "%s was stopped before it had a plan; start it again", folder);
 
-    const Tf__Plan *plan = session->run->plan;
     if (!session->run->knows.tree)
         return fail(error, "%s was imported from logs; use \"testfan rerun\" on it", folder);
-    /* The reports of a finished run can be written again without the tests. */
-    session->settings = session->run->complete
-                            ? message_copy(plan->settings)
-                            : settings_make(plan->settings, session->options, NULL, error);
-    return session->settings != NULL;
+    return true;
+}
+
+/* The reports of a finished run can be written again without the tests. */
+static Status conclude_without_tree(Session *session, GError **error)
+{
+    fprintf(stderr,
+            "testfan: warning: the tests of %s are gone, so neither they nor the build were "
+            "checked; this is the recorded verdict\n",
+            session->folder);
+    session->settings = message_copy(session->run->plan->settings);
+    session->settings->easybuild = false; /* Its reports belong in the tree. */
+    return session_conclude(session, error);
 }
 
 static Status resume_lead(const Command *command, char **argv, Ranks *ranks, GError **error)
@@ -30,7 +38,10 @@ static Status resume_lead(const Command *command, char **argv, Ranks *ranks, GEr
                        error) ||
         !prepare(&session, options.words[0], error))
         return STATUS_ERROR;
-    return session_finish(&session, NULL, error);
+    if (session.run->complete && sources_are_gone(session.run->plan))
+        return conclude_without_tree(&session, error);
+    session.settings = settings_make(session.run->plan->settings, &options, NULL, error);
+    return session.settings ? session_finish(&session, NULL, error) : STATUS_ERROR;
 }
 
 const Command resume_command = {

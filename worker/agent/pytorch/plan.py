@@ -53,6 +53,7 @@ def discover(path: str, settings: Dict[str, Any]) -> Dict[str, Any]:
             "takes_flags": True,
             "full_names": True,
             "device_generic": True,
+            "scratch_folders": ["build", "install"],
         },
         # run_test.py gives a failing test two more tries.
         "suites": [dict(suite, default_retries=2) for suite in suites],
