@@ -91,8 +91,7 @@ static void add_differences_of_traceback(const Run *run, Group *group, const Run
 /* The attempt's message, or a better one from its traceback. */
 static char *telling_message(const Run *run, const RunAttempt *attempt)
 {
-    /* PyTorch wraps what an operator's test raises in an exception that only names the input. */
-    bool wrapper = g_str_has_prefix(attempt->message, "Exception: Caused by ");
+    bool wrapper = signature_is_wrapper(attempt->message);
     if (!wrapper && *attempt->message)
         return g_strdup(attempt->message);
     g_autoptr(Tf__Attempt) details = run_details(run, attempt);

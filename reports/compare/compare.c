@@ -4,7 +4,7 @@
 #include "reports/analysis/causes.h"
 #include "reports/compare/parts.h"
 #include "reports/failure/signature.h"
-#include "reports/known/known.h"
+#include "reports/model/failures.h"
 
 #include <string.h>
 
@@ -93,14 +93,20 @@ static const char *why_not_run(const Comparer *c, const RunSuite *suite, const R
                                               : "it did not run";
 }
 
+bool compare_is_removed(const RunSuite *suite, const RunTest *test)
+{
+    return !test && (!suite || suite->state == SUITE_COUNTED);
+}
+
 /* For a test without a result in the new run; `suite` and `test` may be NULL. */
 static void add_missing(Comparer *c, const RunSuite *before, const RunTest *old,
                         const RunSuite *suite, const RunTest *test)
 {
     Tf__Comparison__Change *change =
         compare_change_new(before->name, old->name, old, test, why_not_run(c, suite, test));
-    bool removed = !test && (!suite || suite->state == SUITE_COUNTED);
-    if (removed && known_index_find(c->known, before->name, old->name, NULL))
+    Failure missing = failure_without_cause(old->name, TF__OUTCOME__NOT_RUN);
+    if (compare_is_removed(suite, test) &&
+        known_index_find(c->known, before->name, old->name, NULL, &missing))
         MESSAGE_APPEND(c->out, accepted, change);
     else
         MESSAGE_APPEND(c->out, missing, change);
@@ -174,30 +180,70 @@ static void compare_old_suite(Comparer *c, const RunSuite *before)
     }
 }
 
-static void compare_test(Comparer *c, const char *suite, const RunTest *old, const RunTest *test,
-                         bool failed_before)
+static void add_new_failure(Comparer *c, const RunSuite *suite, const RunTest *old,
+                            const RunTest *test, const Failure *failure, const GPtrArray *records)
+{
+    Tf__Comparison__Change *change =
+        compare_change_new(suite->name, test->name, old, test, failure->message);
+    change->new_outcome = failure->outcome;
+    if (records && records->len > 0) {
+        g_autofree char *contrast = failure_contrast(records->pdata[0], failure);
+        change->before = text_cap(contrast, CHANGE_MESSAGE_BYTES);
+    }
+    MESSAGE_APPEND(c->out, new_failures, change);
+}
+
+/* Each failure of the test must be among the old run's `records`, or be a known one. */
+static void compare_failing(Comparer *c, const RunSuite *suite, const RunTest *old,
+                            const RunTest *test, const GPtrArray *records)
+{
+    bool as_before = true;
+    g_autoptr(GPtrArray) attempts = failures_of_test(suite, test);
+    for (guint i = 0; i < attempts->len; i++) {
+        Failure failure = failures_describe(c->new, test, attempts->pdata[i]);
+        if (compare_records_cover(records, &failure))
+            continue;
+        as_before = false;
+        if (!failures_find_entry(c->known, c->new, suite, test, attempts->pdata[i])) {
+            add_new_failure(c, suite, old, test, &failure, records);
+            return;
+        }
+    }
+    Tf__Comparison__Change *change = compare_change_new(suite->name, test->name, old, test, NULL);
+    if (as_before)
+        MESSAGE_APPEND(c->out, still_failing, change);
+    else
+        MESSAGE_APPEND(c->out, accepted, change);
+}
+
+/* For a test that has a result and does not fail. */
+static void compare_sound(Comparer *c, const char *suite, const RunTest *old, const RunTest *test)
 {
     bool ran_before = has_result(old) && old->outcome != TF__OUTCOME__SKIPPED &&
                       old->outcome != TF__OUTCOME__UNKNOWN;
-    bool newly_skipped = ran_before && test->outcome == TF__OUTCOME__SKIPPED;
     if (test->flaky)
         MESSAGE_APPEND(c->out, flaky,
                        compare_change_new(suite, test->name, old, test, causes_last_failure(test)));
-    if (!test->fails && !newly_skipped) {
+    if (!ran_before || test->outcome != TF__OUTCOME__SKIPPED) {
         if (old && old->fails && outcome_clears_failure(test->outcome, false))
             add_fixed(c, suite, old, test);
         return;
     }
 
     Tf__Comparison__Change *change = compare_change_new(suite, test->name, old, test, NULL);
-    if (test->fails && failed_before)
-        MESSAGE_APPEND(c->out, still_failing, change);
-    else if (test->known)
+    if (test->known)
         MESSAGE_APPEND(c->out, accepted, change);
-    else if (test->fails)
-        MESSAGE_APPEND(c->out, new_failures, change);
     else
         MESSAGE_APPEND(c->out, newly_skipped, change);
+}
+
+/* Whether the failures that an old log only counts can be all those of the suite that it lacks. */
+static bool fits_old_count(const Comparer *c, const RunSuite *before, const RunSuite *suite)
+{
+    uint32_t counted = unnamed_failures(before), unmatched = 0;
+    for (uint32_t i = 0; counted > 0 && i < suite->n_tests; i++)
+        unmatched += suite->tests[i].fails && !counterpart(c->old, before, suite, i);
+    return counted > 0 && unmatched <= counted && failures(suite) <= failures(before);
 }
 
 static char *describe_failures(const Run *run, const RunSuite *suite)
@@ -243,20 +289,33 @@ static void compare_new_suite(Comparer *c, const RunSuite *suite)
                                   (before->state != SUITE_PENDING || before->hash)
                             : !c->old_omits_suites;
     bool was_cut_short = before && before->state == SUITE_PENDING;
-    bool within_old_count = unnamed_failures(before) > 0 && failures(suite) <= failures(before);
+    g_autoptr(GPtrArray) unnamed =
+        fits_old_count(c, before, suite) ? compare_record_unnamed(before) : NULL;
     for (uint32_t i = 0; i < suite->n_tests; i++) {
         const RunTest *test = &suite->tests[i], *old = counterpart(c->old, before, suite, i);
         if (!old && all_named && i < suite->n_listed)
             MESSAGE_APPEND(c->out, added,
                            compare_change_new(suite->name, test->name, NULL, test, ""));
-        if (has_result(test))
-            compare_test(c, suite->name, old, test, old ? old->fails : within_old_count);
+        g_autoptr(GPtrArray) named =
+            old && test->fails ? compare_record_test(c->old, before, old) : NULL;
+        if (test->fails)
+            compare_failing(c, suite, old, test, old ? named : unnamed);
+        else if (has_result(test))
+            compare_sound(c, suite->name, old, test);
         else if (c->new->complete && (!old || (!has_result(old) && was_cut_short)))
             MESSAGE_APPEND(c->out, missing,
                            compare_change_new(suite->name, test->name, old, test,
                                               why_not_run(c, suite, test)));
     }
     compare_counts(c, before, suite);
+}
+
+static bool has_uncounted_suite(const Run *run)
+{
+    for (uint32_t i = 0; i < run->n_suites; i++)
+        if (run_suite_uncounted(&run->suites[i]))
+            return true;
+    return false;
 }
 
 static void add_notes(const Comparer *c)
@@ -266,6 +325,9 @@ static void add_notes(const Comparer *c)
         const char *text;
     } notes[] = {
         {!c->new->complete, "The new run is incomplete, so it may hide more regressions."},
+        {has_uncounted_suite(c->new),
+         "The new run has a suite that could not be loaded or was given "
+         "up. That fails the run, even if it is no regression."},
         {!c->old->complete, "The old run is incomplete: a failure that it did not reach counts as "
                             "new, and a test that it did not reach cannot be missed."},
         {c->unnamed > 0, "A log does not name all failures; those are compared by their number."},
@@ -292,6 +354,7 @@ Tf__Comparison *compare_runs(const Run *old, const Run *new)
         .new_omits_suites = omits_suites(new),
     };
     c.out->old_path = g_utf8_make_valid(old->folder ? old->folder : "", -1);
+    c.out->old_incomplete = !old->complete;
     for (uint32_t i = 0; i < new->n_suites; i++)
         compare_new_suite(&c, &new->suites[i]);
     for (const RunSuite *before = old->suites; before < old->suites + old->n_suites; before++) {

@@ -1,6 +1,7 @@
 /* parts.h - the parts of compare_runs. */
 #pragma once
 
+#include "reports/failure/failure.h"
 #include "reports/model/run.h"
 
 /* Whether the user kept `new` from running a suite of `old` that it lacks. */
@@ -8,6 +9,14 @@ bool compare_suite_unselected(const Run *old, const Run *new, const RunSuite *su
 
 /* Whether `new` gave its frameworks another filter, such as -k, than `old` did. */
 bool compare_filter_changed(const Run *old, const Run *new);
+
+/* Each returns an array of Tf__KnownFailure that frees its items: the ways in which a test of the
+ * old run failed, and the outcomes of the failures that a log counts but does not name. */
+GPtrArray *compare_record_test(const Run *old, const RunSuite *suite, const RunTest *test);
+GPtrArray *compare_record_unnamed(const RunSuite *suite);
+
+/* Whether one of such an array, which may be NULL, covers the failure. */
+bool compare_records_cover(const GPtrArray *records, const Failure *failure);
 
 /* Each adds to its list of `out`. */
 void compare_speeds(const Run *old, const Run *new, Tf__Comparison *out);

@@ -42,6 +42,11 @@ char *compare_remark(const Tf__Comparison__Change *change)
         return g_strdup_printf("%s to %s", text_duration((int64_t)change->old_us).text,
                                text_duration((int64_t)change->new_us).text);
     g_autofree char *message = text_one_line(change->message);
+    if (*change->before) {
+        g_autofree char *before = text_one_line(change->before);
+        return g_strdup_printf("%s; before, %s",
+                               *message ? message : outcome_name(change->new_outcome), before);
+    }
     bool fixed = outcome_fails(change->old_outcome, false) &&
                  change->new_outcome == TF__OUTCOME__PASSED && *message &&
                  g_strcmp0(change->name, UNNAMED_TEST_NAME) != 0;

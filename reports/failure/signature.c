@@ -16,6 +16,10 @@
 
 #define VALUES                                                                                     \
     "|(?i:signal|errno|error code):? \\d++(*SKIP)(*FAIL)" /* These numbers name the error. */      \
+    "|status 1[2-5]\\d\\b(*SKIP)(*FAIL)"                  /* A shell reports a signal so. */       \
+    "|\\{[^{}]*+\\}|(?<=but not the first: |but not the second: ).++" /* Sets have no order. */    \
+    "|\\[\\d++ chars\\]" /* unittest shortens long values. */                                      \
+    "|\\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\\b"       \
     "|\\b(?:torch\\.|np\\.)?(?:b?float|u?int|complex)\\d++\\w*+|\\btorch\\.bool\\b"                \
     "|(?:(?<!\\w)[-+])?\\b\\d[\\d.]*+(?:[eE][-+]\\d++)?\\w*+(?: (?:[KMGT]i?B|bytes)\\b)?"          \
     "|(?<=[A-Za-z_])\\d++(?![A-Za-z])" /* buf12 is a number, and conv2d is not. */                 \
@@ -24,7 +28,16 @@
     "|(?<=\\w=)(?<!error=|reason=|code=|status=|msg=|message=)"                                    \
     "(?:True|False|None|'[a-z][\\w:.]*+'|\"[a-z][\\w:.]*+\"|[a-z][a-z0-9_.]*+\\b)"
 
-typedef enum { RE_PLACES, RE_VALUES, RE_EXCEPTION, RE_LOCATION, RE_VAGUE, RE_COUNT } RegexId;
+typedef enum {
+    RE_PLACES,
+    RE_VALUES,
+    RE_EXCEPTION,
+    RE_LOCATION,
+    RE_VAGUE,
+    RE_MODULES,
+    RE_SENTENCE,
+    RE_COUNT,
+} RegexId;
 
 static const GRegex *regex(RegexId pattern)
 {
@@ -35,6 +48,8 @@ static const GRegex *regex(RegexId pattern)
         [RE_LOCATION] = "^\\S+:\\d+:?(?: Failure)?$",
         [RE_VAGUE] = "^(?:" EXCEPTION ":?)? ?"
                      "(?:False is not true|True is not false|assert False|None)?$",
+        [RE_MODULES] = "^[\\w.<>]*\\.(?=[A-Z]\\w*+(?:[:,]|$))",
+        [RE_SENTENCE] = "^(?>.*(?:Error|Exception):)?+.*?\\w\\.(?= [A-Z])",
     };
     static GRegex *compiled[RE_COUNT];
     if (!compiled[pattern])
@@ -133,6 +148,40 @@ char *signature_of(const char *headline, const char *test, bool values)
 bool signature_is_vague(const char *headline)
 {
     return is(RE_VAGUE, headline);
+}
+
+bool signature_is_wrapper(const char *message)
+{
+    return g_str_has_prefix(message, "Exception: Caused by ");
+}
+
+/* The bytes that a pattern takes from the start of the text; 0 if it does not match. */
+static size_t match_length(RegexId pattern, const char *text)
+{
+    g_autoptr(GMatchInfo) match = NULL;
+    int end = 0;
+    if (g_regex_match(regex(pattern), text, 0, &match))
+        g_match_info_fetch_pos(match, 0, NULL, &end);
+    return (size_t)end;
+}
+
+char *signature_type(const char *headline)
+{
+    char *name = g_strndup(headline, strcspn(headline, ":,"));
+    if (!is(RE_EXCEPTION, name))
+        *name = '\0';
+    return name;
+}
+
+const char *signature_unqualified(const char *headline)
+{
+    return headline + match_length(RE_MODULES, headline);
+}
+
+size_t signature_first_sentence(const char *headline)
+{
+    size_t length = match_length(RE_SENTENCE, headline);
+    return length ? length : strlen(headline);
 }
 
 /* pytest marks the lines of an exception with "E", and shows whole functions around them. */

@@ -1,9 +1,9 @@
 /* signature.h - what a message says went wrong, apart from the particulars of one test.
- *
- * These functions read text, and know nothing of runs. The caller frees the returned strings. */
+ * The caller frees the returned strings. */
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 /* The gist of a message on one line: its first, with what that only introduces. */
 char *signature_headline(const char *message);
@@ -14,6 +14,19 @@ char *signature_of(const char *headline, const char *test, bool values);
 
 /* Whether the headline is true of unrelated failures, as a bare "AssertionError" is. */
 bool signature_is_vague(const char *headline);
+
+/* Whether the message is that of an exception in which PyTorch wraps what an operator's test
+ * raised, only to name the input. */
+bool signature_is_wrapper(const char *message);
+
+/* The name of the exception that the headline begins with, or "". */
+char *signature_type(const char *headline);
+
+/* The rest of the headline, after the modules that qualify that name. It is not to be freed. */
+const char *signature_unqualified(const char *headline);
+
+/* How many bytes the headline has up to the end of its last exception's first sentence. */
+size_t signature_first_sentence(const char *headline);
 
 /* From a traceback of Python or pytest, each NULL if it has none: the message of its first or
  * last exception, and the statement that raised the last. */

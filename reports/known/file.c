@@ -1,6 +1,7 @@
 /* file.c - the lines of a known-failures file:
  *
- *     SUITE::TEST  [if]  [gpu=MODEL]  [arch=ARCH]  [# REASON]
+ *     SUITE::TEST  [if] [outcome=OUTCOME [failures=N] [message=TEXT]] [gpu=MODEL] [arch=ARCH]
+ *                  [# REASON]
  */
 #include "reports/known/known.h"
 
@@ -12,6 +13,7 @@
 
 #define BOM "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
+#define CONDITIONS "outcome=OUTCOME, failures=N, message=\"TEXT\", gpu=MODEL and arch=ARCH"
 
 static const char *skip_blanks(const char *text)
 {
@@ -88,8 +90,8 @@ static bool take_name(const char **cursor, Tf__KnownFailure *entry, GError **err
                     separator == name ? "suite" : "test");
     const char *bracket = strrchr(name, ']');
     if (!entry->exact && strstr(bracket ? bracket : name, " if "))
-        return fail(error, "a condition is \"if gpu=MODEL\" or \"if arch=ARCH\"; if the name "
-                           "itself holds \" if \", put it in double quotes");
+        return fail(error, "a condition is one of " CONDITIONS
+                           "; if the name itself holds \" if \", put it in double quotes");
     if (separator) {
         message_set(&entry->test, separator + 2);
         *separator = '\0';
@@ -101,6 +103,59 @@ static bool take_name(const char **cursor, Tf__KnownFailure *entry, GError **err
     return true;
 }
 
+static bool set_outcome(Tf__KnownFailure *entry, const char *typed, GError **error)
+{
+    /* Each outcome, and the other words for it. Only their letters count. */
+    static const char *const outcomes[][2] = {
+        {"failed", " failed fail fails failure "},
+        {"error", " error errors errored "},
+        {"crashed", " crashed crash crashes "},
+        {"timed_out", " timedout timeout timesout "},
+        {"xpassed", " xpassed xpass "},
+        {"skipped", " skipped skip newlyskipped "},
+        {FAILURE_MISSING, " missing "},
+    };
+    g_autoptr(GString) word = g_string_new(" ");
+    for (const char *at = typed; *at; at++)
+        if (g_ascii_isalnum(*at))
+            g_string_append_c(word, g_ascii_tolower(*at));
+    g_string_append_c(word, ' ');
+
+    g_autoptr(GString) all = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(outcomes); i++) {
+        if (strstr(outcomes[i][1], word->str)) {
+            message_set(&entry->outcome, outcomes[i][0]);
+            return true;
+        }
+        g_string_append_printf(all, "%s%s", i ? ", " : "", outcomes[i][0]);
+    }
+    return fail(error, "outcome=%s is not one of %s; write a line for each", typed, all->str);
+}
+
+static bool set_failures(Tf__KnownFailure *entry, const char *typed, GError **error)
+{
+    guint64 count;
+    if (!g_ascii_string_to_unsigned(typed, 10, 1, UINT32_MAX, &count, NULL))
+        return fail(error, "failures=%s is not a whole number from 1 up", typed);
+    entry->failures = (uint32_t)count;
+    return true;
+}
+
+/* The entry's field for a condition whose value is text, or NULL. */
+static char **text_field(Tf__KnownFailure *entry, const char *key)
+{
+    return strcmp(key, "outcome") == 0   ? &entry->outcome
+           : strcmp(key, "message") == 0 ? &entry->message
+           : strcmp(key, "gpu") == 0     ? &entry->gpu
+           : strcmp(key, "arch") == 0    ? &entry->arch
+                                         : NULL;
+}
+
+static bool starts_with_other_quote(const char *text)
+{
+    return *text == '\'' || g_unichar_type(g_utf8_get_char(text)) == G_UNICODE_INITIAL_PUNCTUATION;
+}
+
 static bool take_condition(const char **cursor, Tf__KnownFailure *entry, GError **error)
 {
     const char *start;
@@ -109,13 +164,13 @@ static bool take_condition(const char **cursor, Tf__KnownFailure *entry, GError 
     if (!value_start)
         return fail(error, "unexpected \"%s\"; a reason follows a #", *cursor);
     g_autofree char *key = g_ascii_strdown(start, (gssize)key_bytes);
-    char **field = strcmp(key, "gpu") == 0    ? &entry->gpu
-                   : strcmp(key, "arch") == 0 ? &entry->arch
-                                              : NULL;
-    if (!field)
-        return fail(error, "\"%s=\" is not a condition; there are gpu=MODEL and arch=ARCH", key);
-    if (**field)
+    char **field = text_field(entry, key);
+    if (!field && strcmp(key, "failures") != 0)
+        return fail(error, "\"%s=\" is not a condition; there are " CONDITIONS, key);
+    if (field ? **field != '\0' : entry->failures > 0)
         return fail(error, "%s= is given twice; write a line for each", key);
+    if (field == &entry->message && starts_with_other_quote(value_start))
+        return fail(error, "message= takes straight double quotes, as in message=\"TEXT\"");
 
     *cursor = value_start;
     g_autofree char *value = **cursor == '#' ? g_strdup("") : take_text(cursor, error);
@@ -123,6 +178,10 @@ static bool take_condition(const char **cursor, Tf__KnownFailure *entry, GError 
         return false;
     if (!*value)
         return fail(error, "%s= has no value", key);
+    if (!field)
+        return set_failures(entry, value, error);
+    if (field == &entry->outcome)
+        return set_outcome(entry, value, error);
     message_set(field, value);
     return true;
 }
@@ -133,11 +192,14 @@ static Tf__KnownFailure *parse_entry(const char *line, GError **error)
     bool ok = take_name(&line, entry, error);
     while (ok && *line && *line != '#')
         ok = take_condition(&line, entry, error);
+    if (ok && !*entry->outcome && (entry->failures || *entry->message))
+        ok = fail(error, "failures= and message= need an outcome, such as outcome=failed");
     if (!ok) {
         message_free(entry);
         return NULL;
     }
-    message_set(&entry->reason, skip_blanks(line + (*line == '#')));
+    const char *reason = skip_blanks(line + (*line == '#'));
+    message_set(&entry->reason, *reason ? reason : entry->message);
     return entry;
 }
 
@@ -195,9 +257,14 @@ bool known_load(const char *path, Tf__Settings *settings, GError **error)
     return false;
 }
 
+/* Letters beyond ASCII stay readable, unless the text has one that the reader would change. */
 static void append_quoted(GString *line, const char *text)
 {
-    g_autofree char *escaped = g_strescape(text, NULL);
+    char beyond_ascii[0x80 + 1] = {0};
+    for (int i = 0; i < 0x80; i++)
+        beyond_ascii[i] = (char)(0x80 + i);
+    g_autofree char *visible = tidy(text, strlen(text));
+    g_autofree char *escaped = g_strescape(text, strcmp(visible, text) ? NULL : beyond_ascii);
     g_string_append_printf(line, "\"%s\"", escaped);
 }
 
@@ -208,7 +275,7 @@ static bool can_stand_bare(const char *name)
     if (strcmp(visible, name) != 0 || strpbrk(name, "*?\n\t") || strchr("# ", *name) ||
         g_str_has_prefix(name, BOM))
         return false;
-    g_autofree char *line = g_strconcat(name, "  # ]", NULL);
+    g_autofree char *line = g_strconcat(name, "  if gpu=]", NULL);
     Tf__KnownFailure *entry = parse_entry(line, NULL);
     g_autofree char *read = entry ? g_strconcat(entry->suite, "::", entry->test, NULL) : NULL;
     message_free(entry);
@@ -234,11 +301,16 @@ char *known_line(const Tf__KnownFailure *entry)
         g_string_append(line, name);
     else
         append_quoted(line, name);
-    if (*entry->gpu || *entry->arch)
+    if (*entry->outcome || *entry->gpu || *entry->arch)
         g_string_append(line, "  if");
+    append_condition(line, "outcome", entry->outcome);
+    if (entry->failures)
+        g_string_append_printf(line, " failures=%u", entry->failures);
+    if (*entry->message)
+        append_quoted(g_string_append(line, " message="), entry->message);
     append_condition(line, "gpu", entry->gpu);
     append_condition(line, "arch", entry->arch);
-    if (*entry->reason) {
+    if (*entry->reason && strcmp(entry->reason, entry->message) != 0) {
         g_autofree char *reason = text_one_line(entry->reason);
         g_string_append_printf(line, "  # %s", reason);
     }

@@ -147,17 +147,19 @@ static bool condition_holds(const KnownIndex *index, const Tf__KnownFailure *ent
 
 /* The first rule of the chain that covers index->name and comes before `best`; else `best`. */
 static const KnownRule *first_covering(const KnownIndex *index, const KnownRule *chain,
-                                       const KnownRule *best, const char *node)
+                                       const KnownRule *best, const char *node,
+                                       const Failure *failure)
 {
     for (const KnownRule *rule = chain; rule && (!best || rule < best); rule = rule->next)
         if ((!rule->glob || g_pattern_match_string(rule->glob, index->name->str)) &&
-            condition_holds(index, rule->entry, node))
+            condition_holds(index, rule->entry, node) &&
+            (!failure || failure_covers(rule->entry, failure)))
             return rule;
     return best;
 }
 
 const Tf__KnownFailure *known_index_find(KnownIndex *index, const char *suite, const char *test,
-                                         const char *node)
+                                         const char *node, const Failure *failure)
 {
     if (index->n_rules == 0 || strcmp(test, LOAD_TEST_NAME) == 0)
         return NULL;
@@ -165,11 +167,12 @@ const Tf__KnownFailure *known_index_find(KnownIndex *index, const char *suite, c
     g_string_append(g_string_append(name, "::"), test);
 
     const KnownRule *best =
-        first_covering(index, g_hash_table_lookup(index->by_name, name->str), NULL, node);
+        first_covering(index, g_hash_table_lookup(index->by_name, name->str), NULL, node, failure);
     if (!best && index->buckets) {
-        best = first_covering(index, index->buckets[NO_PIECE], NULL, node);
+        best = first_covering(index, index->buckets[NO_PIECE], NULL, node, failure);
         for (size_t at = 0; at + PIECE_BYTES <= name->len; at++)
-            best = first_covering(index, index->buckets[bucket_of(name->str + at)], best, node);
+            best = first_covering(index, index->buckets[bucket_of(name->str + at)], best, node,
+                                  failure);
     }
     return best ? best->entry : NULL;
 }

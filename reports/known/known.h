@@ -1,15 +1,16 @@
 /* known.h - failures that a site has accepted, and the file that lists them.
  *
- * An entry names a test or a glob of tests, perhaps with conditions. The file is read once, into
- * the settings, so that a run keeps the entries that it was judged by. A KnownIndex then finds the
- * entry that covers a test. This room knows nothing of runs: the model asks it. docs/nightly.md has
- * the file's format.
+ * An entry lists a test or a glob of tests, perhaps only on some hardware, and records the failure
+ * that it covers. The file is read once, into the settings, so that a run keeps the entries that it
+ * was judged by. A KnownIndex then finds the entry that covers a test's failure. This room knows
+ * nothing of runs: the model asks it. docs/nightly.md has the file's format.
  */
 #pragma once
 
-#include "proto/message.h"
+#include "reports/failure/failure.h"
 
-/* Adds the file's entries to settings->known_failures. An error names the file and line. */
+/* Adds the file's entries to settings->known_failures. An error names the file and line. An
+ * entry without a reason gets its message as one. */
 bool known_load(const char *path, Tf__Settings *settings, GError **error);
 
 /* Likewise for a text, which `path` names in errors. */
@@ -29,7 +30,8 @@ KnownIndex *known_index_new(const Tf__Settings *settings, const GPtrArray *envir
 void known_index_free(KnownIndex *index);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(KnownIndex, known_index_free)
 
-/* The entry that covers the test, or NULL. A name wins over a glob, and otherwise the first does.
- * If `node` is NULL, a condition may hold on any node of the run. */
+/* An entry that lists the test and covers the failure, or NULL. A name wins over a glob, and
+ * otherwise the first does. If `failure` is NULL, it is enough to list the test. If `node` is NULL,
+ * a condition may hold on any node of the run. */
 const Tf__KnownFailure *known_index_find(KnownIndex *index, const char *suite, const char *test,
-                                         const char *node);
+                                         const char *node, const Failure *failure);

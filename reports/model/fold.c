@@ -3,6 +3,7 @@
 
 #include "proto/util/error.h"
 #include "proto/util/limits.h"
+#include "reports/failure/failure.h"
 #include "reports/model/changes.h"
 
 #include <string.h>
@@ -354,10 +355,13 @@ static bool apply_attempt(Run *run, const Tf__Attempt *record, JournalPlace plac
     if (task && task->suite != record->suite)
         return fail(error, "task %u is not about suite %u", task->id, record->suite);
 
+    g_autofree char *gist =
+        outcome_fails(record->outcome, record->strict) ? failure_gist(record) : NULL;
     RunAttempt attempt = {
         .previous = test->last,
         .task = task,
         .message = intern(run, record->message),
+        .gist = gist ? intern(run, gist) : "",
         .device = intern(run, record->device),
         .started_at_us = task ? task->started_at_us + sane_us(record->offset_us) : 0,
         .duration_us = sane_us(record->duration_us),

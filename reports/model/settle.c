@@ -1,8 +1,8 @@
 /* From attempts to totals, the state of each suite, and the evidence for each verdict. */
 #include "reports/model/fold.h"
 
-#include "reports/known/known.h"
 #include "reports/model/changes.h"
+#include "reports/model/failures.h"
 
 static void totals_add(Totals *sum, const Totals *part)
 {
@@ -58,23 +58,6 @@ static SuiteFold *fold_of(const Run *run, const RunSuite *suite)
     return &run->fold->suites[suite - run->suites];
 }
 
-/* The last fault between or after tests that no test was blamed for. The failed teardown of a
- * class is seen by each process that ran a part of it, but is one failure. */
-static const RunAttempt *unblamed_fault(const RunSuite *suite, const RunAttempt *last)
-{
-    if (!last)
-        return NULL;
-    g_autoptr(GHashTable) blamed = g_hash_table_new(g_str_hash, g_str_equal);
-    for (uint32_t i = 0; i < suite->n_listed; i++)
-        if (suite->tests[i].fails && *suite->tests[i].decisive->message)
-            g_hash_table_add(blamed, (void *)suite->tests[i].decisive->message);
-    for (const RunAttempt *fault = last; fault; fault = fault->previous)
-        if (outcome_fails(fault->outcome, fault->strict) &&
-            !g_hash_table_contains(blamed, fault->message))
-            return fault;
-    return NULL;
-}
-
 static bool is_unloaded(const SuiteFold *fold)
 {
     return fold->load.final && fold->load.outcome != TF__OUTCOME__SKIPPED;
@@ -89,7 +72,8 @@ static void add_fault_tests(RunSuite *suite, const SuiteFold *fold)
     else
         suite->load_faults = fold->load.last;
 
-    const RunAttempt *fault = unblamed_fault(suite, fold->exit.last);
+    g_autoptr(GPtrArray) faults = failures_at_exit(suite, fold->exit.last);
+    const RunAttempt *fault = faults->len > 0 ? faults->pdata[0] : NULL;
     if (fault)
         suite->tests[suite->n_tests++] = (RunTest){
             .name = fold->exit.name,
@@ -184,11 +168,8 @@ static void mark_known(Run *run, RunSuite *suite)
 {
     if (!run->fold->known)
         run->fold->known = known_index_new(run->plan->settings, run->environments);
-    for (RunTest *test = suite->tests; test < suite->tests + suite->n_tests; test++) {
-        const RunTask *task = test->decisive ? test->decisive->task : NULL;
-        test->known =
-            known_index_find(run->fold->known, suite->name, test->name, task ? task->node : NULL);
-    }
+    for (RunTest *test = suite->tests; test < suite->tests + suite->n_tests; test++)
+        failures_mark_known(run->fold->known, run, suite, test);
 }
 
 /* Evidence */

@@ -24,6 +24,7 @@ typedef struct RunAttempt {
     const RunTask *task;               /* NULL if nothing ran, and in imported runs. */
     const char *message;               /* Never NULL; nor is `device`. */
     const char *device;
+    const char *gist; /* The failure_gist of one that fails; else "". */
     int64_t started_at_us, duration_us;
     JournalPlace place;
     uint32_t serial;   /* Rises in the order of the journal. */
@@ -39,10 +40,11 @@ typedef struct {
     const RunAttempt *last;        /* NULL until it was tried. */
     const RunAttempt *decisive;    /* The attempt that gave it its outcome, or NULL. */
     const Tf__KnownFailure *known; /* The entry that lists it and, if it fails, forgives that. */
-    uint16_t attempts;             /* Without those that only say it was not run. */
-    uint8_t outcome;               /* A Tf__Outcome. */
-    bool fails;                    /* outcome_fails of the decisive attempt. */
-    bool final;                    /* No further attempt is due. */
+    const Tf__KnownFailure *known_otherwise; /* Else one that lists it with another failure. */
+    uint16_t attempts;                       /* Without those that only say it was not run. */
+    uint8_t outcome;                         /* A Tf__Outcome. */
+    bool fails;                              /* outcome_fails of the decisive attempt. */
+    bool final;                              /* No further attempt is due. */
     bool flaky;
     bool passed_on_rerun;
 } RunTest;

@@ -66,7 +66,10 @@ names() {
     NIGHT=2 run -1 night third --known-failures known.txt --baseline second
     contains "$(testfan report third --format markdown)" "Known failures that now pass"
     testfan known third >known.txt
+    contains "$(cat known.txt)" "test_a::test_removed  if outcome=missing"
+    contains "$(cat known.txt)" "test_a::test_skips  if outcome=skipped"
     NIGHT=2 night fourth --known-failures known.txt --baseline second
+    same "$(grep . known.txt | sort)" "$(testfan known fourth | grep . | sort)"
 }
 
 @test "bad input is named" {
@@ -80,4 +83,49 @@ names() {
     printf 'a::b\r\na::c if gpus=A100\r\n' >known.txt
     NIGHT=1 run -2 night first --known-failures known.txt
     contains "$output" "known.txt:2:"
+}
+
+# worsening RUN [OPTION...]: four tests that fail, and of which $WORSE then fails otherwise.
+worsening() {
+    write tests/test_w.py <<'PY'
+import os, time, unittest
+worse = os.environ.get("WORSE")
+
+class T(unittest.TestCase):
+    def test_crash(self):
+        worse == "crash" and os.abort()
+        self.assertAlmostEqual(1.0, time.time())
+
+    def test_error(self):
+        worse == "error" and __import__("absent")
+        self.fail('a "quote" # [ \\ if gpu=1 \u00b1\u00a0\033[1m in /tmp/%d' % os.getpid())
+
+    def test_earlier(self):
+        assert worse != "earlier"
+        assert str(os.urandom(4)) == ""
+
+    def test_subtests(self):
+        for i in range(3):
+            with self.subTest(i=i):
+                self.assertGreater(i, 1 if worse == "subtests" else 0)
+PY
+    testfan run tests --python "$TEST_PYTHON" --framework unittest -o "$@" >/dev/null
+}
+
+@test "a baseline and known failures forgive only the failure that they recorded" {
+    run -1 worsening old
+    testfan known old >known.txt
+    worsening listed --known-failures known.txt
+    worsening compared --baseline old
+    same "$(cat known.txt)" "$(testfan known listed)"
+
+    for kind in crash error earlier subtests; do
+        WORSE=$kind run -1 worsening $kind --known-failures known.txt
+        same "T::test_$kind" "$(json $kind '.suites[].tests[] | select(.known | not) | .name')"
+        run -1 testfan diff old $kind --format json
+        same "T::test_$kind" "$(names new_failures)"
+    done
+    contains "$(testfan diff old crash)" "; before, failed: AssertionError: 1.0 != "
+    contains "$(testfan report subtests)" "known only as 1 failure, not 2"
+    contains "$(testfan report error --test '*test_error')" 'known only as failed: AssertionError: a'
 }

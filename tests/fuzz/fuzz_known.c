@@ -5,6 +5,18 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+static void check_covers_itself(const char *text)
+{
+    Tf__Attempt attempt = TF__ATTEMPT__INIT;
+    attempt.message = attempt.traceback = (char *)text;
+    g_autofree char *gist = failure_gist(&attempt);
+    Failure failure = {"T::test_a", TF__OUTCOME__FAILED, 1, text, gist, false};
+    Tf__KnownFailure *record = message_new(&tf__known_failure__descriptor);
+    failure_record(&failure, record);
+    g_assert_true(failure_covers(record, &failure));
+    message_free(record);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     g_autoptr(Tf__Settings) settings = message_new(&tf__settings__descriptor);
@@ -19,6 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         mismatch_read(text, &(Mismatch){0});
         g_free(signature_exception(text, size % 2));
         g_free(signature_statement(text));
+        check_covers_itself(text);
     }
     return 0;
 }

@@ -54,18 +54,26 @@ static void test_transitions(void)
         {"s: a=passed b=skipped", "s: b=skipped a=passed", ""},
         {"s: a=passed b=skipped c=xfailed", "s: a=crashed b=error c=failed",
          "new_failures s::a s::b s::c"},
-        {"s: a=failed b=error", "s: a=passed b=timed_out", "fixed s::a; still_failing s::b"},
+        {"s: a=failed b=error", "s: a=passed b=failed", "fixed s::a; still_failing s::b"},
+        {"s: a=failed b=error c=crashed d=crashed", "s: a=crashed b=timed_out c=failed d=crashed",
+         "new_failures s::a s::b s::c; still_failing s::d"},
+        {"s: a=crashed a=failed", "s: a=crashed", "new_failures s::a"},
+        {"s: a=passed (exit)=crashed", "s: a=passed (exit)=error (exit)=crashed",
+         "new_failures s::(exit)"},
+        {"s: a=passed (exit)=error (exit)=crashed", "s: a=passed (exit)=crashed (exit)=error",
+         "still_failing s::(exit)"},
         {"s: a=passed b=failed", "s: a=skipped b=skipped", "newly_skipped s::a s::b"},
         {"s: a=passed b=passed t: c=passed", "s: a=passed", "missing s::b t::c"},
         {"s: a=passed", "s: a=passed b=passed t: c=failed", "new_failures t::c; added s::b t::c"},
         {"s: a=passed", "s: a=failed a=passed", "flaky s::a"},
-        {"s: a=passed", "s: (load)=error", "new_failures s::(load); missing s::a"},
-        {"s: (load)=error", "s: (load)=crashed", "still_failing s::(load)"},
+        {"s: a=passed", "s: (load)=error", "new_failures s::(load); missing s::a; note"},
+        {"s: (load)=error", "s: (load)=crashed", "new_failures s::(load); note"},
+        {"s: (load)=error", "s: (load)=error", "still_failing s::(load); note"},
         {"s: (load)=error", "s: a=passed b=failed", "new_failures s::b; fixed s::(load)"},
         {"s: a=passed (exit)=crashed", "s: a=passed", "fixed s::(exit)"},
-        {"s: a=passed b=passed", "s: a=passed b=not_run", "missing s::b"},
-        {"s: a=passed", "s: a=passed b=not_run", "missing s::b; added s::b"},
-        {"s: a=passed b=not_run", "s: a=passed b=not_run", ""},
+        {"s: a=passed b=passed", "s: a=passed b=not_run", "missing s::b; note"},
+        {"s: a=passed", "s: a=passed b=not_run", "missing s::b; added s::b; note"},
+        {"s: a=passed b=not_run", "s: a=passed b=not_run", "note"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(Sample) old = sample_of(cases[i][0]);
@@ -126,6 +134,9 @@ static void test_incomplete(void)
     cut->close->complete = false;
     check(whole, cut, "missing s::b t::c; note");
     check(cut, whole, "new_failures s::b; note");
+    g_autoptr(Tf__Comparison) from_cut = compare(cut, whole);
+    g_autoptr(Tf__Comparison) from_whole = compare(whole, cut);
+    g_assert_true(from_cut->old_incomplete && !from_whole->old_incomplete);
 }
 
 static void test_accepted(void)
@@ -134,8 +145,45 @@ static void test_accepted(void)
     g_autoptr(Sample) old = sample_of("s: a=passed b=passed c=passed d=failed t: e=passed");
     g_autoptr(Sample) new = sample_of("s: a=failed b=skipped d=failed t: (load)=error");
     g_assert_true(known_parse(text, strlen(text), "known", new->plan->settings, NULL));
-    check(old, new,
-          "new_failures t::(load); missing t::e; accepted s::a s::b s::c; still_failing s::d");
+    check(
+        old, new,
+        "new_failures t::(load); missing t::e; accepted s::a s::b s::c; still_failing s::d; note");
+}
+
+static void test_accepted_by_outcome(void)
+{
+    static const char *const cases[][2] = {
+        {"s::* outcome=failed", "new_failures s::d s::(exit); missing s::c; newly_skipped s::b; "
+                                "accepted s::a"},
+        {"s::* outcome=skipped\ns::* outcome=missing",
+         "new_failures s::a s::d s::(exit); accepted s::b s::c"},
+        {"s::* outcome=crashed", "new_failures s::a; missing s::c; newly_skipped s::b; "
+                                 "accepted s::d s::(exit)"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Sample) old = sample_of("s: a=passed b=passed c=passed d=failed (exit)=error");
+        g_autoptr(Sample) new =
+            sample_of("s: a=failed b=skipped d=crashed (exit)=crashed (exit)=error");
+        const char *text = cases[i][0];
+        g_assert_true(known_parse(text, strlen(text), "known", new->plan->settings, NULL));
+        check(old, new, cases[i][1]);
+    }
+}
+
+static void test_says_how_it_failed_before(void)
+{
+    g_autoptr(Sample) old = sample_of("s:");
+    g_autoptr(Sample) new = sample_of("s:");
+    sample_test(old, "a", O(FAILED), "AssertionError: 1 != 2");
+    sample_test(new, "a", O(ERROR), "ImportError: x");
+    sample_test(old, "b", O(FAILED), "boom")->failures = 1;
+    sample_test(new, "b", O(FAILED), "boom")->failures = 3;
+    g_autoptr(Tf__Comparison) comparison = compare(old, new);
+    g_assert_cmpuint(comparison->n_new_failures, ==, 2);
+    g_autofree char *other = compare_remark(comparison->new_failures[0]);
+    g_assert_cmpstr(other, ==, "ImportError: x; before, failed: AssertionError: 1 != 2");
+    g_autofree char *more = compare_remark(comparison->new_failures[1]);
+    g_assert_cmpstr(more, ==, "boom; before, 1 failure, not 3");
 }
 
 /* A log of 1,000 tests whose first suite has 100, of which `failed` fail. */
@@ -168,6 +216,12 @@ static void test_logs(void)
     check(two, one, "still_failing s::(unnamed); note; note");
     check(two, other, "new_failures t::(unnamed); fixed s::(unnamed); note; note");
     check(one, run, "new_failures t::d; still_failing s::a; note");
+
+    g_autoptr(Sample) crashing = sample_of("s: a=crashed");
+    check(one, crashing, "new_failures s::a; note");
+    g_autoptr(Sample) half_named = log_of("s: a=failed", 2);
+    g_autoptr(Sample) moved = sample_of("s: a=passed b=failed c=failed");
+    check(half_named, moved, "new_failures s::b s::c; fixed s::a; note");
 }
 
 static void add_timed(Sample *old, Sample *new, const char *name, double before, double now)
@@ -238,6 +292,8 @@ int main(int argc, char **argv)
     g_test_add_func("/compare/unselected-tests", test_unselected_tests);
     g_test_add_func("/compare/incomplete", test_incomplete);
     g_test_add_func("/compare/accepted", test_accepted);
+    g_test_add_func("/compare/accepted-by-outcome", test_accepted_by_outcome);
+    g_test_add_func("/compare/before", test_says_how_it_failed_before);
     g_test_add_func("/compare/logs", test_logs);
     g_test_add_func("/compare/slower", test_slower);
     g_test_add_func("/compare/environment", test_environment);

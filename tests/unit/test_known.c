@@ -51,10 +51,73 @@ static void test_lines(void)
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(Run) run = run_with(cases[i].text);
         g_autoptr(KnownIndex) index = known_index_new(run->plan->settings, run->environments);
-        const Tf__KnownFailure *entry = known_index_find(index, "nn", cases[i].test, cases[i].node);
+        const Tf__KnownFailure *entry =
+            known_index_find(index, "nn", cases[i].test, cases[i].node, NULL);
         if (g_strcmp0(entry ? entry->reason : NULL, cases[i].reason) != 0)
             g_error("\"%s\" is wrong for %s", cases[i].text, cases[i].test);
     }
+}
+
+static void test_recorded_failures(void)
+{
+    static const char message[] = "KeyError: no 12 in /tmp/a";
+    static const struct {
+        const char *text;
+        Tf__Outcome outcome;
+        const char *reason; /* No reason: it is not known. */
+    } cases[] = {
+        {"nn::a", O(CRASHED), ""},
+        {"nn::a", O(SKIPPED), ""},
+        {"nn::a if outcome=failed", O(ERROR), ""},
+        {"nn::a if outcome=failed", O(CRASHED), NULL},
+        {"nn::a if outcome=failed", O(SKIPPED), NULL},
+        {"nn::a if outcome=failed", O(PASSED), ""},
+        {"nn::a if outcome=skipped", O(SKIPPED), ""},
+        {"nn::a if outcome=skipped", O(FAILED), NULL},
+        {"nn::a if outcome=missing", O(FAILED), NULL},
+        {"nn::a if Outcome = Timed out # slow", O(TIMED_OUT), "slow"},
+        {"nn::a outcome=TIMEOUT", O(TIMED_OUT), ""},
+        {"nn::a outcome=crash", O(CRASHED), ""},
+        {"nn::a outcome=crash", O(FAILED), NULL},
+        {"nn::a outcome=failed failures=2", O(FAILED), ""},
+        {"nn::a outcome=failed failures=1", O(FAILED), NULL},
+        {"nn::a outcome=failed message=\"KeyError: no 7...\"", O(FAILED), "KeyError: no 7..."},
+        {"nn::a outcome=failed message=KeyError: no # why", O(FAILED), "why"},
+        {"nn::a outcome=failed message=ValueError", O(FAILED), NULL},
+        {"nn::a outcome=crashed message=ValueError", O(CRASHED), NULL},
+        {"nn::a outcome=crashed # one\nnn::a outcome=failed # two", O(FAILED), "two"},
+        {"nn::a outcome=crashed # name\nnn::* outcome=failed # glob", O(FAILED), "glob"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Sample) sample = sample_new();
+        const char *text = cases[i].text;
+        g_assert_true(known_parse(text, strlen(text), "known.txt", sample->plan->settings, NULL));
+        sample_suite(sample, "nn");
+        sample_test(sample, "a", cases[i].outcome, message)->failures = 2;
+        g_autoptr(Run) run = sample_load(sample);
+        const Tf__KnownFailure *entry = sample_find(run, "nn", "a")->known;
+        if (g_strcmp0(entry ? entry->reason : NULL, cases[i].reason) != 0)
+            g_error("\"%s\" is wrong for %s", text, outcome_name(cases[i].outcome));
+    }
+}
+
+static void test_fault_behind_a_known_one(void)
+{
+    const char crash[] = "nn::(exit) outcome=crashed", error[] = "nn::(exit) outcome=error";
+    g_autoptr(Sample) sample = sample_new();
+    g_assert_true(known_parse(crash, strlen(crash), "known.txt", sample->plan->settings, NULL));
+    sample_suite(sample, "nn");
+    sample_test(sample, "a", O(PASSED), "");
+    sample_test(sample, "(exit)", O(ERROR), "OSError: in the teardown");
+    sample_test(sample, "(exit)", O(CRASHED), "killed");
+    g_autoptr(Run) run = sample_load(sample);
+    g_assert_cmpint(sample_verdict(sample), ==, VERDICT_FAILED);
+    g_autofree char *report = sample_report(run, table_write);
+    assert_contains(report, "OSError: in the teardown");
+    assert_contains(report, "known only as crashed");
+
+    g_assert_true(known_parse(error, strlen(error), "known.txt", sample->plan->settings, NULL));
+    g_assert_cmpint(sample_verdict(sample), ==, VERDICT_PASSED);
 }
 
 static void test_errors(void)
@@ -68,6 +131,14 @@ static void test_errors(void)
         {"a::b[1] if A100", "a condition is"},
         {"a::b if gpu= # why", "gpu= has no value"},
         {"a::b gpu=A gpu=B", "twice"},
+        {"a::b outcome=failed failures=1 failures=2", "twice"},
+        {"a::b outcome=passed", "failed, error, crashed, timed_out, xpassed, skipped, missing"},
+        {"a::b outcome=failed,crashed", "write a line for each"},
+        {"a::b outcome=-", "is not one of"},
+        {"a::b outcome=failed failures=0", "from 1 up"},
+        {"a::b outcome=failed failures=two", "from 1 up"},
+        {"a::b outcome=failed message=\u201cboom\u201d", "straight double quotes"},
+        {"a::b message=boom", "need an outcome"},
         {"\"a::b", "closing quote"},
         {"\"a::b\" why", "a reason follows a #"},
     };
@@ -115,6 +186,8 @@ static void test_any_name_reads_back(void)
         entry.test = tail;
         entry.reason = i % 5 ? reason : "";
         entry.gpu = i % 7 ? "" : "RTX 3090";
+        entry.outcome = i % 11 < 5 ? "" : "failed";
+        entry.message = i % 11 < 8 ? "" : tail;
         entry.exact = true;
 
         g_autofree char *line = known_line(&entry);
@@ -124,6 +197,7 @@ static void test_any_name_reads_back(void)
         g_assert_cmpstr(read->known_failures[0]->suite, ==, suite);
         g_assert_cmpstr(read->known_failures[0]->test, ==, tail);
         g_assert_cmpstr(read->known_failures[0]->gpu, ==, entry.gpu);
+        g_assert_cmpstr(read->known_failures[0]->message, ==, entry.message);
         g_assert_true(read->known_failures[0]->exact || !strpbrk(line, "*?") ||
                       !(strpbrk(suite, "*?") || strpbrk(tail, "*?")));
     }
@@ -147,7 +221,7 @@ static void test_index_agrees_with_trying_every_glob(void)
         for (size_t e = 0; !first && e < settings->n_known_failures; e++)
             if (text_matches(settings->known_failures[e]->test, name))
                 first = settings->known_failures[e];
-        g_assert_true(known_index_find(index, "s", name, NULL) == first);
+        g_assert_true(known_index_find(index, "s", name, NULL, NULL) == first);
     }
 }
 
@@ -188,6 +262,8 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/known/lines", test_lines);
+    g_test_add_func("/known/recorded-failures", test_recorded_failures);
+    g_test_add_func("/known/fault-behind-a-known-one", test_fault_behind_a_known_one);
     g_test_add_func("/known/errors", test_errors);
     g_test_add_func("/known/utf16", test_utf16);
     g_test_add_func("/known/any-name-reads-back", test_any_name_reads_back);

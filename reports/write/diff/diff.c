@@ -74,6 +74,8 @@ static void write_change(JsonStream *json, const Tf__Comparison__Change *change)
     json_stream_seconds(json, "old_seconds", (int64_t)change->old_us);
     json_stream_seconds(json, "new_seconds", (int64_t)change->new_us);
     json_stream_string(json, "message", change->message);
+    if (*change->before)
+        json_stream_string(json, "before", change->before);
     json_stream_close(json, '}');
 }
 

@@ -3,6 +3,7 @@
 
 #include "proto/util/text.h"
 #include "reports/analysis/phrase.h"
+#include "reports/model/failures.h"
 
 #include <string.h>
 
@@ -90,6 +91,9 @@ static void write_replay(const Run *run, const RunSuite *suite, const RunTest *t
 void detail_write(const Run *run, const RunSuite *suite, const RunTest *test, const Sink *sink)
 {
     detail_write_title(suite, test, sink);
+    g_autofree char *why_not_known = failures_why_not_known(run, test);
+    if (why_not_known)
+        sink_line(sink, STYLE_WARNING, "It is %s", why_not_known);
     g_autoptr(GPtrArray) attempts = run_attempts(test->last);
     g_autofree char *command = NULL;
     const RunAttempt *to_replay = test->decisive;

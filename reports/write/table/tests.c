@@ -4,6 +4,7 @@
 #include "reports/analysis/causes.h"
 #include "reports/analysis/phrase.h"
 #include "reports/analysis/quota.h"
+#include "reports/model/failures.h"
 #include "reports/write/diff/diff.h"
 
 #include <string.h>
@@ -129,9 +130,27 @@ void table_tests_write_skips(const Run *run, const Sink *sink)
     sink_rest(sink, CAUSES_SHOWN, skips->len);
 }
 
+/* The run, and its new failures: the Tf__Comparison__Change of each RunTest. */
+typedef struct {
+    const Run *run;
+    GHashTable *new_failures;
+} FailureTable;
+
+/* Says why neither the known failures nor the baseline forgave a test that they have. */
+static void write_records(const Sink *sink, int margin, const FailureTable *table,
+                          const RunTest *test)
+{
+    g_autofree char *why_not_known = failures_why_not_known(table->run, test);
+    if (why_not_known)
+        sink_line(sink, STYLE_WARNING, "%*s%-9s %s", margin, "", "", why_not_known);
+    const Tf__Comparison__Change *change = g_hash_table_lookup(table->new_failures, test);
+    if (change && *change->before)
+        sink_line(sink, STYLE_WARNING, "%*s%-9s before, %s", margin, "", "", change->before);
+}
+
 /* With `own_words`, a test has its message too, unless that reads as the first one's does. */
-static void write_members(const Sink *sink, int margin, const GArray *members, size_t room,
-                          bool own_words)
+static void write_members(const Sink *sink, int margin, const FailureTable *table,
+                          const GArray *members, size_t room, bool own_words)
 {
     g_autoptr(GPtrArray) sample = sample_members(members, room);
     g_autofree char *first =
@@ -141,6 +160,7 @@ static void write_members(const Sink *sink, int margin, const GArray *members, s
         g_autofree char *own = phrase_brief(causes_last_failure(member->test));
         write_test(sink, margin, STYLE_BAD, member,
                    own_words && strcmp(own, first) != 0 ? own : NULL);
+        write_records(sink, margin, table, member->test);
     }
     if (sample->len < members->len) {
         g_autofree char *where = name_suites(members);
@@ -158,8 +178,8 @@ static int in_run_order(const void *a, const void *b)
 }
 
 /* The smallest causes of a long list are not told apart, but their tests are still named. */
-static void write_failures(const Sink *sink, const char *title, const GPtrArray *causes,
-                           size_t room)
+static void write_failures(const Sink *sink, const FailureTable *table, const char *title,
+                           const GPtrArray *causes, size_t room)
 {
     guint told = causes->len <= TESTS_SHOWN ? causes->len : CAUSES_SHOWN;
     g_autoptr(GArray) others = g_array_new(FALSE, FALSE, sizeof(CauseMember));
@@ -180,14 +200,14 @@ static void write_failures(const Sink *sink, const char *title, const GPtrArray 
     for (guint i = 0; i < told; i++) {
         const Cause *cause = causes->pdata[i];
         write_cause(sink, margin, cause);
-        write_members(sink, margin, cause->members, rows[i], count <= TESTS_SHOWN);
+        write_members(sink, margin, table, cause->members, rows[i], count <= TESTS_SHOWN);
     }
     if (others->len == 0)
         return;
     g_array_sort(others, in_run_order);
     sink_line(sink, STYLE_PLAIN, "%*s  of %s other causes", margin - 2,
               text_count(others->len).text, text_count(causes->len - told).text);
-    write_members(sink, margin, others, rows[told], false);
+    write_members(sink, margin, table, others, rows[told], false);
 }
 
 static const RunTest *find_changed(const Run *run, const Tf__Comparison__Change *change)
@@ -239,16 +259,18 @@ void table_tests_write(const Run *run, const Sink *sink)
     const Tf__Comparison *comparison = run->comparison;
     g_autoptr(GHashTable) new_failures = g_hash_table_new(NULL, NULL);
     for (size_t i = 0; comparison && i < comparison->n_new_failures; i++)
-        g_hash_table_add(new_failures, (void *)find_changed(run, comparison->new_failures[i]));
+        g_hash_table_insert(new_failures, (void *)find_changed(run, comparison->new_failures[i]),
+                            comparison->new_failures[i]);
+    const FailureTable table = {run, new_failures};
     g_autoptr(GPtrArray) old = causes_of_some_failures(run, is_old_failure, new_failures);
     if (!comparison) {
-        write_failures(sink, "Failed tests", old, FAILURES_SHOWN);
+        write_failures(sink, &table, "Failed tests", old, FAILURES_SHOWN);
         return;
     }
     g_autoptr(GPtrArray) new = causes_of_some_failures(run, is_new_failure, new_failures);
     write_changes(run, sink, false);
-    write_failures(sink, "Still failing", old, TESTS_SHOWN);
+    write_failures(sink, &table, "Still failing", old, TESTS_SHOWN);
     diff_write_circumstances(comparison, sink, TESTS_SHOWN);
     write_changes(run, sink, true);
-    write_failures(sink, "New failures", new, FAILURES_SHOWN);
+    write_failures(sink, &table, "New failures", new, FAILURES_SHOWN);
 }

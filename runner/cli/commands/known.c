@@ -3,28 +3,53 @@
 
 #include "proto/util/text.h"
 #include "reports/analysis/causes.h"
-#include "reports/known/known.h"
+#include "reports/compare/compare.h"
+#include "reports/model/failures.h"
 
 #include <string.h>
 
-/* An entry that already covers the test lends its reason and its condition. */
-static void print_entry(const char *suite, const char *test, const Tf__KnownFailure *covering,
+/* An entry that already covers the failure lends its reason, its hardware and its message, which
+ * the user may have shortened. Else `reason` serves where there is no message. */
+static char *entry_line(const char *suite, const Failure *failure, const Tf__KnownFailure *covering,
                         const char *reason)
 {
-    Tf__KnownFailure entry = TF__KNOWN_FAILURE__INIT;
-    if (covering)
-        entry = *covering;
-    entry.suite = (char *)suite;
-    entry.test = (char *)test;
-    entry.exact = true;
-    if (!*entry.reason)
-        entry.reason = (char *)reason;
-    g_autofree char *line = known_line(&entry);
-    bool acceptable = strcmp(test, LOAD_TEST_NAME) != 0;
+    Tf__KnownFailure *entry =
+        covering ? message_copy(covering) : message_new(&tf__known_failure__descriptor);
+    message_set(&entry->suite, suite);
+    message_set(&entry->test, failure->test);
+    entry->exact = true;
+    failure_record(failure, entry);
+    if (covering && *covering->message)
+        message_set(&entry->message, covering->message);
+    if (!*entry->reason && !*entry->message)
+        message_set(&entry->reason, reason);
+    char *line = known_line(entry);
+    message_free(entry);
+    return line;
+}
+
+static void print_line(const char *line, bool acceptable)
+{
     printf("%s%s\n", acceptable ? "" : "# Cannot be accepted; mend or exclude the suite: ", line);
 }
 
-static uint32_t print_failures(const Run *run)
+/* "(exit)" gets a line for each fault, but many processes may have ended in the same one. */
+static void print_test(const Run *run, KnownIndex *index, const RunSuite *suite,
+                       const RunTest *test)
+{
+    g_autoptr(GPtrArray) attempts = failures_of_test(suite, test);
+    g_autoptr(GHashTable) printed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < attempts->len; i++) {
+        const RunAttempt *attempt = attempts->pdata[i];
+        Failure failure = failures_describe(run, test, attempt);
+        const Tf__KnownFailure *covering = failures_find_entry(index, run, suite, test, attempt);
+        g_autofree char *line = entry_line(suite->name, &failure, covering, failure.gist);
+        if (g_hash_table_add(printed, g_strdup(line)))
+            print_line(line, strcmp(test->name, LOAD_TEST_NAME) != 0);
+    }
+}
+
+static uint32_t print_failures(const Run *run, KnownIndex *index)
 {
     uint32_t printed = 0;
     g_autoptr(GPtrArray) causes = causes_of_failures(run);
@@ -33,21 +58,31 @@ static uint32_t print_failures(const Run *run)
         putchar('\n');
         for (guint j = 0; j < cause->members->len; j++, printed++) {
             const CauseMember *member = &g_array_index(cause->members, CauseMember, j);
-            print_entry(member->suite->name, member->test->name, member->test->known,
-                        cause->message);
+            print_test(run, index, member->suite, member->test);
         }
     }
     return printed;
 }
 
-static void print_regressions(const char *what, Tf__Comparison__Change *const *changes,
-                              size_t count)
+/* The tests of a comparison's list that are missing or newly skipped. */
+static void print_absences(const Run *run, KnownIndex *index,
+                           Tf__Comparison__Change *const *changes, size_t count)
 {
-    if (count)
-        putchar('\n');
-    for (size_t i = 0; i < count; i++) {
-        g_autofree char *reason = g_strdup_printf("%s: %s", what, changes[i]->message);
-        print_entry(changes[i]->suite, changes[i]->name, NULL, reason);
+    for (size_t i = 0, printed = 0; i < count; i++) {
+        const Tf__Comparison__Change *change = changes[i];
+        bool skipped = change->new_outcome == TF__OUTCOME__SKIPPED;
+        if (!skipped && change->new_outcome != TF__OUTCOME__NOT_RUN)
+            continue;
+        const RunSuite *suite = run_find_suite(run, change->suite);
+        const RunTest *test = suite ? run_find_test(run, suite, change->name) : NULL;
+        Failure failure = failure_without_cause(change->name, change->new_outcome);
+        const Tf__KnownFailure *covering =
+            test ? test->known
+                 : known_index_find(index, change->suite, change->name, NULL, &failure);
+        g_autofree char *line = entry_line(change->suite, &failure, covering, change->message);
+        if (printed++ == 0)
+            putchar('\n');
+        print_line(line, skipped || compare_is_removed(suite, test));
     }
 }
 
@@ -59,13 +94,17 @@ static Status known_main(const Command *command, char **argv, GError **error)
         return STATUS_ERROR;
 
     puts("# Known failures, for testfan run --known-failures. Each line is\n"
-         "#   SUITE::TEST  [if gpu=MODEL arch=ARCH]  [# REASON]\n"
+         "#   SUITE::TEST  if outcome=OUTCOME [failures=N] [message=\"TEXT\"] [gpu=MODEL] "
+         "[arch=ARCH]  [# REASON]\n"
+         "# A message covers any that begins like it, whatever its numbers and paths.\n"
          "# In a name, * and ? are wildcards, unless it stands in double quotes.");
-    uint32_t printed = print_failures(run);
-    if (run->comparison) {
-        print_regressions("missing", run->comparison->missing, run->comparison->n_missing);
-        print_regressions("newly skipped", run->comparison->newly_skipped,
-                          run->comparison->n_newly_skipped);
+    g_autoptr(KnownIndex) index = known_index_new(run->plan->settings, run->environments);
+    uint32_t printed = print_failures(run, index);
+    const Tf__Comparison *comparison = run->comparison;
+    if (comparison) {
+        print_absences(run, index, comparison->missing, comparison->n_missing);
+        print_absences(run, index, comparison->newly_skipped, comparison->n_newly_skipped);
+        print_absences(run, index, comparison->accepted, comparison->n_accepted);
     }
     if (printed < run->totals.failing)
         fprintf(stderr, "testfan: the run counts %s more failing than it names\n",
