@@ -183,8 +183,9 @@ static void compare_old_suite(Comparer *c, const RunSuite *before)
 static void add_new_failure(Comparer *c, const RunSuite *suite, const RunTest *old,
                             const RunTest *test, const Failure *failure, const GPtrArray *records)
 {
+    const char *message = signature_is_wrapper(failure->message) ? failure->gist : failure->message;
     Tf__Comparison__Change *change =
-        compare_change_new(suite->name, test->name, old, test, failure->message);
+        compare_change_new(suite->name, test->name, old, test, message);
     change->new_outcome = failure->outcome;
     if (records && records->len > 0) {
         g_autofree char *contrast = failure_contrast(records->pdata[0], failure);

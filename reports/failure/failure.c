@@ -24,16 +24,16 @@ char *failure_gist(const Tf__Attempt *attempt)
     g_autofree char *headline = signature_headline(inner ? inner : attempt->message);
 
     /* pytest fills in the values of a bare assert, and unittest does not. Both have its source. */
-    const char *type = g_str_has_prefix(headline, "assert ") ? "AssertionError: " : "";
-    bool rewritten = *type || g_str_has_prefix(headline, "AssertionError: assert ");
+    bool is_bare = g_str_has_prefix(headline, "assert ") ||
+                   g_str_has_prefix(headline, "AssertionError: assert ");
+    const char *cause = is_bare ? "AssertionError" : headline;
+
     /* The statement is that of the last exception, and the message that of the first failure. */
-    bool wants_statement =
-        (rewritten || signature_is_vague(headline)) && !wrapper && attempt->failures <= 1;
+    bool wants_statement = signature_is_vague(cause) && !wrapper && attempt->failures <= 1;
     g_autofree char *statement = wants_statement ? signature_statement(attempt->traceback) : NULL;
-    g_autofree char *gist =
-        statement && strstr(statement, "assert")
-            ? g_strconcat(rewritten ? "AssertionError" : headline, AT_STATEMENT, statement, NULL)
-            : g_strconcat(type, headline, NULL);
+    if (!statement || !strstr(statement, "assert"))
+        return text_one_line(cause);
+    g_autofree char *gist = g_strconcat(cause, AT_STATEMENT, statement, NULL);
     return text_one_line(gist);
 }
 

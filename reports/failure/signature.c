@@ -229,6 +229,13 @@ char *signature_statement(const char *traceback)
 {
     g_auto(GStrv) lines = g_strsplit(traceback, "\n", -1);
     int start = find_exception(lines, false);
+    /* pytest shows all lines of a statement, and points at the first. */
+    for (int i = start - 1; i >= 0 && is_marked(lines[start]) && strchr(" >", lines[i][0]); i--) {
+        if (lines[i][0] == '>') {
+            start = i + 1;
+            break;
+        }
+    }
     for (int i = start - 1; i >= 0; i--) {
         const char *line = g_strstrip(lines[i] + (lines[i][0] == '>'));
         bool underline = !line[strspn(line, "^~")];

@@ -175,7 +175,8 @@ static void test_says_how_it_failed_before(void)
     g_autoptr(Sample) old = sample_of("s:");
     g_autoptr(Sample) new = sample_of("s:");
     sample_test(old, "a", O(FAILED), "AssertionError: 1 != 2");
-    sample_test(new, "a", O(ERROR), "ImportError: x");
+    sample_test(new, "a", O(ERROR), "Exception: Caused by sample input")->traceback =
+        g_strdup("  File \"a\"\nImportError: x");
     sample_test(old, "b", O(FAILED), "boom")->failures = 1;
     sample_test(new, "b", O(FAILED), "boom")->failures = 3;
     g_autoptr(Tf__Comparison) comparison = compare(old, new);
