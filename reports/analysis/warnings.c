@@ -73,21 +73,24 @@ static void find_unused_gpus(const Run *run, Finding *finding)
     }
     if (for_gpus > 0) {
         finding_add(finding, "Cause: all that were generated for a GPU (%s) were skipped.",
-                 text_count(for_gpus).text);
+                    text_count(for_gpus).text);
         finding_add(finding, "Cure: see the reasons for the skips.");
     } else if (blame_settings(run, finding)) {
         return;
     } else if (devices->len == 0) {
         finding_add(finding, "Cause: the suites that ran have no such tests.");
-        finding_add(finding, "Cure: to test the GPUs, include a suite that has, such as test_torch.");
+        finding_add(finding,
+                    "Cure: to test the GPUs, include a suite that has, such as test_torch.");
     } else {
-        finding_add(finding, "Cause: none was generated for a GPU, as when the tests cannot use it.");
+        finding_add(finding,
+                    "Cause: none was generated for a GPU, as when the tests cannot use it.");
         finding_add(finding, "Cure: run \"testfan doctor\" with the same launcher and options.");
     }
 }
 
 static void find_untested(const Run *run, Finding *finding)
 {
+    finding->warning = had_gpus(run); /* Else the user did not mean to test GPUs. */
     uint32_t all = 0;
     for (uint32_t i = 0; i < run->n_suites; i++) {
         const RunSuite *suite = &run->suites[i];
@@ -101,7 +104,7 @@ static void find_untested(const Run *run, Finding *finding)
         }
         if (count > 0)
             finding_add(finding, "%s: %s test%s, for up to %u GPU%s", suite->name,
-                     text_count(count).text, text_plural(count), wanted, text_plural(wanted));
+                        text_count(count).text, text_plural(count), wanted, text_plural(wanted));
         all += count;
     }
     finding->text = g_strdup_printf("%s test%s went untested for too few GPUs",
@@ -139,8 +142,9 @@ static void add_all(Finding *finding, const GPtrArray *texts)
 
 static void find_flaky(const Run *run, Finding *finding)
 {
-    finding->text = g_strdup_printf("%s test%s passed only on a retry",
-                                    text_count(run->totals.flaky).text, text_plural(run->totals.flaky));
+    finding->text =
+        g_strdup_printf("%s test%s passed only on a retry", text_count(run->totals.flaky).text,
+                        text_plural(run->totals.flaky));
     for (const RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++)
         if (suite->totals.flaky > 0)
             finding_add(finding, "%s: %s", suite->name, text_count(suite->totals.flaky).text);
@@ -225,7 +229,8 @@ static void find_loose_entries(const Run *run, Finding *finding)
 
 static void find_incomplete_baseline(const Run *run, Finding *finding)
 {
-    finding->text = g_strdup("The baseline is incomplete, so a test that is missing may go unnoticed");
+    finding->text =
+        g_strdup("The baseline is incomplete, so a test that is missing may go unnoticed");
     if (run->comparison && run->comparison->old_incomplete)
         finding_add(finding, "%s", run->comparison->old_path);
 }

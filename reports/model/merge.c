@@ -52,14 +52,15 @@ static bool has_suite(const Tf__Plan *plan, const char *name)
     return false;
 }
 
-/* A log may name a suite without its variants. The first that runs again takes its place. */
+/* A log may name a suite without its variants. If all run again, the first takes its place. */
 static const RunSuite *find_first_time(const Run *run, const Tf__Plan *plan, const Tf__Suite *spec)
 {
     const RunSuite *suite = run_find_suite(run, spec->name);
     if (suite || run->knows.tests)
         return suite;
     suite = run_find_suite(run, suite_own_name(spec));
-    return suite && !has_suite(plan, suite->name) ? suite : NULL;
+    return suite && !has_suite(plan, suite->name) && !repeat_may_lack_variants(plan, spec) ? suite
+                                                                                           : NULL;
 }
 
 static Repeated lay_suite(Run *run, const Tf__Plan *plan, const Tf__Suite *spec)
@@ -73,7 +74,7 @@ static Repeated lay_suite(Run *run, const Tf__Plan *plan, const Tf__Suite *spec)
         MESSAGE_APPEND(run->plan, suites, message_copy(spec));
         return repeated;
     }
-    if (repeated.whole && strcmp(suite->name, spec->name) != 0) {
+    if (strcmp(suite->name, spec->name) != 0) {
         fold_rename_suite(run, repeated.index, spec->name);
         message_set(&run->plan->suites[repeated.index]->variant, spec->variant);
     }

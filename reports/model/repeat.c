@@ -29,8 +29,7 @@ bool repeat_is_filtered(const Tf__Settings *before, const Tf__Settings *now)
                            now->n_framework_args);
 }
 
-/* A log names a suite without its variants, so it stands for all of them. */
-static bool may_lack_variants(const Tf__Plan *rerun, const Tf__Suite *again)
+bool repeat_may_lack_variants(const Tf__Plan *rerun, const Tf__Suite *again)
 {
     g_autofree char *ending = g_strconcat("/", suite_own_name(again), NULL);
     for (size_t i = 0; i < rerun->n_excluded; i++)
@@ -47,9 +46,8 @@ bool repeat_is_whole(const Run *run, const Tf__Suite *before, const Tf__Plan *re
 {
     if (again->n_only > 0 || repeat_is_filtered(run->plan->settings, rerun->settings))
         return false;
-    if (run->knows.tests)
-        return !may_select_less(before->args, before->n_args, again->args, again->n_args);
-    return !*again->variant || *before->variant || !may_lack_variants(rerun, again);
+    return !run->knows.tests ||
+           !may_select_less(before->args, before->n_args, again->args, again->n_args);
 }
 
 static bool is_of_rerun(const Run *run, const RunAttempt *attempt)

@@ -13,6 +13,9 @@ typedef struct {
 /* Whether the options for the frameworks may select fewer tests than they did. */
 bool repeat_is_filtered(const Tf__Settings *before, const Tf__Settings *now);
 
+/* Whether the rerun may have left out other variants of its suite `again`. */
+bool repeat_may_lack_variants(const Tf__Plan *rerun, const Tf__Suite *again);
+
 /* Whether the suite `again` of the rerun's plan runs all that `before` was to run. */
 bool repeat_is_whole(const Run *run, const Tf__Suite *before, const Tf__Plan *rerun,
                      const Tf__Suite *again);

@@ -193,8 +193,7 @@ static void test_findings(void)
     assert_contains(table, "1 suite was excluded:\n  -x test_h: test_hub\n");
     assert_contains(table, "  rank 2 on n3 was lost\n");
     assert_contains(table, "  s on n1: SIGBUS\n");
-    assert_contains(table,
-                    "1 test went untested for too few GPUs ***\n  s: 1 test, for up to 4 GPUs");
+    assert_contains(table, "1 test went untested for too few GPUs:\n  s: 1 test, for up to 4 GPUs");
 }
 
 static void assert_bound(Sample *sample, const char *bound)

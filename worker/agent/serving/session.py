@@ -117,7 +117,7 @@ class Session:
             fails = result.fails
             channel.leave_if_forked(int(fails))
             self.has_failed |= fails
-            skip = has_torch and result.outcome == "skipped"
+            skip = result.outcome == "skipped"
             gpus_wanted = hooks.gpus_wanted(result.message) if skip else 0
             channel.end(index, result, us, device, gpus_wanted)
         self._jump(tests, None)
