@@ -1,9 +1,9 @@
 #include "reports/analysis/findings.h"
 
+#include "proto/util/error.h"
 #include "proto/util/text.h"
 #include "reports/analysis/phrase.h"
 #include "reports/known/known.h"
-#include "proto/util/error.h"
 
 #include <string.h>
 
@@ -17,18 +17,15 @@ static void finding_free(void *item)
     g_free(finding);
 }
 
-
 static void find_notices(const Run *run, Finding *finding)
 {
     finding->text = g_strdup("Notices");
     for (guint i = 0; i < run->notices->len; i++) {
         const Tf__Notice *notice = run->notices->pdata[i];
-        if (notice->kind != TF__NOTICE__KIND__LISTS_DIFFER) /* That one is a warning. */
+        if (!warnings_cover_notice(run, notice))
             finding_add(finding, "%s", notice->text);
     }
 }
-
-
 
 /* Whether the entry names a test that the run would have, if the test existed. */
 static bool is_stale(const Run *run, const Tf__KnownFailure *entry)
@@ -128,7 +125,8 @@ GPtrArray *findings_kinds(const Run *run, FindingChoice choice)
     GPtrArray *kinds = g_ptr_array_new();
     for (guint i = 0; i < findings->len; i++) {
         const Finding *finding = findings->pdata[i];
-        if (choice == FINDINGS_WARNINGS ? finding->warning : is_refused(run->plan->settings, finding))
+        if (choice == FINDINGS_WARNINGS ? finding->warning
+                                        : is_refused(run->plan->settings, finding))
             g_ptr_array_add(kinds, (void *)finding->kind);
     }
     return kinds;

@@ -235,6 +235,26 @@ static void find_incomplete_baseline(const Run *run, Finding *finding)
         finding_add(finding, "%s", run->comparison->old_path);
 }
 
+static bool is_of_reader(const Run *run, const Tf__Notice *notice)
+{
+    return !run->knows.tests && notice->kind == TF__NOTICE__KIND__OTHER && !*notice->node;
+}
+
+bool warnings_cover_notice(const Run *run, const Tf__Notice *notice)
+{
+    return notice->kind == TF__NOTICE__KIND__LISTS_DIFFER || is_of_reader(run, notice);
+}
+
+static void find_doubts_of_reader(const Run *run, Finding *finding)
+{
+    finding->text = g_strdup("What was imported may not tell everything");
+    for (guint i = 0; i < run->notices->len; i++) {
+        const Tf__Notice *notice = run->notices->pdata[i];
+        if (is_of_reader(run, notice))
+            finding_add(finding, "%s", notice->text);
+    }
+}
+
 const FindingKind warning_kinds[] = {
     {"damage", find_damage},
     {"gpus_unused", find_unused_gpus},
@@ -250,5 +270,6 @@ const FindingKind warning_kinds[] = {
     {"narrowed", find_left_out},
     {"known_loose", find_loose_entries},
     {"baseline_incomplete", find_incomplete_baseline},
+    {"import", find_doubts_of_reader},
     {0},
 };

@@ -20,3 +20,6 @@ typedef struct {
 
 /* It ends with an entry without a name. */
 extern const FindingKind warning_kinds[];
+
+/* Whether the notice is an item of a warning. */
+bool warnings_cover_notice(const Run *run, const Tf__Notice *notice);

@@ -258,6 +258,8 @@ static void test_declaring_more(void)
          "its suite pytest declares 500 tests, but lists 1"},
         {"<testsuites><testsuite name='s' tests='1'/><testsuite>" CASE "</testsuite></testsuites>",
          "its suite s declares 1 test, but lists 0"},
+        {"<testsuite name='pytest' hostname='n1' tests='500'>" CASE "</testsuite>",
+         "its suite pytest declares 500 tests, but lists 1"},
         {"<testsuite failures='1' errors='2'>" FAILED_CASE "</testsuite>",
          "declares 3 failures, but lists 1"},
         {"<testsuite name='pytest' hostname='n1' errors='1'>" CASE "</testsuite>",

@@ -34,7 +34,7 @@ struct JunitXml {
     char *problem; /* Why the parser stopped. */
     char *gap;     /* Why results may be missing from well-formed XML. */
     XmlCounts listed;
-    bool counts_checks; /* The document's counts are of subtests or assertions, not of cases. */
+    uint64_t per_case; /* How much one case may add to the document's counts. */
 
     /* Another document may follow, so the text is kept until the parser has passed it. */
     GString *raw, *unparsed;
@@ -202,15 +202,18 @@ static void end_case(JunitXml *xml)
     case_free(test);
 }
 
-/* Whether the suite was written by a framework whose counts exceed its cases: pytest counts
- * subtests, and Catch2 and doctest count assertions. Other tools call a suite "pytest" too, but
- * pytest also names the host. */
-static bool counts_checks(const JunitXml *xml, const char **attributes)
+/* Returns how much one case of the suite may count. Catch2 and doctest count assertions. pytest
+ * counts subtests, and a hundred for each case are less likely than a file that lost its cases.
+ * Other tools call a suite "pytest" too, but pytest also names the host. */
+static uint64_t count_per_case(const JunitXml *xml, const char **attributes)
 {
+    enum { MOST_SUBTESTS = 100 };
     const char *host = attribute(attributes, "hostname");
     bool is_pytest = xml->from_pytest || g_str_equal(attribute(attributes, "name"), "pytest");
-    return (is_pytest && (*host || xml->from_pytorch)) || g_str_equal(host, "tbd") ||
-           *attribute(attributes, "doctest_version");
+    if ((is_pytest && xml->from_pytorch) || g_str_equal(host, "tbd") ||
+        *attribute(attributes, "doctest_version"))
+        return UINT32_MAX;
+    return is_pytest && *host ? MOST_SUBTESTS : 1;
 }
 
 static void begin_group(JunitXml *xml, const char *element, const char **attributes)
@@ -227,12 +230,12 @@ static void begin_group(JunitXml *xml, const char *element, const char **attribu
         xml->from_gtest = g_str_equal(attribute(attributes, "name"), "AllTests");
         xml->from_pytest = g_str_equal(attribute(attributes, "name"), "pytest tests");
     }
-    xml->counts_checks |= counts_checks(xml, attributes);
+    xml->per_case = MAX(xml->per_case, count_per_case(xml, attributes));
 }
 
 static void note_shortfall(JunitXml *xml, const char *noun, uint64_t declared, uint64_t listed)
 {
-    if (xml->gap || listed >= declared || (xml->counts_checks && listed > 0))
+    if (xml->gap || listed * xml->per_case >= declared)
         return;
     const char *name = innermost_group(xml)->name;
     xml->gap = g_strdup_printf("%s%s declares %s %s%s, but lists %s", *name ? "its suite " : "it",
@@ -327,7 +330,8 @@ static void begin_document(JunitXml *xml)
     XML_SetElementHandler(xml->parser, on_start, on_end);
     XML_SetCharacterDataHandler(xml->parser, on_text);
     XML_SetStartDoctypeDeclHandler(xml->parser, on_doctype);
-    xml->ended = xml->from_pytest = xml->from_gtest = xml->counts_checks = false;
+    xml->ended = xml->from_pytest = xml->from_gtest = false;
+    xml->per_case = 0;
     xml->dropped_bytes = xml->parsed_bytes = 0;
 }
 
