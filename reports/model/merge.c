@@ -44,14 +44,6 @@ static void take_tolerance(Tf__Settings *settings, Tf__Settings *latest)
     latest->n_known_failures = first.n_known_failures;
 }
 
-static bool has_suite(const Tf__Plan *plan, const char *name)
-{
-    for (size_t i = 0; i < plan->n_suites; i++)
-        if (strcmp(plan->suites[i]->name, name) == 0)
-            return true;
-    return false;
-}
-
 /* A log may name a suite without its variants. If all run again, the first takes its place. */
 static const RunSuite *find_first_time(const Run *run, const Tf__Plan *plan, const Tf__Suite *spec)
 {
@@ -59,8 +51,9 @@ static const RunSuite *find_first_time(const Run *run, const Tf__Plan *plan, con
     if (suite || run->knows.tests)
         return suite;
     suite = run_find_suite(run, suite_own_name(spec));
-    return suite && !has_suite(plan, suite->name) && !repeat_may_lack_variants(plan, spec) ? suite
-                                                                                           : NULL;
+    return suite && !repeat_has_suite(plan, suite->name) && !repeat_may_lack_variants(plan, spec)
+               ? suite
+               : NULL;
 }
 
 static Repeated lay_suite(Run *run, const Tf__Plan *plan, const Tf__Suite *spec)
@@ -78,7 +71,7 @@ static Repeated lay_suite(Run *run, const Tf__Plan *plan, const Tf__Suite *spec)
         fold_rename_suite(run, repeated.index, spec->name);
         message_set(&run->plan->suites[repeated.index]->variant, spec->variant);
     }
-    if (repeated.whole)
+    if (repeated.whole && repeat_has_fixture_users(run, plan, suite))
         run->fold->suites[repeated.index].whole_source = (uint8_t)run->n_reruns;
     return repeated;
 }

@@ -29,6 +29,24 @@ bool repeat_is_filtered(const Tf__Settings *before, const Tf__Settings *now)
                            now->n_framework_args);
 }
 
+bool repeat_has_suite(const Tf__Plan *plan, const char *name)
+{
+    for (size_t i = 0; i < plan->n_suites; i++)
+        if (strcmp(plan->suites[i]->name, name) == 0)
+            return true;
+    return false;
+}
+
+bool repeat_has_fixture_users(const Run *run, const Tf__Plan *rerun, const RunSuite *suite)
+{
+    for (size_t i = 0; run_suite_failed_as_cleanup(suite) && i < suite->spec->n_after; i++) {
+        const char *user = suite->spec->after[i];
+        if (run_find_suite(run, user) && !repeat_has_suite(rerun, user))
+            return false;
+    }
+    return true;
+}
+
 bool repeat_may_lack_variants(const Tf__Plan *rerun, const Tf__Suite *again)
 {
     g_autofree char *ending = g_strconcat("/", suite_own_name(again), NULL);

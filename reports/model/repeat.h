@@ -13,6 +13,11 @@ typedef struct {
 /* Whether the options for the frameworks may select fewer tests than they did. */
 bool repeat_is_filtered(const Tf__Settings *before, const Tf__Settings *now);
 
+bool repeat_has_suite(const Tf__Plan *plan, const char *name);
+
+/* Whether the rerun has the suites that this one cleans up after, if it failed at that. */
+bool repeat_has_fixture_users(const Run *run, const Tf__Plan *rerun, const RunSuite *suite);
+
 /* Whether the rerun may have left out other variants of its suite `again`. */
 bool repeat_may_lack_variants(const Tf__Plan *rerun, const Tf__Suite *again);
 

@@ -204,6 +204,12 @@ bool run_suite_uncounted(const RunSuite *suite)
     return suite->state == SUITE_UNLOADED || suite->state == SUITE_GIVEN_UP;
 }
 
+bool run_suite_failed_as_cleanup(const RunSuite *suite)
+{
+    return suite->spec->one_test && suite->n_listed == 1 && suite->tests[0].fails &&
+           suite->tests[0].decisive->shared_teardown;
+}
+
 bool run_suite_failed(const RunSuite *suite)
 {
     return suite->totals.failing > 0 || run_suite_uncounted(suite);

@@ -133,6 +133,9 @@ GPtrArray *run_predecessors(const RunSuite *suite, const RunAttempt *attempt);
 /* Whether a test of it fails, known failures included, or it could not be counted. */
 bool run_suite_failed(const RunSuite *suite);
 
+/* Whether it is one test that failed to clean up after the suites that it runs `after`. */
+bool run_suite_failed_as_cleanup(const RunSuite *suite);
+
 /* Whether it is SUITE_UNLOADED or SUITE_GIVEN_UP. */
 bool run_suite_uncounted(const RunSuite *suite);
 

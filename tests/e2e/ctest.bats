@@ -39,6 +39,22 @@ EOF
     same $'clean 1 shared\nuse 1' "$("$TOOLS/failed-attempts" run)"
 }
 
+@test "a clean-up that failed is cleared only by a rerun with the tests that it cleans up after" {
+    project <<'EOF'
+add_test(use sh -c "test -e ../mended || touch litter")
+add_test(clean sh -c "! rm litter")
+set_tests_properties(use PROPERTIES FIXTURES_REQUIRED server)
+set_tests_properties(clean PROPERTIES FIXTURES_CLEANUP server)
+EOF
+    run -1 testfan run build -o run
+    run -0 testfan rerun run -o alone -i clean
+    run -1 testfan status alone --merged
+    run -1 testfan rerun run -o both --tests
+    touch mended
+    run -0 testfan rerun run -o mended-run
+    run -0 testfan status mended-run --merged
+}
+
 @test "adding to a variable that was unset starts from nothing" {
     project <<'EOF'
 add_test(add sh -c "test $A = z")

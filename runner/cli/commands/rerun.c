@@ -57,7 +57,9 @@ static GPtrArray *tests_to_rerun(const RunSuite *suite)
     for (uint32_t i = 0; i < suite->n_tests; i++) {
         const RunTest *test = &suite->tests[i];
         failing += test->fails;
-        if (!run_test_passed(test) && test->name[0] == '(') /* "(load)" or "(exit)" */
+        /* Only the whole suite can clear "(load)", "(exit)" and a shared teardown. */
+        if (!run_test_passed(test) &&
+            (test->name[0] == '(' || (test->fails && test->decisive->shared_teardown)))
             return NULL;
         if (!run_test_passed(test))
             g_ptr_array_add(names, g_strdup(test->name));
@@ -77,10 +79,14 @@ static void free_names(void *names)
 static GHashTable *find_wanted(const Run *run, bool by_test)
 {
     GHashTable *wanted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_names);
-    for (const RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++)
-        if (suite->judgement.verdict != VERDICT_PASSED)
-            g_hash_table_insert(wanted, g_strdup(suite->name),
-                                by_test ? tests_to_rerun(suite) : NULL);
+    for (const RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++) {
+        if (suite->judgement.verdict == VERDICT_PASSED)
+            continue;
+        g_hash_table_insert(wanted, g_strdup(suite->name), by_test ? tests_to_rerun(suite) : NULL);
+        for (size_t i = 0; run_suite_failed_as_cleanup(suite) && i < suite->spec->n_after; i++)
+            if (run_find_suite(run, suite->spec->after[i]))
+                g_hash_table_insert(wanted, g_strdup(suite->spec->after[i]), NULL);
+    }
     return wanted;
 }
 
