@@ -44,7 +44,8 @@ static void find_stale_entries(const Run *run, Finding *finding)
     const Tf__Settings *settings = run->plan->settings;
     for (size_t i = 0; i < settings->n_known_failures; i++) {
         const Tf__KnownFailure *entry = settings->known_failures[i];
-        if (!known_is_glob(entry) && is_stale(run, entry))
+        if (!known_is_glob(entry) && strcmp(entry->outcome, FAILURE_MISSING) != 0 &&
+            is_stale(run, entry))
             finding_add(finding, "%s::%s", entry->suite, entry->test);
     }
 }
@@ -110,6 +111,9 @@ GPtrArray *findings_of(const Run *run)
     return findings;
 }
 
+/* Flaky tests have a list of their own in every report, so this warning is no finding. */
+static const Finding flaky = {.warning = true, .kind = "flaky"};
+
 static bool is_refused(const Tf__Settings *settings, const Finding *finding)
 {
     for (size_t i = 0; i < settings->n_fail_on; i++)
@@ -123,8 +127,8 @@ GPtrArray *findings_kinds(const Run *run, FindingChoice choice)
 {
     g_autoptr(GPtrArray) findings = findings_of(run);
     GPtrArray *kinds = g_ptr_array_new();
-    for (guint i = 0; i < findings->len; i++) {
-        const Finding *finding = findings->pdata[i];
+    for (guint i = 0; i < findings->len + (run->totals.flaky > 0); i++) {
+        const Finding *finding = i < findings->len ? findings->pdata[i] : &flaky;
         if (choice == FINDINGS_WARNINGS ? finding->warning
                                         : is_refused(run->plan->settings, finding))
             g_ptr_array_add(kinds, (void *)finding->kind);
@@ -136,6 +140,7 @@ bool findings_check_kind(const char *name, GError **error)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     g_ptr_array_add(names, "all");
+    g_ptr_array_add(names, (void *)flaky.kind);
     for (const FindingKind *kind = warning_kinds; kind->name; kind++)
         g_ptr_array_add(names, (void *)kind->name);
     for (const FindingKind *kind = remark_kinds; kind->name; kind++)

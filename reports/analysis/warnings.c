@@ -140,16 +140,6 @@ static void add_all(Finding *finding, const GPtrArray *texts)
         finding_add(finding, "%s", (const char *)texts->pdata[i]);
 }
 
-static void find_flaky(const Run *run, Finding *finding)
-{
-    finding->text =
-        g_strdup_printf("%s test%s passed only on a retry", text_count(run->totals.flaky).text,
-                        text_plural(run->totals.flaky));
-    for (const RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++)
-        if (suite->totals.flaky > 0)
-            finding_add(finding, "%s: %s", suite->name, text_count(suite->totals.flaky).text);
-}
-
 /* Returns a crash that the test's outcome does not show, or NULL. */
 static const RunAttempt *hidden_crash(const RunTest *test)
 {
@@ -261,7 +251,6 @@ const FindingKind warning_kinds[] = {
     {"untested", find_untested},
     {"nodes_differ", find_odd_nodes},
     {"load_faults", find_load_faults},
-    {"flaky", find_flaky},
     {"crashes", find_crashes},
     {"empty", find_empty_suites},
     {"end_unseen", find_unseen_ends},

@@ -121,7 +121,7 @@ Slow.Hangs timed_out" "$(tests)"
 }
 
 @test "a global environment may skip all tests" {
-    TROUBLE="world skips" sample 0 'Staged.*'
+    TROUBLE="world skips" sample 1 'Staged.*'
     same $'Staged.One skipped\nStaged.Two skipped' "$(tests)"
     same "no device" "$(message Staged.Two)"
 }

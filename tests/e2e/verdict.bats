@@ -33,7 +33,7 @@ verdict() {
 
 @test "an unknown kind is refused, with a list that the manual explains" {
     run -2 testfan run t -o one --fail-on flaky crashs
-    contains "$output" '--fail-on: "crashs" is not a kind of warning; there are all, damage,'
+    contains "$output" '--fail-on: "crashs" is not a kind of warning; there are all, flaky, damage,'
     [[ ! -e one ]]
     kinds=${output#*there are all, }
     for kind in ${kinds//,/}; do
@@ -54,6 +54,14 @@ verdict() {
     run -1 testfan run t -o two --baseline one
     same "failed unloaded" "$(verdict two)"
     run -0 testfan run t -o three --baseline one -x test_bad
+}
+
+@test "a test that is missing since the baseline fails an EasyBuild build" {
+    write t/test_more.py <<<'def test_more(): pass'
+    run -0 testfan run t -o one
+    rm t/test_more.py
+    run -1 testfan run t -o two --baseline one --easybuild
+    contains "$output" "testfan_verdict failed!"
 }
 
 @test "a rerun that -k or -i narrows says so, and inherits the tolerance and the gate" {

@@ -124,7 +124,7 @@ static void test_final_failure_stays(void)
     g_autoptr(Sample) sample = passing();
     Tf__Attempt *first = sample_test(sample, "b", O(CRASHED), "SIGSEGV");
     sample_test(sample, "b", O(PASSED), "");
-    assert_judged(sample, "passed clean flaky, crashes");
+    assert_judged(sample, "passed clean crashes, flaky");
     first->final = true;
     assert_judged(sample, "failed failures");
 }

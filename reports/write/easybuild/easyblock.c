@@ -127,7 +127,11 @@ static Verdict verdict_beyond_counts(const Run *run)
 {
     Evidence evidence = run->evidence;
     evidence.tolerance = UINT32_MAX;
-    evidence.regressions = evidence.unloaded = evidence.not_run = 0;
+    if (evidence.unloaded > 0 || evidence.not_run > 0)
+        evidence.regressions = 0; /* Their tests are missing. */
+    else if (run->comparison)
+        evidence.regressions -= (uint32_t)run->comparison->n_new_failures;
+    evidence.unloaded = evidence.not_run = 0;
     return verdict_of(&evidence).verdict;
 }
 
