@@ -5,6 +5,7 @@
 #include "reports/analysis/hardware.h"
 #include "reports/analysis/nodes.h"
 #include "reports/analysis/phrase.h"
+#include "reports/model/repeat.h"
 
 static void find_damage(const Run *run, Finding *finding)
 {
@@ -202,6 +203,16 @@ static void find_left_out(const Run *run, Finding *finding)
     finding->text = g_strdup("This rerun does not stand for all that failed; see --merged");
     for (size_t i = 0; run->n_reruns == 0 && i < run->plan->n_left_out; i++)
         finding_add(finding, "%s", run->plan->left_out[i]);
+    for (size_t i = 0; run->n_reruns == 0 && i < run->plan->n_to_clear; i++) {
+        const char *name = run->plan->to_clear[i]->value;
+        const RunSuite *suite = run_find_suite(run, run->plan->to_clear[i]->key);
+        if (!suite || suite->state != SUITE_COUNTED)
+            continue;
+        const RunTest *test = run_find_test(run, suite, name);
+        if (test ? test->outcome == TF__OUTCOME__SKIPPED : !repeat_is_fixture(name))
+            finding_add(finding, "%s::%s, which was %s", suite->name, name,
+                        test ? "skipped" : "not collected");
+    }
 }
 
 static void find_loose_entries(const Run *run, Finding *finding)

@@ -78,10 +78,15 @@ static bool is_only_in_log(const Run *run, const RunTest *test)
     return !run->knows.tests && (!test->last || test->last->source == 0);
 }
 
-/* A log names a fixture that failed like a test, and may name a test without its class. */
+bool repeat_is_fixture(const char *name)
+{
+    return g_regex_match_simple("(^|::)(setUp|tearDown)(Class|Module)$", name, G_REGEX_RAW, 0);
+}
+
+/* A log may also name a test without its class. */
 static bool is_another_name(const Run *run, const RunSuite *suite, const char *name)
 {
-    if (g_regex_match_simple("(^|::)(setUp|tearDown)(Class|Module)$", name, G_REGEX_RAW, 0))
+    if (repeat_is_fixture(name))
         return true;
     g_autofree char *ending = g_strconcat("::", name, NULL);
     bool found = false;

@@ -25,6 +25,9 @@ bool repeat_may_lack_variants(const Tf__Plan *rerun, const Tf__Suite *again);
 bool repeat_is_whole(const Run *run, const Tf__Suite *before, const Tf__Plan *rerun,
                      const Tf__Suite *again);
 
+/* Whether the name is one that a log gives to a fixture that failed, which no load collects. */
+bool repeat_is_fixture(const char *name);
+
 /* Once all records of the rerun are in, clears the faults of the suite that belong to no test, and
  * what a log said of it, if the rerun has shown that they are gone. */
 void repeat_conclude(Run *run, const Repeated *repeated);

@@ -86,6 +86,23 @@ PY
     same "2 crashes" "$(json whole '"\(.run.max_failed) \(.run.fail_on[0])"')"
 }
 
+@test "a rerun in which a failed test skips or is gone says so" {
+    write t/test_a.py <<'PY'
+import os, pytest
+@pytest.mark.skipif(os.environ.get("NOW") == "skips", reason="no GPU")
+def test_a(): assert False
+def test_b(): pass
+if os.environ.get("NOW") == "gone":
+    del test_a
+PY
+    run -1 testfan run t -o one
+    for now in skips gone; do
+        NOW=$now run -0 testfan rerun one -o $now
+        same "passed clean narrowed" "$(verdict $now)"
+        same "failed failures" "$(verdict $now --merged)"
+    done
+}
+
 @test "a merged run finds its baseline by id, and tells of a test file that changed" {
     mkdir runs
     run -0 testfan run t -o runs/base

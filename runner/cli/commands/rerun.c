@@ -137,6 +137,17 @@ static bool align_with_tree(void *data, G_GNUC_UNUSED GError **error)
     return true;
 }
 
+/* Returns a Tf__Fact, of suite and name, for each listed test that fails. */
+static GPtrArray *list_failures(const Run *run)
+{
+    GPtrArray *failures = g_ptr_array_new_with_free_func(message_free);
+    for (const RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++)
+        for (const RunTest *test = suite->tests; test < suite->tests + suite->n_listed; test++)
+            if (test->fails && !test->known)
+                g_ptr_array_add(failures, fact_new(suite->name, test->name));
+    return failures;
+}
+
 static void note_left_out(Tf__Plan *plan, GHashTable *wanted, bool filtered)
 {
     g_autoptr(GHashTable) planned = g_hash_table_new(g_str_hash, g_str_equal);
@@ -167,11 +178,14 @@ static Status rerun(Session *session, Parent *parent, bool by_test, GError **err
                       NULL);
     g_autoptr(GHashTable) wanted = find_wanted(parent->run, by_test);
     bool filtered = repeat_is_filtered(parent->run->plan->settings, session->settings);
+    g_autoptr(GPtrArray) failures = list_failures(parent->run);
     session->timings = g_steal_pointer(&parent->run);
 
     if (!session_gather(session, error) || !session_plan(session, wanted, error))
         return session_failure(session, error);
     note_left_out(session->plan, wanted, filtered);
+    for (guint i = 0; !filtered && i < failures->len; i++)
+        MESSAGE_APPEND(session->plan, to_clear, g_steal_pointer(&failures->pdata[i]));
     if (!adopt(session, parent, parent_id, error) || !session_work(session, error))
         return session_failure(session, error);
     return session_conclude(session, error);
