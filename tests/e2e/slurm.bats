@@ -104,9 +104,9 @@ submit() {
     wait_for 60 none_is_left
     touch open
     # Slurm would hold it back for two minutes.
-    starts_again() { scontrol update "JobId=$id" StartTime=now 2>/dev/null; job_is_over "$id"; }
+    starts_again() { scontrol update "JobId=$id" StartTime=now 2>/dev/null; grep -q resuming log; }
     wait_for 150 starts_again
-    contains "$(cat log)" "resuming"
+    wait_for 60 job_is_over "$id"
     is_whole r
 }
 
