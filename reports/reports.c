@@ -1,10 +1,10 @@
 #include "reports/reports.h"
 
+#include "reports/analysis/findings.h"
 #include "reports/compare/compare.h"
 #include "reports/model/align.h"
-#include "reports/model/load.h"
-#include "reports/analysis/findings.h"
 #include "reports/model/lineage.h"
+#include "reports/model/load.h"
 
 void run_judge(Run *run)
 {

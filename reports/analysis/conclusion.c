@@ -2,9 +2,9 @@
 
 #include "proto/util/limits.h"
 #include "proto/util/text.h"
+#include "reports/analysis/findings.h"
 #include "reports/analysis/phrase.h"
 #include "reports/model/changes.h"
-#include "reports/analysis/findings.h"
 
 #include <string.h>
 
@@ -14,7 +14,8 @@ static void explain_incomplete(const Run *run, GString *text)
         g_string_append(text, "the journal is damaged");
     else if (run->judgement.reason == REASON_NO_BASELINE)
         g_string_append_printf(text, "its baseline could not be read: %s",
-                               run->baseline_problem ? run->baseline_problem : "it was not compared");
+                               run->baseline_problem ? run->baseline_problem
+                                                     : "it was not compared");
     else if (run->live)
         g_string_append(text, "still running");
     else if (*run->stop_reason)
