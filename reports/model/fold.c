@@ -317,7 +317,7 @@ static void add_attempt(RunTest *test, const RunAttempt *attempt, const SuiteFol
 
     if (!outcome_clears_failure(attempt->outcome, attempt->strict))
         test->flaky = false;
-    else if (test->fails && test->decisive->source == attempt->source)
+    else if (test->decisive && test->fails && test->decisive->source == attempt->source)
         test->flaky = true;
     test->decisive = attempt;
     test->outcome = attempt->outcome;
