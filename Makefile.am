@@ -53,7 +53,7 @@ reports/write/html/html_files.c: $(html_files) scripts/embed
 unit_tests = \
 	tests/sim/test_histories tests/unit/test_causes tests/unit/test_compare \
 	tests/unit/test_config tests/unit/test_ctest_regex tests/unit/test_easybuild \
-	tests/unit/test_failure \
+	tests/unit/test_failure tests/unit/test_sample \
 	tests/unit/test_formats tests/unit/test_gpus tests/unit/test_history \
 	tests/unit/test_import tests/unit/test_journal tests/unit/test_known \
 	tests/unit/test_message tests/unit/test_pages tests/unit/test_process \

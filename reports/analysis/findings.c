@@ -34,8 +34,8 @@ static bool is_stale(const Run *run, const Tf__KnownFailure *entry)
     const RunSuite *suite = run_find_suite(run, entry->suite);
     if (!suite)
         return !settings->n_include && !run->plan->n_excluded && !*run->plan->parent_path;
-    return suite->state == SUITE_COUNTED && !suite->spec->n_only && !settings->n_framework_args &&
-           !run_find_test(run, suite, entry->test);
+    return suite->state == SUITE_COUNTED && !suite->spec->n_only && !suite->unsampled &&
+           !settings->n_framework_args && !run_find_test(run, suite, entry->test);
 }
 
 static void find_stale_entries(const Run *run, Finding *finding)

@@ -112,6 +112,19 @@ static void find_untested(const Run *run, Finding *finding)
                                     text_count(all).text, text_plural(all));
 }
 
+static void find_sample(const Run *run, Finding *finding)
+{
+    uint64_t all = 0;
+    for (const RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++) {
+        if (suite->unsampled > 0)
+            finding_add(finding, "%s: %s of %s", suite->name, text_count(suite->n_listed).text,
+                        text_count((uint64_t)suite->n_listed + suite->unsampled).text);
+        all += suite->unsampled;
+    }
+    finding->text = g_strdup_printf("This is a sample, which leaves out %s test%s",
+                                    text_count(all).text, text_plural(all));
+}
+
 static void find_odd_nodes(const Run *run, Finding *finding)
 {
     finding->text = g_strdup("Nodes that differ from the rest");
@@ -258,6 +271,7 @@ static void find_doubts_of_reader(const Run *run, Finding *finding)
 
 const FindingKind warning_kinds[] = {
     {"damage", find_damage},
+    {"sample", find_sample},
     {"gpus_unused", find_unused_gpus},
     {"untested", find_untested},
     {"nodes_differ", find_odd_nodes},

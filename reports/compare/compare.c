@@ -166,6 +166,8 @@ static void compare_old_suite(Comparer *c, const RunSuite *before)
     }
     g_autoptr(GHashTable) only = selection_of(suite);
     bool filtered = c->filter_changed && suite && suite->state == SUITE_COUNTED;
+    g_autofree bool *sampled =
+        suite && suite->unsampled > 0 ? compare_sample_would_hold(c->new, suite, before) : NULL;
     bool all_failures_named = unnamed_failures(suite) == 0;
     for (uint32_t i = 0; i < before->n_tests; i++) {
         const RunTest *old = &before->tests[i], *test = counterpart(c->new, suite, before, i);
@@ -173,7 +175,8 @@ static void compare_old_suite(Comparer *c, const RunSuite *before)
             continue;
         if (test)
             add_missing(c, before, old, suite, test);
-        else if (filtered || (only && !g_hash_table_contains(only, old->name)))
+        else if (filtered || (sampled && (i >= before->n_listed || !sampled[i])) ||
+                 (only && !g_hash_table_contains(only, old->name)))
             c->out->unselected++;
         else if (has_result(old))
             compare_absent(c, before, old, suite, all_failures_named);
@@ -294,7 +297,7 @@ static void compare_new_suite(Comparer *c, const RunSuite *suite)
         fits_old_count(c, before, suite) ? compare_record_unnamed(before) : NULL;
     for (uint32_t i = 0; i < suite->n_tests; i++) {
         const RunTest *test = &suite->tests[i], *old = counterpart(c->old, before, suite, i);
-        if (!old && all_named && i < suite->n_listed)
+        if (!old && all_named && i < suite->n_listed && !(before && before->unsampled > 0))
             MESSAGE_APPEND(c->out, added,
                            compare_change_new(suite->name, test->name, NULL, test, ""));
         g_autoptr(GPtrArray) named =
@@ -331,6 +334,10 @@ static void add_notes(const Comparer *c)
          "up. That fails the run, even if it is no regression."},
         {!c->old->complete, "The old run is incomplete: a failure that it did not reach counts as "
                             "new, and a test that it did not reach cannot be missed."},
+        {compare_is_sample(c->new),
+         "The new run is a sample, so the tests outside it count as not selected."},
+        {compare_is_sample(c->old), "The old run is a sample: a failure outside it counts as new, "
+                                    "and a test outside it cannot be missed."},
         {c->unnamed > 0, "A log does not name all failures; those are compared by their number."},
         {c->new_omits_suites, "The new run is from a log that does not name every test, so "
                               "missing and newly skipped tests may go unnoticed."},
@@ -355,7 +362,7 @@ Tf__Comparison *compare_runs(const Run *old, const Run *new)
         .new_omits_suites = omits_suites(new),
     };
     c.out->old_path = g_utf8_make_valid(old->folder ? old->folder : "", -1);
-    c.out->old_incomplete = !old->complete;
+    c.out->old_incomplete = !old->complete || (compare_is_sample(old) && !compare_is_sample(new));
     for (uint32_t i = 0; i < new->n_suites; i++)
         compare_new_suite(&c, &new->suites[i]);
     for (const RunSuite *before = old->suites; before < old->suites + old->n_suites; before++) {

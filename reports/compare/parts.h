@@ -25,3 +25,10 @@ void compare_environments(const Run *old, const Run *new, Tf__Comparison *out);
 /* Either test may be NULL. A NULL message stands for that of `new`. */
 Tf__Comparison__Change *compare_change_new(const char *suite, const char *name, const RunTest *old,
                                            const RunTest *new, const char *message);
+
+/* Returns for each listed test of `before` whether the sampled `suite` of the new run would have
+ * it, if it were still collected. The caller frees it. */
+bool *compare_sample_would_hold(const Run *new, const RunSuite *suite, const RunSuite *before);
+
+/* Whether --sample left out any test of the run. */
+bool compare_is_sample(const Run *run);

@@ -1,6 +1,8 @@
 /* scope.c - what the user left out of a run, which is therefore not missing. */
 #include "reports/compare/parts.h"
 
+#include "proto/util/sample.h"
+
 #include <string.h>
 
 static bool same_words(char *const *a, size_t n_a, char *const *b, size_t n_b)
@@ -82,4 +84,27 @@ bool compare_filter_changed(const Run *old, const Run *new)
     g_autoptr(GPtrArray) now = filter_words(new->plan->settings);
     return now->len > 0 &&
            !same_words((char **)before->pdata, before->len, (char **)now->pdata, now->len);
+}
+
+bool *compare_sample_would_hold(const Run *new, const RunSuite *suite, const RunSuite *before)
+{
+    /* Tests that the suite still has, and that lost their place to the sample's, lose it here too.
+     */
+    g_autofree char **names = g_new(char *, (size_t)before->n_listed + suite->n_listed);
+    size_t count = 0;
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    for (uint32_t i = 0; i < before->n_listed; i++)
+        g_hash_table_add(seen, names[count++] = (char *)before->tests[i].name);
+    for (uint32_t i = 0; i < suite->n_listed; i++)
+        if (!g_hash_table_contains(seen, suite->tests[i].name))
+            names[count++] = (char *)suite->tests[i].name;
+    return sample_choose(names, count, new->plan->settings->sample);
+}
+
+bool compare_is_sample(const Run *run)
+{
+    for (uint32_t i = 0; i < run->n_suites; i++)
+        if (run->suites[i].unsampled > 0)
+            return true;
+    return false;
 }

@@ -38,7 +38,7 @@ static GVariant *pack(const Run *run)
             if (test->fails || test->flaky)
                 add_test(&tests, suite, test);
         }
-        if (suite->state == SUITE_COUNTED && suite->spec->n_only == 0 &&
+        if (suite->state == SUITE_COUNTED && suite->spec->n_only == 0 && suite->unsampled == 0 &&
             named_failures == suite->totals.failing)
             g_variant_builder_add_value(
                 &suites, g_variant_new_take_string(g_utf8_make_valid(suite->name, -1)));

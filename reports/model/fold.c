@@ -252,6 +252,8 @@ static bool apply_test_list(Run *run, const Tf__TestList *list, bool more, GErro
 
     for (size_t i = 0; i < list->n_names; i++)
         suite->tests[first + i].name = g_string_chunk_insert(run->fold->strings, list->names[i]);
+    if (!more)
+        suite->unsampled = list->unsampled;
     /* No load collects the longer list in this order, so none may have its hash. */
     suite->hash = more ? "extended" : intern(run, list->hash);
     if (list->n_alone > 0 && !suite->alone)

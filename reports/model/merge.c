@@ -140,8 +140,12 @@ static bool lay_test_list(Layer *layer, const Tf__TestList *list, bool more, GEr
     RunSuite *suite = &run->suites[repeated->index];
     if (!more)
         repeated->tests = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    size_t collected = (size_t)suite->n_listed + suite->unsampled;
     if (!match_tests(run, suite, list, repeated->tests, error))
         return false;
+    if (!more && (repeated->whole || list->unsampled > 0))
+        collected = list->n_names + list->unsampled;
+    suite->unsampled = (uint32_t)(collected - MIN(collected, suite->n_listed));
 
     /* Some tests of a suite that never loaded before say nothing of the others. */
     if (repeated->whole || (suite->hash && run->knows.tests)) {

@@ -25,8 +25,10 @@ static bool may_select_less(char *const *before, size_t n_before, char *const *n
 
 bool repeat_is_filtered(const Tf__Settings *before, const Tf__Settings *now)
 {
-    return may_select_less(before->framework_args, before->n_framework_args, now->framework_args,
-                           now->n_framework_args);
+    /* A sample holds every smaller one. */
+    bool samples_less = now->sample > 0 && (before->sample == 0 || now->sample < before->sample);
+    return samples_less || may_select_less(before->framework_args, before->n_framework_args,
+                                           now->framework_args, now->n_framework_args);
 }
 
 bool repeat_has_suite(const Tf__Plan *plan, const char *name)

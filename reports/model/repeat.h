@@ -10,7 +10,7 @@ typedef struct {
     bool whole;     /* Else only some of its tests run again. */
 } Repeated;
 
-/* Whether the options for the frameworks may select fewer tests than they did. */
+/* Whether the sample or the options for the frameworks may select fewer tests than they did. */
 bool repeat_is_filtered(const Tf__Settings *before, const Tf__Settings *now);
 
 bool repeat_has_suite(const Tf__Plan *plan, const char *name);

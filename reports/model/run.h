@@ -32,6 +32,7 @@ typedef struct {
     RunTest *tests; /* In collected order; then "(load)" or "(exit)", once settled. */
     uint32_t n_tests;
     uint32_t n_listed;    /* How many of them are in its TestList. */
+    uint32_t unsampled;   /* How many more it collected, which --sample left out. */
     const char *hash;     /* Of its TestList; NULL while it has none. */
     GArray *alone;        /* Of uint32_t, from its TestList; or NULL. */
     uint32_t seen_result; /* The greatest `last_result` of its tasks that have ended. */

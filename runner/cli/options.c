@@ -58,6 +58,7 @@ static GArray *entries_of(Options *options, OptionGroups groups, const GOptionEn
         {OPTIONS_SELECTION, LIST("include", 'i', include, "SUITE...", "Only these suites: names or globs")},
         {OPTIONS_SELECTION, LIST("exclude", 'x', exclude, "SUITE...", "Not these suites; prefixes on a PyTorch tree")},
         {OPTIONS_SELECTION, LIST("module", 'm', modules, "NAME", "The tests of an installed Python module or package")},
+        {OPTIONS_SELECTION, VALUE("sample", 0, sample, "N", "At most N tests of each suite, the same in every run (all)")},
         {OPTIONS_SELECTION, VALUE("config", 0, config, "FILE", "Rules for suites, and plain commands")},
         {OPTIONS_SELECTION, VALUE("framework", 0, framework, "NAME", "unittest, pytest or auto (auto)")},
         {OPTIONS_MACHINE, VALUE("python", 0, python, "EXE", "The interpreter under test (python3 on PATH)")},

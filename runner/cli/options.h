@@ -18,7 +18,7 @@ typedef struct {
     char **after_dashes;
 
     char **include, **exclude, **modules;
-    char *config, *framework;
+    char *config, *framework, *sample;
     GPtrArray *run_test_flags;
 
     char *python, *jobs, *jobs_per_gpu, *gpus, *heartbeat_timeout;

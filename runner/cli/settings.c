@@ -111,6 +111,14 @@ static bool set_framework(Tf__Settings *settings, const char *name, GError **err
     return true;
 }
 
+static bool set_sample(Tf__Settings *settings, const char *size, GError **error)
+{
+    if (!size || g_ascii_strcasecmp(size, "all") != 0)
+        return set_number("--sample", size, 1, UINT32_MAX, &settings->sample, error);
+    settings->sample = 0;
+    return true;
+}
+
 static bool set_selection(Tf__Settings *settings, const Options *options, GError **error)
 {
     g_autofree char **flags = g_new0(char *, options->run_test_flags->len + 1);
@@ -122,6 +130,7 @@ static bool set_selection(Tf__Settings *settings, const Options *options, GError
     set_list(&settings->modules, &settings->n_modules, options->modules);
     set_list(&settings->framework_args, &settings->n_framework_args, options->after_dashes);
     return set_framework(settings, options->framework, error) &&
+           set_sample(settings, options->sample, error) &&
            (!options->config || config_load(options->config, settings, error));
 }
 
@@ -235,6 +244,8 @@ const char *settings_selection_difference(const Tf__Settings *a, const Tf__Setti
         return "PATH or --module";
     if (DIFFER(include) || DIFFER(exclude) || DIFFER(run_test_flags))
         return "selection of suites";
+    if (a->sample != b->sample)
+        return "--sample";
     if (DIFFER(framework_args) || strcmp(a->framework, b->framework) != 0)
         return "framework, or options for it";
     return strcmp(a->config_text, b->config_text) != 0 ? "configuration" : NULL;

@@ -281,7 +281,7 @@ static void settle_command(Tf__Suite *suite, const Tf__Settings *settings)
                                                  junit->value, NULL);
         message_set(&junit->value, path);
         MESSAGE_APPEND(suite->needs, run_locks, g_strdup(path));
-        suite->no_split = true;
+        suite->no_split = suite->runs_on_load = true;
         suite->process_per_test = false;
         if (!suite->load_timeout_ms)
             suite->load_timeout_ms = suite->timeout_ms ? suite->timeout_ms : settings->timeout_ms;

@@ -132,12 +132,12 @@ static void add_name(char ***list, size_t *count, const char *name)
     (*list)[(*count)++] = g_strdup(name);
 }
 
-/* Names stand between blanks or commas. */
+/* Names stand between blanks or commas. A comma among a test's [parameters] is part of the name. */
 static bool add_names(char ***list, size_t *count, const char *text, GError **error)
 {
     g_auto(GStrv) words = config_words(text, error);
     for (char **word = words; words && *word; word++) {
-        g_auto(GStrv) names = g_strsplit(*word, ",", -1);
+        g_auto(GStrv) names = g_regex_split_simple(",(?![^[]*])", *word, G_REGEX_RAW, 0);
         for (char **name = names; *name; name++)
             if (*g_strstrip(*name))
                 add_name(list, count, *name);
@@ -167,6 +167,11 @@ static bool set_requires(const ConfigEntry *entry, const Target *target, GError 
     Tf__Suite *suite = target->suite;
     return add_names(&suite->prerequisites, &suite->n_prerequisites, entry->value, error) &&
            add_names(&suite->brings, &suite->n_brings, entry->value, error);
+}
+
+static bool set_skip(const ConfigEntry *entry, const Target *target, GError **error)
+{
+    return add_names(&target->suite->skip, &target->suite->n_skip, entry->value, error);
 }
 
 /* `setting` is NAME=VALUE, or NAME to unset it. It replaces an earlier one of that name. */
@@ -274,6 +279,7 @@ const Key config_keys[] = {
     {"run_lock", RULE, .set = set_run_lock, "global_lock shared_lock", LIST},
     {"after", RULE, .set = set_after, "depends depends_on", LIST},
     {"requires", RULE, .set = set_requires, "needs prerequisites", LIST},
+    {"skip", RULE, .set = set_skip, "skip_tests exclude deselect ignore disable", LIST},
     {"split", RULE, .set = set_split, "no_split shard parallel"},
     {"process_per_test", RULE, .set = set_process_per_test, "isolate subprocess fork forked"},
     {"timeout", RULE, .set = set_duration, "test_timeout time_limit limit", FIELD(timeout_ms)},

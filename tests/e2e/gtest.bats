@@ -168,3 +168,9 @@ Slow.Hangs timed_out" "$(tests)"
     same $'deep/unit\tPlain.Passes\tpassed' "$(outcomes run)"
     [[ ! -e ran ]]
 }
+
+@test "a sample takes a test of each group, and a rule skips one without running it" {
+    printf '[suite *]\nskip = Slow.*\n' >rules.ini
+    sample 0 'Slow.*:Fatal.Before:Fatal.After' --sample 2 --config rules.ini
+    same $'Fatal passed\nSlow skipped' "$(tests | sed 's/\.[A-Za-z]*//')"
+}

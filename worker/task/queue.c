@@ -72,7 +72,7 @@ uint32_t queue_index(const Queue *queue, uint32_t test)
     return test < queue->n_tests ? queue->entries[test].index : QUEUE_NONE;
 }
 
-static uint32_t test_at(const Queue *queue, uint32_t index)
+uint32_t queue_test(const Queue *queue, uint32_t index)
 {
     return index < queue->tests->len ? g_array_index(queue->tests, uint32_t, index) : QUEUE_NONE;
 }
@@ -92,7 +92,7 @@ static void set_state(Queue *queue, uint32_t test, QueueState state)
 
 bool queue_add(Queue *queue, uint32_t index)
 {
-    uint32_t test = test_at(queue, index);
+    uint32_t test = queue_test(queue, index);
     if (test == QUEUE_NONE)
         return false;
     set_state(queue, test, WAITING);
@@ -173,9 +173,9 @@ uint32_t queue_first_taken(const Queue *queue, uint32_t first, uint32_t count, T
         return QUEUE_NONE;
 
     uint32_t start = found->index, end = found->index + 1;
-    while (start > 0 && is_within(test_at(queue, start - 1), first, count))
+    while (start > 0 && is_within(queue_test(queue, start - 1), first, count))
         start--;
-    while (is_within(test_at(queue, end), first, count))
+    while (is_within(queue_test(queue, end), first, count))
         end++;
     covers->first = start;
     covers->count = end - start;

@@ -24,6 +24,9 @@ void queue_use_list(Queue *queue, char *const *names, size_t count);
 const char *queue_name(const Queue *queue, uint32_t test);
 uint32_t queue_index(const Queue *queue, uint32_t test);
 
+/* Returns the test that has this index, or QUEUE_NONE. */
+uint32_t queue_test(const Queue *queue, uint32_t index);
+
 /* False if the task did not collect it. */
 bool queue_add(Queue *queue, uint32_t index);
 

@@ -185,14 +185,43 @@ void task_refuse(Task *task, const char *message)
     task_end(task);
 }
 
-void task_report_missing(Task *task, uint32_t index)
+static void report_without_running(Task *task, uint32_t index, Tf__Outcome outcome, char *message)
 {
     Tf__Attempt attempt = TF__ATTEMPT__INIT;
     attempt.test = index;
-    attempt.outcome = TF__OUTCOME__NOT_RUN;
-    attempt.message = "the suite did not collect this test when it was loaded again";
+    attempt.outcome = outcome;
+    attempt.message = message;
     attempt.offset_us = (uint64_t)(g_get_monotonic_time() - task->started_us);
     send_result(task, &attempt, NULL);
+}
+
+void task_report_missing(Task *task, uint32_t index)
+{
+    report_without_running(task, index, TF__OUTCOME__NOT_RUN,
+                           "the suite did not collect this test when it was loaded again");
+}
+
+/* A glob may leave out the classes of a name, as far as any "::". */
+static bool names_test(const char *glob, const char *name)
+{
+    const char *separator = g_strstr_len(name, (gssize)strcspn(name, "["), "::");
+    return text_matches(glob, name) || (separator && names_test(glob, separator + 2));
+}
+
+bool task_skip_by_rule(Task *task, uint32_t index)
+{
+    const Tf__Suite *suite = task_suite(task);
+    const char *name = queue_name(task->queue, queue_test(task->queue, index));
+    for (size_t i = 0; name && i < suite->n_skip; i++) {
+        if (!names_test(suite->skip[i], name))
+            continue;
+        g_autofree char *rule =
+            g_strconcat("the configuration says: skip = ", suite->skip[i], NULL);
+        g_autofree char *message = text_cap(rule, LIMIT_MESSAGE_BYTES);
+        report_without_running(task, index, TF__OUTCOME__SKIPPED, message);
+        return true;
+    }
+    return false;
 }
 
 static char *describe_death(const Task *task, const Exit *exit, const char *when)

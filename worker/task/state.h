@@ -60,5 +60,8 @@ void task_end(Task *task);
 /* Reports a test of the run's list that this task did not collect. */
 void task_report_missing(Task *task, uint32_t index);
 
+/* If a `skip` rule names this test of the run's list, reports it as skipped and returns true. */
+bool task_skip_by_rule(Task *task, uint32_t index);
+
 /* Fails the load with this message, and ends the task. */
 void task_refuse(Task *task, const char *message);

@@ -1,6 +1,7 @@
 /* task.c - a task's life, its queue, and the worker's orders. */
 #include "worker/task/task.h"
 
+#include "proto/util/sample.h"
 #include "worker/process/scratch.h"
 #include "worker/task/names.h"
 #include "worker/task/state.h"
@@ -135,6 +136,18 @@ static void send_loaded(const Task *task, Tf__TestList *list, const char *framew
     outbox_send(task->outbox, REPLY(LOADED, loaded, &loaded));
 }
 
+/* Returns the names that are in the run's sample, in their order. The caller frees only the array.
+ */
+static char **take_sample(char *const *names, size_t count, size_t size)
+{
+    g_autofree bool *chosen = sample_choose(names, count, size);
+    char **sample = g_new(char *, size);
+    for (size_t i = 0, taken = 0; i < count; i++)
+        if (chosen[i])
+            sample[taken++] = names[i];
+    return sample;
+}
+
 void task_loaded(Task *task, const Tf__TestList *list, const char *framework, bool preloaded)
 {
     if (task_is_stopping(task) || task->queue || task->load_failed)
@@ -151,8 +164,15 @@ void task_loaded(Task *task, const Tf__TestList *list, const char *framework, bo
     Tf__TestList settled = TF__TEST_LIST__INIT;
     settled.names = suite->n_only ? suite->only : names;
     settled.n_names = suite->n_only ? suite->n_only : list->n_names;
-    if (suite->n_only)
-        queue_use_list(task->queue, suite->only, suite->n_only);
+    uint32_t sample_size = suite->n_only || suite->runs_on_load ? 0 : task_settings(task)->sample;
+    g_autofree char **sample = NULL;
+    if (sample_size > 0 && sample_size < list->n_names) {
+        settled.names = sample = take_sample(names, list->n_names, sample_size);
+        settled.n_names = sample_size;
+        settled.unsampled = (uint32_t)list->n_names - sample_size;
+    }
+    if (settled.names != names)
+        queue_use_list(task->queue, settled.names, settled.n_names);
     g_autofree uint32_t *alone = g_new(uint32_t, list->n_alone);
     settled.alone = alone;
     for (size_t i = 0; i < list->n_alone; i++)
@@ -211,10 +231,13 @@ void task_assign(Task *task, const Tf__Tests *tests)
     if (!takes_orders(task))
         return;
     bool was_idle = is_idle(task);
-    for (size_t i = 0; i < tests->n_ranges; i++)
-        for (uint32_t j = 0; j < tests->ranges[i]->count; j++)
-            if (!queue_add(task->queue, tests->ranges[i]->first + j))
-                task_report_missing(task, tests->ranges[i]->first + j);
+    for (size_t i = 0; i < tests->n_ranges; i++) {
+        for (uint32_t j = 0; j < tests->ranges[i]->count; j++) {
+            uint32_t index = tests->ranges[i]->first + j;
+            if (!task_skip_by_rule(task, index) && !queue_add(task->queue, index))
+                task_report_missing(task, index);
+        }
+    }
     feed(task, was_idle);
 }
 

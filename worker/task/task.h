@@ -1,8 +1,9 @@
 /* task.h - one load of one suite on one slot, as its adapter sees it.
  *
  * The task does what all frameworks share: the environment, the queue of tests, time limits,
- * capped output, unique names, poison, and laying a crash on the test that was running. It has one
- * process at a time. Here a test is an index into the names given to task_loaded.
+ * capped output, unique names, the sample, `skip` rules, poison, and laying a crash on the test
+ * that was running. It has one process at a time. Here a test is an index into the names given to
+ * task_loaded.
  */
 #pragma once
 

@@ -243,7 +243,7 @@ class _Planner:
         has_writer = self.tree.get("can_run_in_pytest") or importlib.util.find_spec("xmlrunner")
         xml = self.saves_xml and has_writer and self._takes("--", "--save-xml=folder")
         self._hold_tree(suite)
-        suite.update(path=self.tree.script, retries=0)
+        suite.update(path=self.tree.script, retries=0, runs_on_load=True)
         suite["needs"]["gpus_up_to"] = _ALL_GPUS
         _set(suite, handler="run_test", suite=name, words=json.dumps(words))
         _set(suite, xml="yes" if xml else "no")
