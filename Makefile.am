@@ -72,6 +72,7 @@ libtesting_a_SOURCES = \
 	tests/sim/audit.c tests/sim/audit.h \
 	tests/sim/scenario.c tests/sim/scenario.h \
 	tests/sim/trace.c tests/sim/trace.h \
+	tests/sim/workers.c tests/sim/workers.h \
 	tests/sim/world.c tests/sim/world.h \
 	tests/unit/sample_run.c tests/unit/sample_run.h
 

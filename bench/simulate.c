@@ -179,7 +179,7 @@ static Row measure(Scenario *scenario, uint32_t seed)
         for (guint i = 0; i < scenario->suites->len; i++)
             scenario_suite(scenario, i)->timed = timed;
         Summary run = world_run(scenario, seed);
-        row.seconds[timed] = (double)run.end_us / 1e6;
+        row.seconds[timed] = (double)run.times.now_us / 1e6;
         row.loads[timed] = run.tally.tasks;
     }
     return row;

@@ -10,6 +10,8 @@ enum { OUTCOME_COUNT = TF__OUTCOME__UNKNOWN + 1 };
 /* The tests that stand for a fault of a suite's process outside any test. */
 #define LOAD_TEST_NAME "(load)"
 #define EXIT_TEST_NAME "(exit)"
+/* The one test of a Python suite that skipped while it loaded. */
+#define MODULE_TEST_NAME "(module)"
 
 /* The name in reports and JSON: "timed_out". */
 const char *outcome_name(Tf__Outcome outcome);

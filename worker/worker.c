@@ -58,11 +58,11 @@ static void free_if_closed(Worker *worker)
     g_free(worker);
 }
 
-static void on_task_ended(uint32_t task, void *data)
+static void on_task_ended(const Tf__TaskEnded *ended, void *data)
 {
     Worker *worker = data;
-    g_hash_table_remove(worker->tasks, GUINT_TO_POINTER(task));
-    send_reply(REPLY(ENDED, ended, task), worker);
+    g_hash_table_remove(worker->tasks, GUINT_TO_POINTER(ended->task));
+    send_reply(REPLY(ENDED, ended, (Tf__TaskEnded *)ended), worker);
     free_if_closed(worker);
 }
 

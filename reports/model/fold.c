@@ -250,8 +250,10 @@ static bool apply_test_list(Run *run, const Tf__TestList *list, bool more, GErro
     if (!fold_resize_tests(run, suite, first + list->n_names, error))
         return false;
 
-    for (size_t i = 0; i < list->n_names; i++)
+    for (size_t i = 0; i < list->n_names; i++) {
         suite->tests[first + i].name = g_string_chunk_insert(run->fold->strings, list->names[i]);
+        suite->tests[first + i].collected_with_gpus = (uint8_t)MIN(list->gpus, UINT8_MAX);
+    }
     if (!more)
         suite->unsampled = list->unsampled;
     /* No load collects the longer list in this order, so none may have its hash. */

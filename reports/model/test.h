@@ -43,8 +43,9 @@ typedef struct {
     const Tf__KnownFailure *known_otherwise; /* Else one that lists it with another failure. */
     uint16_t attempts;                       /* Without those that only say it was not run. */
     uint8_t outcome;                         /* A Tf__Outcome. */
-    bool fails;                              /* outcome_fails of the decisive attempt. */
-    bool final;                              /* No further attempt is due. */
+    uint8_t collected_with_gpus; /* If only a later load collected it: the GPUs of that. */
+    bool fails;                  /* outcome_fails of the decisive attempt. */
+    bool final;                  /* No further attempt is due. */
     bool flaky;
     bool passed_on_rerun;
 } RunTest;

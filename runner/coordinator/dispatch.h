@@ -1,5 +1,4 @@
-/* dispatch.h - the coordinator's loop: replies become the scheduler's events, and its actions
- * become orders and records. */
+/* dispatch.h - the loop that connects the coordinator to the ranks, the recorder and the clock. */
 #pragma once
 
 #include "runner/coordinator/progress.h"

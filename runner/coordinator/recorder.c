@@ -95,7 +95,7 @@ Recorder *recorder_new(uv_loop_t *loop, Run *run, JournalWriter *journal, int64_
     return recorder;
 }
 
-const Run *recorder_run(const Recorder *recorder)
+Run *recorder_run(const Recorder *recorder)
 {
     return recorder->run;
 }

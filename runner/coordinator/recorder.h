@@ -14,7 +14,7 @@ typedef struct Recorder Recorder;
  * `age_ms` ago, which counts on the run's clock. */
 Recorder *recorder_new(uv_loop_t *loop, Run *run, JournalWriter *journal, int64_t age_ms);
 
-const Run *recorder_run(const Recorder *recorder);
+Run *recorder_run(const Recorder *recorder);
 
 /* The time on the run's clock. */
 int64_t recorder_now_ms(const Recorder *recorder);

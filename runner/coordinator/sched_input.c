@@ -146,11 +146,22 @@ SchedList sched_input_list(SchedInput *input, uint32_t index)
 
 static SchedPast past_of(const RunTest *test)
 {
-    SchedPast past = {.final = test->final, .fails = test->fails};
-    for (const RunAttempt *attempt = test->last; attempt; attempt = attempt->previous)
+    SchedPast past = {.final = test->final};
+    /* Every suite gets one GPU without asking. */
+    if (test->collected_with_gpus > 1)
+        past.gpus_wanted = test->collected_with_gpus;
+    for (const RunAttempt *attempt = test->last; attempt; attempt = attempt->previous) {
         past.failed_attempts += outcome_fails(attempt->outcome, attempt->strict);
-    if (test->last && test->last->outcome == TF__OUTCOME__SKIPPED)
-        past.gpus_wanted = test->last->gpus_wanted;
+        past.gpus_wanted = MAX(past.gpus_wanted, attempt->gpus_wanted);
+    }
+    return past;
+}
+
+SchedPast *sched_input_past(const RunSuite *suite)
+{
+    SchedPast *past = g_new(SchedPast, suite->n_listed);
+    for (uint32_t i = 0; i < suite->n_listed; i++)
+        past[i] = past_of(&suite->tests[i]);
     return past;
 }
 
@@ -158,9 +169,7 @@ static void restore(SchedInput *input, Sched *sched, uint32_t index)
 {
     const RunSuite *suite = &input->run->suites[index];
     if (suite->hash) {
-        g_autofree SchedPast *past = g_new(SchedPast, suite->n_listed);
-        for (uint32_t i = 0; i < suite->n_listed; i++)
-            past[i] = past_of(&suite->tests[i]);
+        g_autofree SchedPast *past = sched_input_past(suite);
         SchedList list = sched_input_list(input, index);
         sched_restore(sched, index, &list, past);
     } else if (suite->n_tests > 0) { /* It has "(load)". */

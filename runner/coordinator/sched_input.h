@@ -17,5 +17,8 @@ Sched *sched_input_schedule(SchedInput *input, const SchedRank *ranks, uint32_t 
 /* The suite's list, which lasts until the next call. */
 SchedList sched_input_list(SchedInput *input, uint32_t index);
 
+/* Returns an entry for each listed test of the suite. The caller frees the array. */
+SchedPast *sched_input_past(const RunSuite *suite);
+
 /* A borrowed copy of the suite, with its limits filled in from the settings. */
 Tf__Suite sched_input_suite(const SchedInput *input, uint32_t index);

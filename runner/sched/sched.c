@@ -12,6 +12,9 @@
 
 struct Sched {
     Cluster *cluster;
+    /* For each suite: why no rank can hold it, or NULL. Ranks that are lost later still count, so
+     * that the suite is left for the next session. */
+    char **shortages;
     /* These record. */
     SuiteTable *suites;
     TaskTable *tasks;
@@ -32,6 +35,11 @@ Sched *sched_new(const SchedSuite *suites, uint32_t n_suites, const SchedRank *r
 {
     Sched *sched = g_new0(Sched, 1);
     sched->cluster = cluster_new(ranks, n_ranks);
+    sched->shortages = g_new0(char *, n_suites);
+    for (uint32_t i = 0; i < n_suites; i++) {
+        if (!booking_is_possible(sched->cluster, &(Demand){.needs = suites[i].needs}))
+            sched->shortages[i] = cluster_explain_shortage(sched->cluster, suites[i].needs);
+    }
     sched->suites = suites_new(suites, n_suites);
     sched->tasks = tasks_new(n_suites, first_task);
     sched->estimates = estimate_new(suites, n_suites);
@@ -65,6 +73,9 @@ void sched_free(Sched *sched)
     retry_free(sched->retries);
     estimate_free(sched->estimates);
     tasks_free(sched->tasks);
+    for (uint32_t i = 0; i < suites_totals(sched->suites).suites; i++)
+        g_free(sched->shortages[i]);
+    g_free(sched->shortages);
     suites_free(sched->suites);
     cluster_free(sched->cluster);
     step_clear(&sched->step);
@@ -79,7 +90,7 @@ static void plan_next_round(Sched *sched, uint32_t suite)
         retry_note_round_planned(sched->retries, suite);
 }
 
-/* Every change to a suite ends here. The suite closes, or its open tests wait for a slot. */
+/* Every change to a suite ends here. It is put up for review, or its open tests wait for a slot. */
 static void advance(Sched *sched, uint32_t suite)
 {
     suites_advance(sched->suites, suite, tasks_of_suite(sched->tasks, suite) > 0);
@@ -122,7 +133,7 @@ static void abandon_tests(Sched *sched, const SchedTask *task, Range range, cons
     for (const GList *link = tests.ranges.head; link; link = link->next) {
         const Range *part = link->data;
         for (uint32_t i = 0; i < part->count; i++)
-            suites_set_final(sched->suites, task->suite, part->first + i, true);
+            suites_set_final(sched->suites, task->suite, part->first + i);
         step_abandon(&sched->step, task->suite, *part, reason);
     }
 }
@@ -239,7 +250,7 @@ static TestDecision decide_test(Sched *sched, const SchedTask *task, uint32_t te
     health_note_retry(sched->health, task, test, decision.failed_on, retry_attempt_shows(attempt),
                       sched->step.now_ms);
     if (decision.final)
-        suites_set_final(sched->suites, task->suite, test, decision.fails);
+        suites_set_final(sched->suites, task->suite, test);
     step_record(&sched->step, task, (Range){test, 1}, decision.final);
     return decision;
 }
@@ -334,6 +345,47 @@ static void take_tick(Sched *sched)
     health_end_pauses(sched->health, sched->step.now_ms);
 }
 
+static void take_past(Sched *sched, uint32_t suite, const SchedPast *past)
+{
+    for (uint32_t test = 0; test < suites_get(sched->suites, suite)->count; test++) {
+        if (past[test].final)
+            suites_set_final(sched->suites, suite, test);
+        else
+            retry_restore(sched->retries, suite, test, &past[test]);
+    }
+}
+
+static void submit(Sched *sched, uint32_t suite)
+{
+    if (sched->shortages[suite])
+        give_up(sched, suite, sched->shortages[suite]);
+    else
+        suites_submit(sched->suites, suite);
+}
+
+static void reopen(Sched *sched, uint32_t suite, const SchedList *list, const SchedPast *past)
+{
+    estimate_note_reopened(sched->estimates, suite, suites_get(sched->suites, suite)->count,
+                           list->count);
+    retry_note_reopened(sched->retries, suite);
+    suites_reopen(sched->suites, suite);
+    if (list->count) {
+        suites_set_list(sched->suites, suite, list);
+        take_past(sched, suite, past);
+    }
+    submit(sched, suite);
+}
+
+static void take_review(Sched *sched, const Event *event)
+{
+    uint32_t suite = event->reviewed.suite;
+    g_assert(suites_get(sched->suites, suite)->stage == STAGE_REVIEW);
+    if (event->reviewed.list)
+        reopen(sched, suite, event->reviewed.list, event->reviewed.past);
+    else
+        suites_close(sched->suites, suite, event->reviewed.passed);
+}
+
 /* Returns whether the event is reason enough to look at the free slots. Results are not, since
  * they are by far the most frequent. */
 static bool take_event(Sched *sched, const Event *event)
@@ -364,6 +416,9 @@ static bool take_event(Sched *sched, const Event *event)
     case EVENT_TICK:
         take_tick(sched);
         return true;
+    case EVENT_REVIEWED:
+        take_review(sched, event);
+        return true;
     }
     return false;
 }
@@ -377,12 +432,7 @@ void sched_restore(Sched *sched, uint32_t index, const SchedList *list, const Sc
         return;
     }
     set_list(sched, index, list);
-    for (uint32_t test = 0; test < list->count; test++) {
-        if (past[test].final)
-            suites_set_final(sched->suites, index, test, past[test].fails);
-        else
-            retry_restore(sched->retries, index, test, &past[test]);
-    }
+    take_past(sched, index, past);
     advance(sched, index);
 }
 
@@ -401,15 +451,8 @@ static void open_suites(Sched *sched)
 static void submit_suites(Sched *sched)
 {
     for (uint32_t i = 0; i < suites_totals(sched->suites).suites; i++) {
-        const SuiteStanding *suite = suites_get(sched->suites, i);
-        if (suite->stage != STAGE_BLOCKED)
-            continue;
-        if (booking_is_possible(sched->cluster, &(Demand){.needs = suite->spec->needs})) {
-            suites_submit(sched->suites, i);
-        } else {
-            g_autofree char *reason = cluster_explain_shortage(sched->cluster, suite->spec->needs);
-            give_up(sched, i, reason);
-        }
+        if (suites_get(sched->suites, i)->stage == STAGE_BLOCKED)
+            submit(sched, i);
     }
     open_suites(sched);
 }
@@ -430,6 +473,11 @@ void sched_step(Sched *sched, const Event *event, GArray *actions)
 
     bool look = take_event(sched, event);
     open_suites(sched);
+    for (uint32_t suite; suites_next_review(sched->suites, &suite);)
+        step_review(&sched->step, suite, !retry_may_reopen(sched->retries, suite));
+    /* The answers may open suites that have the first claim to the free slots. */
+    if (suites_totals(sched->suites).in_review)
+        return;
     if (look || count_changes(sched) > changes)
         fill_free_slots(sched, event->kind == EVENT_TICK || !tasks_all(sched->tasks));
     /* A paused node or GPU is better than none. */
@@ -445,7 +493,7 @@ bool sched_task_is_live(const Sched *sched, uint32_t task)
 SchedState sched_state(const Sched *sched)
 {
     SuiteTotals totals = suites_totals(sched->suites);
-    if (tasks_all(sched->tasks))
+    if (tasks_all(sched->tasks) || totals.in_review)
         return SCHED_WORKING;
     if (totals.settled == totals.suites)
         return SCHED_DONE;

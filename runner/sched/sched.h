@@ -4,7 +4,8 @@
  * of one suite on one slot. The scheduler starts tasks, and hands them ranges of the suite's list
  * as they go. Call sched_new, sched_restore for what earlier sessions did, and then sched_step for
  * each event until sched_state says that the run is over. The scheduler knows nothing of names,
- * processes or frameworks. proto/talk.proto says what workers do with its orders.
+ * processes or frameworks, and asks whether a suite has passed. proto/talk.proto says what workers
+ * do with its orders.
  *
  * sched.c takes each event through three rooms: suites/ records it, retry/ decides what runs again,
  * and dispatch/ hands out work on the slots of cluster/. A room reads those before it, and never
@@ -36,7 +37,7 @@ bool sched_task_is_live(const Sched *sched, uint32_t task);
 
 typedef enum {
     SCHED_WORKING,
-    SCHED_DONE,  /* Every test has its final outcome, and no task is live. */
+    SCHED_DONE,  /* Every suite has had its review, and no task is live. */
     SCHED_STUCK, /* Work remains that the ranks which are left cannot do. */
 } SchedState;
 

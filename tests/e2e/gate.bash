@@ -41,10 +41,11 @@ none_is_left() {
     done
 }
 
-# is_whole RUN: whether every test passed, and none was blamed on the way.
+# is_whole RUN [ATTEMPTS]: whether every test passed, none was blamed on the way, and none ran more
+# than once or ATTEMPTS times.
 is_whole() {
-    same "passed 45 45 1" "$(json "$1" '[.verdict, .totals.tests, .totals.passed,
-        ([.suites[].tests[].attempts] | max)] | join(" ")')"
+    same "passed 45 45 0 true" "$(json "$1" "[.verdict, .totals.tests, .totals.passed, .totals.flaky,
+        ([.suites[].tests[].attempts] | max <= ${2:-1})] | join(\" \")")"
 }
 
 # launch COMMAND...: starts it in the background, as $job, with its output in the file "log".

@@ -125,7 +125,8 @@ PYTHON
     cp r/journal before
     run -0 testfan resume r
     cmp before r/journal.damaged.*
-    is_whole r
+    # The damage may have taken the end of a process, whose tests then run again.
+    is_whole r 2
 }
 
 @test "a second Ctrl-C ends a step that blocks" {

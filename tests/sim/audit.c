@@ -1,11 +1,13 @@
 #include "tests/sim/audit.h"
 
-#include "proto/outcome.h"
+#include "runner/coordinator/sched_input.h"
 
 #include <string.h>
 
 typedef struct {
     SchedPast past;
+    bool fails;
+    bool stands; /* It has had a final outcome, and may run again only for its process's end. */
     uint32_t attempts;
     uint32_t holder;    /* The task that it is assigned to. */
     uint32_t failed_in; /* The task of its latest failure. */
@@ -13,7 +15,8 @@ typedef struct {
 
 typedef struct {
     bool listed, ended_unlisted, failed;
-    uint32_t n_final, n_tasks;
+    bool closed; /* A review has given it a verdict. */
+    uint32_t count, n_final, n_tasks;
     TestEntry *tests;
 } SuiteEntry;
 
@@ -90,8 +93,7 @@ const Tally *audit_tally(const Audit *audit)
 static bool suite_is_done(const Audit *audit, uint32_t index)
 {
     const SuiteEntry *suite = &audit->suites[index];
-    return suite->listed ? suite->n_final == scenario_suite(audit->scenario, index)->count
-                         : suite->ended_unlisted;
+    return suite->listed ? suite->n_final == suite->count : suite->ended_unlisted;
 }
 
 static void take_back(Audit *audit, const TaskEntry *task, const Range *ranges, uint32_t n_ranges)
@@ -119,7 +121,17 @@ static void clear_rank(Audit *audit, uint32_t rank)
         end_task(audit, audit->ranks[rank].tasks->data);
 }
 
-void audit_begin_session(Audit *audit, Sched *sched)
+static void take_past(SuiteEntry *suite, uint32_t count, const SchedPast *past)
+{
+    suite->count = count;
+    suite->n_final = 0;
+    for (uint32_t test = 0; test < count; test++) {
+        suite->tests[test].past = past[test];
+        suite->n_final += past[test].final;
+    }
+}
+
+void audit_begin_session(Audit *audit, const Run *run)
 {
     audit->shrunk = false;
     for (uint32_t i = 0; i < audit->scenario->ranks->len; i++) {
@@ -127,13 +139,11 @@ void audit_begin_session(Audit *audit, Sched *sched)
         audit->ranks[i] = (RankEntry){0};
     }
     for (uint32_t i = 0; i < audit->scenario->suites->len; i++) {
-        const SuiteEntry *suite = &audit->suites[i];
-        SchedList list = sim_suite_list(scenario_suite(audit->scenario, i));
-        g_autofree SchedPast *past = g_new(SchedPast, list.count);
-        for (uint32_t test = 0; test < list.count; test++)
-            past[test] = suite->tests[test].past;
-        if (suite->listed || suite->ended_unlisted)
-            sched_restore(sched, i, suite->listed ? &list : NULL, past);
+        SuiteEntry *suite = &audit->suites[i];
+        g_autofree SchedPast *past = sched_input_past(&run->suites[i]);
+        take_past(suite, run->suites[i].n_listed, past);
+        suite->listed = run->suites[i].hash != NULL;
+        suite->closed = false;
     }
 }
 
@@ -141,7 +151,7 @@ void audit_end_session(const Audit *audit, SchedState state)
 {
     bool all_done = true;
     for (uint32_t i = 0; i < audit->scenario->suites->len; i++)
-        all_done &= suite_is_done(audit, i);
+        all_done &= suite_is_done(audit, i) && audit->suites[i].closed;
     audit_check(audit, g_hash_table_size(audit->tasks) == 0);
     audit_check(audit, all_done == (state == SCHED_DONE));
     audit_check(audit, all_done || audit->shrunk);
@@ -214,7 +224,7 @@ static void check_order(const Audit *audit, const GArray *earlier, bool must_pas
 {
     for (uint32_t i = 0; i < earlier->len; i++) {
         uint32_t other = g_array_index(earlier, uint32_t, i);
-        audit_check(audit, suite_is_done(audit, other) && !audit->suites[other].n_tasks);
+        audit_check(audit, audit->suites[other].closed && !audit->suites[other].n_tasks);
         audit_check(audit, !must_pass || !audit->suites[other].failed);
     }
 }
@@ -265,7 +275,8 @@ static void assign(Audit *audit, TaskEntry *task, Range range)
 {
     const SimSuite *suite = scenario_suite(audit->scenario, task->suite);
     audit_check(audit, task->loaded && !task->closed);
-    audit_check(audit, range.count && range.first + range.count <= suite->count);
+    audit_check(audit,
+                range.count && range.first + range.count <= audit->suites[task->suite].count);
     for (uint32_t i = 0; i < range.count; i++) {
         TestEntry *test = &audit->suites[task->suite].tests[range.first + i];
         /* A test that has passed may run again as a probe of a node. */
@@ -291,27 +302,29 @@ static void note_attempt(Audit *audit, const Action *action, uint32_t index,
     test->holder = 0;
 
     Tf__Outcome outcome = attempt ? attempt->outcome : TF__OUTCOME__NOT_RUN;
-    past->gpus_wanted = attempt ? attempt->gpus_wanted : 0;
-    past->fails = outcome_fails(outcome, false) || outcome == TF__OUTCOME__NOT_RUN ||
-                  (past->fails && !outcome_clears_failure(outcome, false));
-    if (past->fails && !past->gpus_wanted) {
+    bool wants_gpus = attempt && attempt->gpus_wanted;
+    test->fails = outcome_fails(outcome, false) ||
+                  (outcome == TF__OUTCOME__NOT_RUN && !test->stands) ||
+                  (test->fails && !outcome_clears_failure(outcome, false));
+    if (test->fails && !wants_gpus) {
         past->failed_attempts++;
         test->failed_in = action->task;
     }
     past->final = action->final;
+    test->stands |= past->final;
     test->attempts++;
 
     uint32_t retries = scenario_suite(audit->scenario, action->suite)->spec.retries;
-    if (past->final && outcome_fails(outcome, false))
+    if (attempt && attempt->shared_teardown)
+        audit_check(audit, past->final);
+    else if (past->final && outcome_fails(outcome, false))
         audit_check(audit, test->attempts > retries);
-    if (!past->final && !past->gpus_wanted)
+    if (!past->final && !wants_gpus)
         audit_check(audit,
-                    past->fails && (past->failed_attempts <= retries || audit->tally.drains));
+                    test->failed_in && (past->failed_attempts <= retries || audit->tally.drains));
     suite->n_final += past->final;
-    suite->failed |= past->final && past->fails;
+    suite->failed |= past->final && test->fails;
     audit->tally.attempts += attempt != NULL;
-    audit->tally.failed += past->final && past->fails && attempt;
-    audit->tally.abandoned += !attempt;
 }
 
 /* `attempt` is NULL for tests that are abandoned. */
@@ -321,8 +334,7 @@ static void record(Audit *audit, const Action *action, const Tf__Attempt *attemp
     Range range = action->range;
     audit_check(audit, !attempt || (range.count > 0) == (attempt->phase == TF__PHASE__TEST));
     if (range.count) {
-        uint32_t count = scenario_suite(audit->scenario, action->suite)->count;
-        audit_check(audit, suite->listed && range.first + range.count <= count);
+        audit_check(audit, suite->listed && range.first + range.count <= suite->count);
     } else if (action->final) {
         audit_check(audit, !suite->listed && !suite->ended_unlisted);
         suite->ended_unlisted = suite->failed = true;
@@ -415,7 +427,26 @@ static void take_action(Audit *audit, const Event *event, const Action *action)
     case ACTION_DRAIN:
         drain(audit, action);
         break;
+    case ACTION_REVIEW:
+        audit_check(audit, suite_is_done(audit, action->suite));
+        audit_check(audit, !audit->suites[action->suite].n_tasks);
+        break;
     }
+}
+
+static void take_review(Audit *audit, const Event *event)
+{
+    SuiteEntry *suite = &audit->suites[event->reviewed.suite];
+    suite->closed = !event->reviewed.list;
+    if (suite->closed) {
+        audit_check(audit, !(event->reviewed.passed && suite->failed));
+        suite->failed = !event->reviewed.passed;
+        return;
+    }
+    audit_check(audit, event->reviewed.list->count >= suite->count);
+    take_past(suite, event->reviewed.list->count, event->reviewed.past);
+    suite->listed = suite->count > 0;
+    audit->tally.reopenings++;
 }
 
 void audit_step(Audit *audit, const Event *event, const GArray *actions)
@@ -427,7 +458,12 @@ void audit_step(Audit *audit, const Event *event, const GArray *actions)
         audit->ranks[event->rank].out = audit->shrunk = true;
         clear_rank(audit, event->rank);
     } else if (task && event->kind == EVENT_LOADED) {
-        task->loaded = audit->suites[task->suite].listed = true;
+        SuiteEntry *suite = &audit->suites[task->suite];
+        if (!suite->listed)
+            suite->count = event->loaded.list.count;
+        task->loaded = suite->listed = true;
+    } else if (event->kind == EVENT_REVIEWED) {
+        take_review(audit, event);
     } else if (task && event->kind == EVENT_RETURNED) {
         take_back(audit, task, event->returned.ranges, event->returned.n_ranges);
     } else if (task && event->kind == EVENT_ENDED) {

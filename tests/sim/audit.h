@@ -1,15 +1,15 @@
 /* audit.h - watches a scheduler's actions, and aborts when one breaks a promise.
  *
- * It shares no code with the scheduler. It is also the journal that a new session restores from.
+ * It shares no code with the scheduler.
  */
 #pragma once
 
+#include "reports/model/run.h"
 #include "tests/sim/scenario.h"
 
 typedef struct {
-    uint32_t tasks, attempts, recalls, drains;
-    uint32_t failed, abandoned; /* Tests, by their final outcome. */
-    uint32_t most_tasks;        /* At one time. */
+    uint32_t tasks, attempts, recalls, drains, reopenings;
+    uint32_t most_tasks; /* At one time. */
 } Tally;
 
 typedef struct Audit Audit;
@@ -17,8 +17,8 @@ typedef struct Audit Audit;
 Audit *audit_new(const Scenario *scenario, uint32_t seed);
 void audit_free(Audit *audit);
 
-/* Forgets the tasks of the last session, and tells the new scheduler what was recorded. */
-void audit_begin_session(Audit *audit, Sched *sched);
+/* Forgets the tasks of the last session, and takes over what the run has recorded. */
+void audit_begin_session(Audit *audit, const Run *run);
 void audit_step(Audit *audit, const Event *event, const GArray *actions);
 /* Checks that the state is true: all is done, or ranks are missing. */
 void audit_end_session(const Audit *audit, SchedState state);

@@ -58,6 +58,48 @@ void scenario_add_ranks(Scenario *scenario, uint32_t count, uint32_t slots, uint
     }
 }
 
+SimName sim_name(char letter, uint32_t number)
+{
+    SimName name;
+    g_snprintf(name.text, sizeof name.text, "%c%u", letter, number);
+    return name;
+}
+
+uint32_t sim_number(const char *name)
+{
+    return (uint32_t)g_ascii_strtoull(name + 1, NULL, 10);
+}
+
+static Tf__Suite *plan_suite(const SimSuite *suite, uint32_t index)
+{
+    Tf__Suite *spec = suite_new(sim_name('s', index).text, "virtual");
+    message_free(spec->needs);
+    spec->needs = message_copy(&suite->needs);
+    spec->no_split = suite->spec.no_split;
+    spec->process_per_test = suite->spec.process_per_test;
+    spec->process_per_range = suite->spec.process_per_range;
+    spec->default_retries = suite->spec.retries;
+    spec->suite_timeout_ms = suite->spec.timeout_ms;
+    spec->size_hint = suite->spec.size_hint;
+    for (uint32_t i = 0; i < suite->after->len; i++)
+        MESSAGE_APPEND(spec, after,
+                       g_strdup(sim_name('s', g_array_index(suite->after, uint32_t, i)).text));
+    for (uint32_t i = 0; i < suite->prerequisites->len; i++)
+        MESSAGE_APPEND(
+            spec, prerequisites,
+            g_strdup(sim_name('s', g_array_index(suite->prerequisites, uint32_t, i)).text));
+    return spec;
+}
+
+Tf__Plan *scenario_plan(const Scenario *scenario)
+{
+    Tf__Plan *plan = message_new(&tf__plan__descriptor);
+    plan->settings = message_new(&tf__settings__descriptor);
+    for (uint32_t i = 0; i < scenario->suites->len; i++)
+        MESSAGE_APPEND(plan, suites, plan_suite(scenario_suite(scenario, i), i));
+    return plan;
+}
+
 static void add_timings(const SimSuite *suite, SchedSuite *spec)
 {
     spec->expected_load_us = suite->load_us;
@@ -113,12 +155,12 @@ double scenario_floor_us(const Scenario *scenario)
     return MAX((double)sum_us / (double)slots, (double)longest_us);
 }
 
-static bool chance(GRand *rand, double p)
+bool sim_chance(GRand *rand, double p)
 {
-    return g_rand_double(rand) < p;
+    return p > 0 && g_rand_double(rand) < p;
 }
 
-static uint32_t from_to(GRand *rand, uint32_t least, uint32_t most)
+uint32_t sim_from_to(GRand *rand, uint32_t least, uint32_t most)
 {
     return (uint32_t)g_rand_int_range(rand, (int32_t)least, (int32_t)most + 1);
 }
@@ -131,13 +173,13 @@ static uint32_t any_size(GRand *rand, uint32_t least, uint32_t most)
 
 static void add_random_ranks(Scenario *scenario, GRand *rand)
 {
-    bool huge = chance(rand, 0.03), has_gpus = chance(rand, 0.6);
-    uint32_t count = huge ? 64 : any_size(rand, 1, 16), per_node = from_to(rand, 1, 2);
+    bool huge = sim_chance(rand, 0.03), has_gpus = sim_chance(rand, 0.6);
+    uint32_t count = huge ? 64 : any_size(rand, 1, 16), per_node = sim_from_to(rand, 1, 2);
     for (uint32_t i = 0; i < count; i++) {
         SchedRank rank = {
             .node = i / per_node,
             .slots = huge ? 16 : any_size(rand, 1, 8),
-            .gpus = has_gpus && chance(rand, 0.9) ? from_to(rand, 1, 4) : 0,
+            .gpus = has_gpus && sim_chance(rand, 0.9) ? sim_from_to(rand, 1, 4) : 0,
             .cpus = any_size(rand, 1, 32),
             .node_memory_mb = 1000,
         };
@@ -148,61 +190,64 @@ static void add_random_ranks(Scenario *scenario, GRand *rand)
 static void set_random_needs(Tf__Needs *needs, GRand *rand, double p)
 {
     static char *locks[] = {(char *)"port", (char *)"build"};
-    needs->no_gpu = chance(rand, p);
-    needs->gpus = !needs->no_gpu && chance(rand, p) ? any_size(rand, 1, 5) : 0;
-    needs->gpus_up_to = !needs->no_gpu && chance(rand, p) ? from_to(rand, 2, 8) : 0;
-    needs->cpus = chance(rand, p) ? any_size(rand, 1, 16) : 0;
-    needs->cpus_up_to = chance(rand, p) ? any_size(rand, 1, 64) : 0;
-    needs->memory_mb = chance(rand, p) ? from_to(rand, 100, 1100) : 0;
-    needs->alone_on_gpus = chance(rand, p);
-    needs->alone_on_node = chance(rand, p / 2);
+    needs->no_gpu = sim_chance(rand, p);
+    needs->gpus = !needs->no_gpu && sim_chance(rand, p) ? any_size(rand, 1, 5) : 0;
+    needs->gpus_up_to = !needs->no_gpu && sim_chance(rand, p) ? sim_from_to(rand, 2, 8) : 0;
+    needs->cpus = sim_chance(rand, p) ? any_size(rand, 1, 16) : 0;
+    needs->cpus_up_to = sim_chance(rand, p) ? any_size(rand, 1, 64) : 0;
+    needs->memory_mb = sim_chance(rand, p) ? sim_from_to(rand, 100, 1100) : 0;
+    needs->alone_on_gpus = sim_chance(rand, p);
+    needs->alone_on_node = sim_chance(rand, p / 2);
     needs->node_locks = needs->run_locks = locks;
-    needs->n_node_locks = chance(rand, p) ? from_to(rand, 1, 2) : 0;
-    needs->n_run_locks = chance(rand, p / 2) ? from_to(rand, 1, 2) : 0;
+    needs->n_node_locks = sim_chance(rand, p) ? sim_from_to(rand, 1, 2) : 0;
+    needs->n_run_locks = sim_chance(rand, p / 2) ? sim_from_to(rand, 1, 2) : 0;
 }
 
 static void set_random_tests(SimSuite *suite, GRand *rand, double p)
 {
     uint32_t longest_us = any_size(rand, 100, 5 * 1000 * 1000);
-    double odd = chance(rand, 3 * p) ? 1.0 / any_size(rand, 1, 50) : 0;
-    double alone = chance(rand, p) ? 0.2 : 0;
-    uint32_t usual = from_to(rand, 1, DOES_COUNT - 1);
+    double odd = sim_chance(rand, 3 * p) ? 1.0 / any_size(rand, 1, 50) : 0;
+    double alone = sim_chance(rand, p) ? 0.2 : 0;
+    uint32_t usual = sim_from_to(rand, 1, DOES_COUNT - 1);
     for (uint32_t test = 0; test < suite->count; test++) {
         suite->duration_us[test] = any_size(rand, 50, longest_us);
-        if (chance(rand, odd))
-            suite->behaviour[test] = chance(rand, 0.8) ? usual : from_to(rand, 1, DOES_COUNT - 1);
-        if (chance(rand, alone))
+        if (sim_chance(rand, odd))
+            suite->behaviour[test] =
+                sim_chance(rand, 0.8) ? usual : sim_from_to(rand, 1, DOES_COUNT - 1);
+        if (sim_chance(rand, alone))
             g_array_append_val(suite->alone, test);
     }
 }
 
 static double trouble(GRand *rand, double p)
 {
-    return chance(rand, p / 2) ? from_to(rand, 1, 3) / 3.0 : 0;
+    return sim_chance(rand, p / 2) ? sim_from_to(rand, 1, 3) / 3.0 : 0;
 }
 
 static void add_random_suite(Scenario *scenario, GRand *rand, double p)
 {
     uint32_t index = scenario->suites->len;
-    bool per_test = chance(rand, p / 2);
-    uint32_t count = any_size(rand, 1, per_test ? 30 : chance(rand, 0.05) ? 3000 : 150) - 1;
+    bool per_test = sim_chance(rand, p / 2);
+    uint32_t count = any_size(rand, 1, per_test ? 30 : sim_chance(rand, 0.05) ? 3000 : 150) - 1;
     SimSuite *suite = scenario_add_suite(scenario, count, any_size(rand, 1000, 3 * 1000 * 1000));
     set_random_needs(&suite->needs, rand, p);
     set_random_tests(suite, rand, p);
-    suite->spec.no_split = chance(rand, p);
+    suite->spec.no_split = sim_chance(rand, p);
     suite->spec.process_per_test = per_test;
-    suite->spec.process_per_range = chance(rand, p);
-    suite->spec.retries = from_to(rand, 0, 3);
-    suite->spec.timeout_ms = chance(rand, p / 2) ? any_size(rand, 100, 60 * 1000) : 0;
-    suite->spec.size_hint = from_to(rand, 0, 2 * count);
-    suite->timed = chance(rand, 0.3);
+    suite->spec.process_per_range = sim_chance(rand, p);
+    suite->spec.retries = sim_from_to(rand, 0, 3);
+    suite->spec.timeout_ms = sim_chance(rand, p / 2) ? any_size(rand, 100, 60 * 1000) : 0;
+    suite->spec.size_hint = sim_from_to(rand, 0, 2 * count);
+    suite->timed = sim_chance(rand, 0.3);
     suite->load_fails = trouble(rand, p);
     suite->ends_silently = trouble(rand, p);
     suite->list_differs = trouble(rand, p);
     suite->exit_fails = trouble(rand, p);
-    while (index && chance(rand, p)) {
-        uint32_t other = from_to(rand, 0, index - 1);
-        g_array_append_val(chance(rand, 0.5) ? suite->after : suite->prerequisites, other);
+    suite->n_late = sim_chance(rand, p) ? sim_from_to(rand, 0, count) : 0;
+    suite->late_for_gpus = sim_chance(rand, 0.5);
+    while (index && sim_chance(rand, p)) {
+        uint32_t other = sim_from_to(rand, 0, index - 1);
+        g_array_append_val(sim_chance(rand, 0.5) ? suite->after : suite->prerequisites, other);
     }
 }
 
@@ -216,16 +261,16 @@ Scenario *scenario_random(uint32_t seed)
         add_random_suite(scenario, rand, p);
 
     uint32_t last_rank = scenario->ranks->len - 1;
-    if (chance(rand, 0.15))
-        scenario->bad_node = (int)scenario_rank(scenario, from_to(rand, 0, last_rank))->node;
-    if (chance(rand, 0.15))
-        scenario->bad_gpu_rank = (int)from_to(rand, 0, last_rank);
+    if (sim_chance(rand, 0.15))
+        scenario->bad_node = (int)scenario_rank(scenario, sim_from_to(rand, 0, last_rank))->node;
+    if (sim_chance(rand, 0.15))
+        scenario->bad_gpu_rank = (int)sim_from_to(rand, 0, last_rank);
     if (scenario->bad_node != SIM_NONE || scenario->bad_gpu_rank != SIM_NONE)
-        scenario->badness = from_to(rand, BAD_FAILS, BAD_CANNOT_LOAD);
+        scenario->badness = sim_from_to(rand, BAD_FAILS, BAD_CANNOT_LOAD);
     scenario->most_delay_us = any_size(rand, 1000, 500 * 1000);
-    scenario->losses = chance(rand, 0.5) ? from_to(rand, 1, 4) : 0;
-    scenario->restarts = chance(rand, 0.4) ? from_to(rand, 1, 3) : 0;
+    scenario->losses = sim_chance(rand, 0.5) ? sim_from_to(rand, 1, 4) : 0;
+    scenario->restarts = sim_chance(rand, 0.4) ? sim_from_to(rand, 1, 3) : 0;
     scenario->span_us = (uint64_t)(2 * scenario_floor_us(scenario)) + 1;
-    scenario->jumbled = chance(rand, 0.3);
+    scenario->jumbled = sim_chance(rand, 0.3);
     return scenario;
 }

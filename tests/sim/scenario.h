@@ -1,6 +1,7 @@
 /* scenario.h - virtual suites and ranks, and what goes wrong with them. */
 #pragma once
 
+#include "proto/message.h"
 #include "runner/sched/sched.h"
 
 typedef enum {
@@ -13,6 +14,7 @@ typedef enum {
     DOES_CRASH_FIXTURE, /* The crash covers the next few tests too. */
     DOES_POISON,        /* It fails, and the worker ends its process. */
     DOES_WANT_GPUS,     /* It skips with fewer than SIM_GPUS_WANTED. */
+    DOES_FAIL_TEARDOWN, /* A shared teardown fails, unless it is the first test of its process. */
     DOES_COUNT,
 } Behaviour;
 
@@ -27,6 +29,12 @@ typedef struct {
     uint8_t *behaviour;
     uint64_t load_us;
     bool timed; /* The scheduler is told the durations. */
+
+    /* The last `n_late` tests are collected by every load but the first or, with `late_for_gpus`,
+     * by those that have SIM_GPUS_WANTED. */
+    uint32_t n_late;
+    bool late_for_gpus;
+    bool cannot_load_on_gpus; /* With SIM_GPUS_WANTED. */
 
     /* The chance of each, for every task. */
     double load_fails, ends_silently, list_differs, exit_fails;
@@ -71,13 +79,28 @@ static inline const SchedRank *scenario_rank(const Scenario *scenario, uint32_t 
     return &g_array_index(scenario->ranks, SchedRank, index);
 }
 
-/* What the scheduler is told. Both point into the suites. The caller frees the array. */
+/* Suites are named "s0", tests "t0", nodes "n0" and GPUs "g0", and so on. */
+typedef struct {
+    char text[12];
+} SimName;
+
+SimName sim_name(char letter, uint32_t number);
+uint32_t sim_number(const char *name);
+
+/* The caller frees the plan, which has default settings and no id. */
+Tf__Plan *scenario_plan(const Scenario *scenario);
+
+/* What a scheduler is told that has no coordinator. Both point into the suites. The caller frees
+ * the array. */
 SchedSuite *scenario_specs(const Scenario *scenario);
 SchedList sim_suite_list(const SimSuite *suite);
 
 /* The tests' time and one load of each suite, shared among the slots; or the longest test with its
  * load, if that is more. */
 double scenario_floor_us(const Scenario *scenario);
+
+bool sim_chance(GRand *rand, double p);
+uint32_t sim_from_to(GRand *rand, uint32_t least, uint32_t most);
 
 /* Any cluster of up to 1,024 slots, with any needs and any trouble. */
 Scenario *scenario_random(uint32_t seed);

@@ -16,7 +16,7 @@ static void test_histories(void)
     uint32_t first = from_environment("SIM_SEED", 1);
     uint32_t count = from_environment("SIM_HISTORIES", QUICK_HISTORIES);
     uint64_t attempts = 0;
-    uint32_t sessions = 0, drains = 0, most_tasks = 0;
+    uint32_t sessions = 0, drains = 0, reopenings = 0, most_tasks = 0;
     for (uint32_t seed = first; seed < first + count; seed++) {
         if (g_test_verbose())
             g_test_message("seed %u", seed);
@@ -25,11 +25,12 @@ static void test_histories(void)
         attempts += run.tally.attempts;
         sessions += run.sessions;
         drains += run.tally.drains;
+        reopenings += run.tally.reopenings;
         most_tasks = MAX(most_tasks, run.tally.most_tasks);
     }
     g_test_message("%u histories: %u sessions, %" G_GUINT64_FORMAT
-                   " attempts, %u drains, up to %u tasks at once",
-                   count, sessions, attempts, drains, most_tasks);
+                   " attempts, %u drains, %u reopenings, up to %u tasks at once",
+                   count, sessions, attempts, drains, reopenings, most_tasks);
 }
 
 static SimSuite *add_even_suite(Scenario *scenario, uint32_t count, uint32_t test_us,
@@ -47,7 +48,7 @@ static void test_tiny_tests_never_wait(void)
     scenario->least_delay_us = scenario->most_delay_us = 10 * MS;
     scenario_add_ranks(scenario, 1, 1, 0);
     add_even_suite(scenario, 50000, 50, SECOND);
-    g_assert_cmpuint(world_run(scenario, 1).starved_us, ==, 0);
+    g_assert_cmpuint(world_run(scenario, 1).times.starved_us, ==, 0);
 }
 
 static void test_no_load_without_gain(void)
@@ -65,7 +66,7 @@ static void test_few_long_tests_spread(void)
     add_even_suite(scenario, 16, 10 * SECOND, 100 * MS);
     Summary run = world_run(scenario, 1);
     g_assert_cmpuint(run.tally.tasks, ==, 16);
-    g_assert_cmpuint(run.end_us, <, 12 * SECOND);
+    g_assert_cmpuint(run.times.now_us, <, 12 * SECOND);
 }
 
 static void test_slow_end_of_suite_spreads(void)
@@ -75,7 +76,7 @@ static void test_slow_end_of_suite_spreads(void)
     SimSuite *suite = add_even_suite(scenario, 5008, 50, 500 * MS);
     for (uint32_t test = 5000; test < suite->count; test++)
         suite->duration_us[test] = 20 * SECOND;
-    g_assert_cmpuint(world_run(scenario, 1).end_us, <, 30 * SECOND);
+    g_assert_cmpuint(world_run(scenario, 1).times.now_us, <, 30 * SECOND);
 }
 
 static void test_known_long_test_starts_early(void)
@@ -85,7 +86,7 @@ static void test_known_long_test_starts_early(void)
     SimSuite *suite = add_even_suite(scenario, 901, 100 * MS, SECOND);
     suite->duration_us[900] = 30 * SECOND;
     suite->timed = true;
-    g_assert_cmpfloat(world_run(scenario, 1).end_us, <, 1.02 * scenario_floor_us(scenario));
+    g_assert_cmpfloat(world_run(scenario, 1).times.now_us, <, 1.02 * scenario_floor_us(scenario));
 }
 
 static void test_large_request_does_not_starve(void)
@@ -101,7 +102,7 @@ static void test_large_request_does_not_starve(void)
     g_array_append_val(suite->after, first);
     g_array_append_val(add_even_suite(scenario, 1, 100 * SECOND, 0)->after, large);
     scenario_suite(scenario, 201)->spec.size_hint = 1;
-    g_assert_cmpuint(world_run(scenario, 1).end_us, <, 110 * SECOND);
+    g_assert_cmpuint(world_run(scenario, 1).times.now_us, <, 110 * SECOND);
 }
 
 static Scenario *retrying_scenario(uint32_t ranks, uint32_t gpus, Behaviour behaviour)
@@ -121,11 +122,11 @@ static void check_drained_without_blame(Scenario *scenario)
 {
     for (Badness badness = BAD_FAILS; badness <= BAD_CANNOT_LOAD; badness++) {
         scenario->badness = badness;
-        Tally tally = world_run(scenario, 1).tally;
-        g_assert_cmpuint(tally.drains, ==, 1);
-        g_assert_cmpuint(tally.failed + tally.abandoned, ==, 0);
-        g_assert_cmpuint(tally.attempts, >=, 4000);
-        g_assert_cmpuint(tally.attempts, <, 4400);
+        Summary run = world_run(scenario, 1);
+        g_assert_cmpuint(run.tally.drains, ==, 1);
+        g_assert_cmpuint(run.failed + run.abandoned, ==, 0);
+        g_assert_cmpuint(run.tally.attempts, >=, 4000);
+        g_assert_cmpuint(run.tally.attempts, <, 4400);
     }
 }
 
@@ -148,17 +149,17 @@ static void test_retries_keep_off_a_second_bad_place(void)
     g_autoptr(Scenario) scenario = retrying_scenario(3, 2, DOES_PASS);
     scenario->bad_node = 1;
     scenario->bad_gpu_rank = 2;
-    Tally tally = world_run(scenario, 1).tally;
-    g_assert_cmpuint(tally.drains, ==, 4); /* Three GPUs, and the node of two of them. */
-    g_assert_cmpuint(tally.failed + tally.abandoned, ==, 0);
+    Summary run = world_run(scenario, 1);
+    g_assert_cmpuint(run.tally.drains, ==, 4); /* Three GPUs, and the node of two of them. */
+    g_assert_cmpuint(run.failed + run.abandoned, ==, 0);
 }
 
 static void test_flaky_tests_drain_nothing(void)
 {
     g_autoptr(Scenario) scenario = retrying_scenario(3, 0, DOES_FAIL_FIRST);
     Summary run = world_run(scenario, 1);
-    g_assert_cmpuint(run.tally.drains + run.tally.failed, ==, 0);
-    g_assert_cmpfloat(run.end_us, <, 2.3 * scenario_floor_us(scenario));
+    g_assert_cmpuint(run.tally.drains + run.failed, ==, 0);
+    g_assert_cmpfloat(run.times.now_us, <, 2.3 * scenario_floor_us(scenario));
 }
 
 static void test_broken_build_drains_nothing(void)
@@ -167,7 +168,7 @@ static void test_broken_build_drains_nothing(void)
     Summary run = world_run(scenario, 1);
     g_assert_cmpuint(run.tally.drains, ==, 0);
     g_assert_cmpuint(run.tally.attempts, ==, 8000);
-    g_assert_cmpfloat(run.end_us, <, 2.3 * scenario_floor_us(scenario));
+    g_assert_cmpfloat(run.times.now_us, <, 2.3 * scenario_floor_us(scenario));
 }
 
 static void test_many_retries_use_the_whole_cluster(void)
@@ -178,7 +179,7 @@ static void test_many_retries_use_the_whole_cluster(void)
     suite->spec.retries = 1;
     for (uint32_t test = 0; test < suite->count; test += 2)
         suite->behaviour[test] = DOES_FAIL;
-    g_assert_cmpfloat(world_run(scenario, 1).end_us, <, 1.8 * scenario_floor_us(scenario));
+    g_assert_cmpfloat(world_run(scenario, 1).times.now_us, <, 1.8 * scenario_floor_us(scenario));
 }
 
 enum { SUITE_KINDS = 5 };
@@ -208,9 +209,9 @@ static void check_other_tests_pass(Range crashing, uint32_t others, bool all_run
             /* This one passes only if it gets its retry. */
             scenario_suite(scenario, 0)->behaviour[crashing.first ? 0 : crashing.count] =
                 DOES_FAIL_FIRST;
-            Tally tally = world_run(scenario, 1).tally;
-            g_assert_cmpuint(tally.failed + tally.abandoned, ==, crashing.count);
-            g_assert_true(!all_run || !tally.abandoned);
+            Summary run = world_run(scenario, 1);
+            g_assert_cmpuint(run.failed + run.abandoned, ==, crashing.count);
+            g_assert_true(!all_run || !run.abandoned);
         }
     }
 }
@@ -231,10 +232,10 @@ static void test_suite_that_always_crashes_is_given_up(void)
     for (uint32_t kind = 0; kind < SUITE_KINDS; kind++) {
         for (uint32_t ranks = 1; ranks <= 4; ranks *= 4) {
             g_autoptr(Scenario) scenario = crashing_scenario(kind, ranks, 50000, (Range){0, 50000});
-            Tally tally = world_run(scenario, 1).tally;
-            g_test_message("kind %u, %u slots: %u tasks", kind, ranks * ranks, tally.tasks);
-            g_assert_cmpuint(tally.failed + tally.abandoned, ==, 50000);
-            g_assert_cmpuint(tally.tasks, <=, 50 + 4 * ranks * ranks);
+            Summary run = world_run(scenario, 1);
+            g_test_message("kind %u, %u slots: %u tasks", kind, ranks * ranks, run.tally.tasks);
+            g_assert_cmpuint(run.failed + run.abandoned, ==, 50000);
+            g_assert_cmpuint(run.tally.tasks, <=, 50 + 4 * ranks * ranks);
         }
     }
 }

@@ -47,14 +47,15 @@ static void spell(GString *text, const Action *action)
     static const char *const verbs[] = {
         [ACTION_START] = "start",   [ACTION_ASSIGN] = "assign",   [ACTION_RECALL] = "recall",
         [ACTION_FINISH] = "finish", [ACTION_CANCEL] = "cancel",   [ACTION_RECORD] = "again",
-        [ACTION_DRAIN] = "drain",   [ACTION_ABANDON] = "abandon",
+        [ACTION_DRAIN] = "drain",   [ACTION_ABANDON] = "abandon", [ACTION_REVIEW] = "review",
     };
     ActionKind kind = action->kind;
     g_string_append(text, text->len ? "; " : "");
+    g_string_append(text, kind == ACTION_REVIEW && action->final ? "last " : "");
     g_string_append(text, kind == ACTION_RECORD && action->final ? "final" : verbs[kind]);
     if (kind < ACTION_RECORD)
         g_string_append_printf(text, " %u", action->task);
-    if (kind == ACTION_START || kind == ACTION_RECORD || kind == ACTION_ABANDON)
+    if (kind == ACTION_START || (kind >= ACTION_RECORD && kind != ACTION_DRAIN))
         g_string_append_printf(text, " s%u", action->suite);
     if (kind == ACTION_START || kind == ACTION_DRAIN)
         g_string_append_printf(text, " r%u", action->rank);
@@ -68,16 +69,30 @@ static void spell(GString *text, const Action *action)
         g_string_append_printf(text, ": %s", action->reason);
 }
 
-static void step(Trace *trace, Event event)
+static void step_once(Trace *trace, Event event, GArray *reviews)
 {
     event.now_ms = trace->now_ms;
     g_array_set_size(trace->actions, 0);
     sched_step(trace_sched(trace), &event, trace->actions);
     for (uint32_t i = 0; i < trace->actions->len; i++) {
         const Action *action = &g_array_index(trace->actions, Action, i);
-        spell(trace->text, action);
+        if (action->kind == ACTION_REVIEW && !trace->shows_reviews)
+            g_array_append_val(reviews, action->suite);
+        else
+            spell(trace->text, action);
         if (action->kind == ACTION_START)
             g_array_append_vals(trace->starts, action, 1);
+    }
+}
+
+static void step(Trace *trace, Event event)
+{
+    g_autoptr(GArray) reviews = g_array_new(false, false, sizeof(uint32_t));
+    step_once(trace, event, reviews);
+    for (uint32_t i = 0; i < reviews->len; i++) {
+        Event answer = {.kind = EVENT_REVIEWED,
+                        .reviewed = {.suite = g_array_index(reviews, uint32_t, i), .passed = true}};
+        step_once(trace, answer, reviews);
     }
 }
 
@@ -142,4 +157,17 @@ const char *trace_ended(Trace *trace, uint32_t task)
 const char *trace_lost(Trace *trace, uint32_t rank)
 {
     return trace_event(trace, (Event){.kind = EVENT_RANK_LOST, .rank = rank});
+}
+
+const char *trace_close(Trace *trace, uint32_t suite, bool passed)
+{
+    return trace_event(
+        trace, (Event){.kind = EVENT_REVIEWED, .reviewed = {.suite = suite, .passed = passed}});
+}
+
+const char *trace_reopen(Trace *trace, uint32_t suite, uint32_t count, const SchedPast *past)
+{
+    SchedList list = {.count = count};
+    return trace_event(trace, (Event){.kind = EVENT_REVIEWED,
+                                      .reviewed = {.suite = suite, .list = &list, .past = past}});
 }

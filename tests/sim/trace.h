@@ -7,6 +7,9 @@
  *     final s0 3                 or "again", if the attempt is recorded and not final
  *     abandon s0 4-9: REASON
  *     drain r1 gpus 0
+ *     review s0                  or "last review", if the suite must not be reopened
+ *
+ * Unless `shows_reviews` is set, a review is not spelled out, and the suite passes at once.
  */
 #pragma once
 
@@ -17,6 +20,7 @@ typedef struct {
     SchedSuite *specs;
     Sched *sched;
     int64_t now_ms;
+    bool shows_reviews;
     GArray *actions; /* Of the latest step. */
     GArray *starts;  /* Of all steps. Task N's is entry N - 1. */
     GString *text;
@@ -44,5 +48,7 @@ const char *trace_fault(Trace *trace, uint32_t task, Tf__Phase phase);
 const char *trace_returned(Trace *trace, uint32_t task, Range range);
 const char *trace_ended(Trace *trace, uint32_t task);
 const char *trace_lost(Trace *trace, uint32_t rank);
+const char *trace_close(Trace *trace, uint32_t suite, bool passed);
+const char *trace_reopen(Trace *trace, uint32_t suite, uint32_t count, const SchedPast *past);
 
 #define expect(actions, text) g_assert_cmpstr(actions, ==, text)

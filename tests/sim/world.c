@@ -1,412 +1,296 @@
 #include "tests/sim/world.h"
 
+#include "reports/reports.h"
+#include "runner/coordinator/coordinator.h"
+
+#include <glib/gstdio.h>
+
 enum {
     TICK_US = 200 * 1000,
-    BAD_TEST_US = 100, /* How fast a bad node or GPU fails a test. */
-    FIXTURE_TESTS = 5,
+    RECORDS_PER_FRAME = 64,
     MOST_SESSIONS = 50,
-    MOST_QUIET_TICKS = 5 * 3600, /* An hour without an attempt means that the run hangs. */
+    MOST_QUIET_TICKS = 5 * 3600, /* An hour without a record means that the run hangs. */
 };
 
-typedef enum { TO_SCHED, TO_WORKER, TO_PROCESS, RESTART } Destination;
-
-/* Something that will happen: a message arrives, or a process ends its load or its test. */
-typedef struct {
-    uint64_t at_us, serial;
-    Destination to;
-    Event event;
-    Action action;
-    Tf__Attempt attempt;
-    GArray *returned;
-    bool on_bad_gpu;
-} Happening;
-
-/* The worker's side of a task. */
-typedef struct {
-    uint32_t id, rank, n_gpus, suite;
-    bool bad, own_list;
-    bool loaded, busy, finishing;
-    uint32_t test;
-    uint64_t idle_since_us; /* 0 before its first test. */
-    GQueue queue;           /* Of test indices. */
-} Process;
-
-typedef struct {
+struct World {
     const Scenario *scenario;
+    uint32_t seed;
     GRand *rand;
-    Audit *audit;
-    uint8_t **ran; /* For each test of each suite: whether it has ever been executed. */
-    uint32_t losses, restarts;
-    Summary summary;
+    Workers *workers;
+    Run *timings;
+    Audit *audit; /* NULL unless the plan is the whole scenario. */
 
     /* Of one session. */
-    Sched *sched;
-    GSequence *future;
-    GHashTable *processes;
-    uint64_t *up_us, *down_us; /* For each rank: when the latest message will arrive. */
-    uint64_t now_us, serial;
-} World;
+    Run *run;
+    JournalWriter *journal;
+    uint32_t records;
+};
 
-static bool chance(World *world, double p)
+static void check_no_error(const World *world, const GError *error)
 {
-    return p > 0 && g_rand_double(world->rand) < p;
+    if (error)
+        g_error("seed %u: %s", world->seed, error->message);
 }
 
-static uint64_t up_to(World *world, uint64_t most)
+static void apply(const World *world, Run *run, const Tf__Record *record)
 {
-    return (uint64_t)g_rand_double_range(world->rand, 0, (double)most);
+    GError *error = NULL;
+    run_apply(run, record, (JournalPlace){0}, &error);
+    check_no_error(world, error);
 }
 
-static void happening_free(Happening *happening)
+/* The coordinator's output */
+
+static void flush(const World *world)
 {
-    if (happening->returned)
-        g_array_unref(happening->returned);
-    g_free(happening);
+    GError *error = NULL;
+    journal_writer_flush(world->journal, &error);
+    check_no_error(world, error);
 }
 
-static int compare_happenings(const void *a, const void *b, void *unused G_GNUC_UNUSED)
+static void record(const Tf__Record *record, void *data)
 {
-    const Happening *x = a, *y = b;
-    if (x->at_us != y->at_us)
-        return x->at_us < y->at_us ? -1 : 1;
-    return x->serial < y->serial ? -1 : 1;
+    World *world = data;
+    apply(world, world->run, record);
+    journal_writer_add(world->journal, record);
+    if (++world->records % RECORDS_PER_FRAME == 0)
+        flush(world);
 }
 
-static Happening *schedule(World *world, Destination to, uint64_t at_us)
+static void order(uint32_t rank, const Tf__Order *order, void *data)
 {
-    Happening *happening = g_new(Happening, 1);
-    *happening = (Happening){.at_us = at_us, .serial = world->serial++, .to = to};
-    g_sequence_insert_sorted(world->future, happening, compare_happenings, NULL);
-    return happening;
+    workers_order(((World *)data)->workers, rank, order);
 }
 
-/* Messages on one link keep their order. */
-static Happening *send(World *world, Destination to, uint32_t rank, uint64_t after_us)
+static void watch(const Event *event, const GArray *actions, void *data)
 {
-    const Scenario *scenario = world->scenario;
-    uint64_t *latest_us = to == TO_SCHED ? &world->up_us[rank] : &world->down_us[rank];
-    uint64_t delay_us =
-        scenario->least_delay_us + up_to(world, scenario->most_delay_us - scenario->least_delay_us);
-    *latest_us = MAX(*latest_us, world->now_us + delay_us);
-    return schedule(world, to, *latest_us + after_us);
+    const World *world = data;
+    if (world->audit)
+        audit_step(world->audit, event, actions);
 }
 
-/* Workers */
+/* Timings */
 
-static Happening *reply(World *world, const Process *process, EventKind kind)
+static void add_timed_suite(const World *world, uint32_t index)
 {
-    uint64_t after_us = kind == EVENT_ENDED ? world->scenario->exit_us : 0;
-    Happening *happening = send(world, TO_SCHED, process->rank, after_us);
-    happening->event = (Event){.kind = kind, .task = process->id};
-    return happening;
-}
+    const SimSuite *suite = scenario_suite(world->scenario, index);
+    Tf__Task task = TF__TASK__INIT;
+    Tf__TaskLoaded loaded = TF__TASK_LOADED__INIT;
+    Tf__TestList *list = message_new(&tf__test_list__descriptor);
+    Tf__Attempt attempt = TF__ATTEMPT__INIT;
+    task.id = loaded.task = index + 1;
+    task.suite = list->suite = attempt.suite = index;
+    loaded.load_us = suite->load_us;
+    for (uint32_t test = 0; test < suite->count; test++)
+        MESSAGE_APPEND(list, names, g_strdup(sim_name('t', test).text));
+    apply(world, world->timings, RECORD(TASK, task, &task));
+    apply(world, world->timings, RECORD(TASK_LOADED, task_loaded, &loaded));
+    apply(world, world->timings, RECORD(TEST_LIST, test_list, list));
+    message_free(list);
 
-static void report(World *world, const Process *process, Tf__Attempt attempt, Range covers)
-{
-    do {
-        Happening *happening = reply(world, process, EVENT_RESULT);
-        happening->attempt = attempt;
-        happening->event.result.covers = covers;
-    } while (world->scenario->jumbled && chance(world, 0.05));
-}
-
-static void report_fault(World *world, const Process *process, Tf__Phase phase)
-{
-    report(world, process, (Tf__Attempt){.phase = phase, .outcome = TF__OUTCOME__CRASHED},
-           (Range){0});
-}
-
-static void process_free(Process *process)
-{
-    g_queue_clear(&process->queue);
-    g_free(process);
-}
-
-static void end_process(World *world, Process *process)
-{
-    if (world->scenario->jumbled) {
-        report(world, process, (Tf__Attempt){.test = UINT32_MAX}, (Range){0, UINT32_MAX});
-        reply(world, process, EVENT_ENDED);
-    }
-    reply(world, process, EVENT_ENDED);
-    g_hash_table_remove(world->processes, GUINT_TO_POINTER(process->id));
-}
-
-static void work_for(World *world, Process *process, uint64_t us)
-{
-    process->busy = true;
-    schedule(world, TO_PROCESS, world->now_us + us)->event.task = process->id;
-}
-
-static uint64_t duration_us(const World *world, const Process *process)
-{
-    const SimSuite *suite = scenario_suite(world->scenario, process->suite);
-    return process->bad ? BAD_TEST_US : suite->duration_us[process->test];
-}
-
-static void go_on(World *world, Process *process)
-{
-    const SimSuite *suite = scenario_suite(world->scenario, process->suite);
-    if (process->busy)
-        return;
-    if (process->queue.length) {
-        if (process->idle_since_us)
-            world->summary.starved_us += world->now_us - process->idle_since_us;
-        process->test = GPOINTER_TO_UINT(g_queue_pop_head(&process->queue));
-        work_for(world, process, duration_us(world, process));
-    } else if (process->finishing) {
-        if (chance(world, suite->exit_fails))
-            report_fault(world, process, TF__PHASE__EXIT);
-        end_process(world, process);
+    attempt.outcome = TF__OUTCOME__PASSED;
+    for (attempt.test = 0; attempt.test < suite->count; attempt.test++) {
+        attempt.duration_us = suite->duration_us[attempt.test];
+        apply(world, world->timings, RECORD(ATTEMPT, attempt, &attempt));
     }
 }
 
-static void end_load(World *world, Process *process)
+World *world_new(const Scenario *scenario, uint32_t seed)
 {
-    const SimSuite *suite = scenario_suite(world->scenario, process->suite);
-    uint64_t load_us = suite->load_us + world->scenario->spawn_us;
-    world->summary.load_us += load_us;
-    if (chance(world, suite->load_fails) ||
-        (process->bad && world->scenario->badness == BAD_CANNOT_LOAD)) {
-        report_fault(world, process, TF__PHASE__LOAD);
-        end_process(world, process);
-        return;
+    World *world = g_new(World, 1);
+    *world = (World){.scenario = scenario,
+                     .seed = seed,
+                     .rand = g_rand_new_with_seed(seed),
+                     .timings = run_new("")};
+    world->workers = workers_new(scenario, world->rand);
+
+    g_autoptr(Tf__Plan) plan = scenario_plan(scenario);
+    apply(world, world->timings, RECORD(PLAN, plan, plan));
+    for (uint32_t i = 0; i < scenario->suites->len; i++) {
+        if (scenario_suite(scenario, i)->timed)
+            add_timed_suite(world, i);
     }
-    bool dies = chance(world, suite->ends_silently);
-    if (!dies || chance(world, 0.5)) {
-        process->loaded = true;
-        process->own_list = chance(world, suite->list_differs);
-        Event *event = &reply(world, process, EVENT_LOADED)->event;
-        event->loaded.list = sim_suite_list(suite);
-        event->loaded.same_list = !process->own_list;
-        event->loaded.load_us = load_us;
-    }
-    if (dies)
-        end_process(world, process);
+    return world;
 }
 
-static Tf__Outcome outcome_of(Behaviour behaviour, bool first_time, uint32_t gpus)
+void world_free(World *world)
 {
-    switch (behaviour) {
-    case DOES_FAIL:
-    case DOES_POISON:
-        return TF__OUTCOME__FAILED;
-    case DOES_SKIP:
-        return TF__OUTCOME__SKIPPED;
-    case DOES_FAIL_FIRST:
-        return first_time ? TF__OUTCOME__FAILED : TF__OUTCOME__PASSED;
-    case DOES_FAIL_THEN_SKIP:
-        return first_time ? TF__OUTCOME__FAILED : TF__OUTCOME__SKIPPED;
-    case DOES_CRASH:
-    case DOES_CRASH_FIXTURE:
-        return TF__OUTCOME__CRASHED;
-    case DOES_WANT_GPUS:
-        return gpus < SIM_GPUS_WANTED ? TF__OUTCOME__SKIPPED : TF__OUTCOME__PASSED;
-    case DOES_PASS:
-    case DOES_COUNT:
-        break;
+    g_clear_pointer(&world->audit, audit_free);
+    run_free(world->timings);
+    workers_free(world->workers);
+    g_rand_free(world->rand);
+    g_free(world);
+}
+
+/* Sessions */
+
+static int64_t now_ms(const World *world)
+{
+    return (int64_t)(workers_times(world->workers).now_us / 1000);
+}
+
+static void record_session(World *world)
+{
+    Tf__Session *session = message_new(&tf__session__descriptor);
+    session->started_at_ms = now_ms(world);
+    for (uint32_t i = 0; i < world->scenario->ranks->len; i++) {
+        const SchedRank *has = scenario_rank(world->scenario, i);
+        Tf__RankInfo *rank = message_new(&tf__rank_info__descriptor);
+        rank->rank = i;
+        rank->slots = has->slots;
+        rank->cpus = has->cpus;
+        message_set(&rank->node, sim_name('n', has->node).text);
+        for (uint32_t gpu = 0; gpu < has->gpus; gpu++)
+            MESSAGE_APPEND(rank, gpus, g_strdup(sim_name('g', gpu).text));
+        MESSAGE_APPEND(session, ranks, rank);
     }
-    return TF__OUTCOME__PASSED;
+    record(RECORD(SESSION, session, session), world);
+    message_free(session);
 }
 
-static void end_test(World *world, Process *process)
+static void post_within_span(World *world, Arrival arrival)
 {
-    const SimSuite *suite = scenario_suite(world->scenario, process->suite);
-    Behaviour behaviour = suite->behaviour[process->test];
-    if (process->bad)
-        behaviour = world->scenario->badness == BAD_CRASHES ? DOES_CRASH : DOES_FAIL;
-    uint8_t *ran = &world->ran[process->suite][process->test];
-    Tf__Attempt attempt = {
-        .test = process->test,
-        .outcome = outcome_of(behaviour, !*ran, process->n_gpus),
-        .duration_us = duration_us(world, process),
-    };
-    if (behaviour == DOES_WANT_GPUS && attempt.outcome == TF__OUTCOME__SKIPPED)
-        attempt.gpus_wanted = SIM_GPUS_WANTED;
-    if (behaviour == DOES_PASS && process->own_list && chance(world, 0.1))
-        attempt.outcome = TF__OUTCOME__NOT_RUN;
-    *ran = true;
-    world->summary.test_us += attempt.duration_us;
-    process->idle_since_us = world->now_us;
-
-    Range covers = {process->test, behaviour == DOES_CRASH_FIXTURE ? FIXTURE_TESTS : 0};
-    report(world, process, attempt, covers);
-    if (attempt.outcome == TF__OUTCOME__CRASHED || behaviour == DOES_POISON)
-        end_process(world, process);
-    else
-        go_on(world, process);
-}
-
-static void start_process(World *world, const Action *action, bool on_bad_gpu)
-{
-    const Scenario *scenario = world->scenario;
-    Process *process = g_new(Process, 1);
-    *process = (Process){
-        .id = action->task,
-        .rank = action->rank,
-        .n_gpus = action->n_gpus,
-        .suite = action->suite,
-        .bad = on_bad_gpu || (int)scenario_rank(scenario, action->rank)->node == scenario->bad_node,
-    };
-    g_hash_table_insert(world->processes, GUINT_TO_POINTER(process->id), process);
-    work_for(world, process, scenario->spawn_us + scenario_suite(scenario, action->suite)->load_us);
-}
-
-static void give_back(World *world, Process *process)
-{
-    GArray *ranges = g_array_new(false, false, sizeof(Range));
-    while (process->queue.length) {
-        Range one = {GPOINTER_TO_UINT(g_queue_pop_head(&process->queue)), 1};
-        Range *last = ranges->len ? &g_array_index(ranges, Range, ranges->len - 1) : NULL;
-        if (last && last->first + last->count == one.first)
-            last->count++;
-        else
-            g_array_append_val(ranges, one);
-    }
-    Happening *happening = reply(world, process, EVENT_RETURNED);
-    happening->returned = ranges;
-    happening->event.returned.ranges = (Range *)ranges->data;
-    happening->event.returned.n_ranges = ranges->len;
-}
-
-static void obey(World *world, Process *process, const Action *action)
-{
-    if (action->kind == ACTION_CANCEL) {
-        end_process(world, process);
-        return;
-    }
-    if (action->kind == ACTION_RECALL)
-        give_back(world, process);
-    process->finishing |= action->kind == ACTION_FINISH;
-    for (uint32_t i = 0; i < action->range.count; i++)
-        g_queue_push_tail(&process->queue, GUINT_TO_POINTER(action->range.first + i));
-    go_on(world, process);
-}
-
-/* The coordinator */
-
-static void step(World *world, Happening *happening, GArray *actions)
-{
-    Event *event = &happening->event;
-    event->now_ms = (int64_t)(world->now_us / 1000);
-    if (event->kind == EVENT_RESULT)
-        event->result.attempt = &happening->attempt;
-    if (event->kind == EVENT_TICK)
-        schedule(world, TO_SCHED, world->now_us + TICK_US)->event.kind = EVENT_TICK;
-
-    g_array_set_size(actions, 0);
-    sched_step(world->sched, event, actions);
-    audit_step(world->audit, event, actions);
-    for (uint32_t i = 0; i < actions->len; i++) {
-        const Action *action = &g_array_index(actions, Action, i);
-        if (action->kind >= ACTION_RECORD)
-            continue;
-        Happening *order = send(world, TO_WORKER, action->rank, 0);
-        order->action = *action;
-        order->event.task = action->task;
-        order->on_bad_gpu = (int)action->rank == world->scenario->bad_gpu_rank && action->n_gpus &&
-                            action->gpus[0] == 0;
-    }
-}
-
-static void happen(World *world, Happening *happening, GArray *actions)
-{
-    Process *process =
-        g_hash_table_lookup(world->processes, GUINT_TO_POINTER(happening->event.task));
-    world->now_us = happening->at_us;
-    if (happening->to == TO_SCHED) {
-        step(world, happening, actions);
-    } else if (happening->to == TO_WORKER && happening->action.kind == ACTION_START) {
-        start_process(world, &happening->action, happening->on_bad_gpu);
-    } else if (happening->to == TO_WORKER && process) {
-        obey(world, process, &happening->action);
-    } else if (happening->to == TO_PROCESS && process) {
-        process->busy = false;
-        (process->loaded ? end_test : end_load)(world, process);
-    }
+    double delay_us = g_rand_double_range(world->rand, 0, (double)world->scenario->span_us);
+    workers_post(world->workers, (uint64_t)delay_us, arrival);
 }
 
 /* A lost rank goes on working and talking, like one that was only cut off for a while. */
-static void plan_session(World *world)
+static void plan_session(World *world, const SessionSetup *setup)
 {
-    const Scenario *scenario = world->scenario;
-    schedule(world, TO_SCHED, world->now_us)->event.kind = EVENT_TICK;
-    for (uint32_t rank = 0; rank < scenario->ranks->len; rank++)
-        send(world, TO_SCHED, rank, 0)->event = (Event){.kind = EVENT_RANK_READY, .rank = rank};
-    for (; world->losses; world->losses--) {
-        uint32_t rank = (uint32_t)up_to(world, scenario->ranks->len);
-        schedule(world, TO_SCHED, world->now_us + up_to(world, scenario->span_us))->event =
-            (Event){.kind = EVENT_RANK_LOST, .rank = rank};
+    workers_begin_session(world->workers, world->run->plan->settings);
+    workers_post(world->workers, 0, (Arrival){.event.kind = EVENT_TICK});
+    for (uint32_t i = 0; i < setup->losses; i++) {
+        uint32_t rank = sim_from_to(world->rand, 0, world->scenario->ranks->len - 1);
+        post_within_span(world, (Arrival){.event = {.kind = EVENT_RANK_LOST, .rank = rank}});
     }
-    if (world->restarts) {
-        world->restarts--;
-        schedule(world, RESTART, world->now_us + up_to(world, scenario->span_us));
-    }
+    if (setup->stops)
+        post_within_span(world, (Arrival){.stops = true});
 }
 
-static SchedState play(World *world)
+static SchedState play(World *world, Coordinator *coordinator, const SessionSetup *setup)
 {
-    g_autoptr(GArray) actions = g_array_new(false, false, sizeof(Action));
-    uint32_t attempts = 0, quiet_ticks = 0;
-    while (sched_state(world->sched) == SCHED_WORKING) {
-        GSequenceIter *next = g_sequence_get_begin_iter(world->future);
-        Happening *happening = g_sequence_get(next);
-        if (happening->to == RESTART)
+    g_autofree bool *lost = g_new0(bool, world->scenario->ranks->len);
+    uint32_t quiet_ticks = 0;
+    while (sched_state(coordinator_sched(coordinator)) == SCHED_WORKING) {
+        Arrival arrival = workers_next(world->workers);
+        if (arrival.stops)
             return SCHED_WORKING;
-        happen(world, happening, actions);
-        quiet_ticks += happening->event.kind == EVENT_TICK;
-        g_sequence_remove(next);
-
-        if (attempts != audit_tally(world->audit)->attempts)
+        uint32_t before = world->records;
+        coordinator_set_time(coordinator, now_ms(world));
+        if (arrival.reply) {
+            coordinator_take_reply(coordinator, arrival.rank, arrival.reply);
+            if (setup->listen && !lost[arrival.rank])
+                setup->listen(&arrival, before, world->records, setup->data);
+            message_free(arrival.reply);
+        } else {
+            coordinator_step(coordinator, arrival.event);
+            lost[arrival.event.rank] |= arrival.event.kind == EVENT_RANK_LOST;
+            if (arrival.event.kind == EVENT_TICK) {
+                workers_post(world->workers, TICK_US, arrival);
+                quiet_ticks++;
+            }
+        }
+        if (world->records > before)
             quiet_ticks = 0;
-        attempts = audit_tally(world->audit)->attempts;
-        audit_check(world->audit, quiet_ticks < MOST_QUIET_TICKS);
+        if (quiet_ticks >= MOST_QUIET_TICKS)
+            g_error("seed %u: the run hangs", world->seed);
     }
-    audit_end_session(world->audit, sched_state(world->sched));
-    return sched_state(world->sched);
+    SchedState state = sched_state(coordinator_sched(coordinator));
+    if (world->audit)
+        audit_end_session(world->audit, state);
+    return state;
 }
 
-static SchedState run_session(World *world, const SchedSuite *specs)
+static SchedState coordinate(World *world, const SessionSetup *setup)
 {
     const Scenario *scenario = world->scenario;
-    g_autoptr(Sched) sched = sched_new(specs, scenario->suites->len, scenario_rank(scenario, 0),
-                                       scenario->ranks->len, audit_tally(world->audit)->tasks + 1);
-    g_autoptr(GSequence) future = g_sequence_new((GDestroyNotify)happening_free);
-    g_autoptr(GHashTable) processes =
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)process_free);
-    world->sched = sched;
-    world->future = future;
-    world->processes = processes;
-    audit_begin_session(world->audit, sched);
-    plan_session(world);
-    return play(world);
+    g_autofree uint64_t *memory_mb = g_new(uint64_t, scenario->ranks->len);
+    for (uint32_t i = 0; i < scenario->ranks->len; i++)
+        memory_mb[i] = scenario_rank(scenario, i)->node_memory_mb;
+    g_autoptr(SchedInput) input =
+        sched_input_new(world->run, world->run->plan->settings, world->timings);
+    CoordinatorOutput output = {.record = record, .order = order, .watch = watch, .data = world};
+    g_autoptr(Coordinator) coordinator =
+        coordinator_new(world->run, input, memory_mb, false, output);
+    if (world->audit)
+        audit_begin_session(world->audit, world->run);
+    plan_session(world, setup);
+    return play(world, coordinator, setup);
+}
+
+static void record_close(World *world, bool complete)
+{
+    Tf__Close close = TF__CLOSE__INIT;
+    close.complete = complete;
+    close.closed_at_ms = now_ms(world);
+    if (complete && *world->run->plan->settings->baseline) {
+        GError *error = NULL;
+        apply(world, world->run, RECORD(CLOSE, close, &close));
+        run_settle(world->run);
+        g_autoptr(Tf__Comparison) comparison = run_compare_with_baseline(world->run, &error);
+        check_no_error(world, error);
+        record(RECORD(COMPARISON, comparison, comparison), world);
+    }
+    record(RECORD(CLOSE, close, &close), world);
+}
+
+Run *world_session(World *world, const SessionSetup *setup)
+{
+    GError *error = NULL;
+    world->records = 0;
+    world->journal = journal_writer_open(setup->folder, !setup->plan, &error);
+    check_no_error(world, error);
+    world->run = setup->plan ? run_new(setup->folder) : run_load(setup->folder, &error);
+    check_no_error(world, error);
+    if (setup->plan)
+        record(RECORD(PLAN, plan, (Tf__Plan *)setup->plan), world);
+    record_session(world);
+
+    SchedState state = coordinate(world, setup);
+    bool killed = state == SCHED_WORKING && sim_chance(world->rand, 0.5);
+    if (!killed)
+        record_close(world, state == SCHED_DONE);
+    flush(world);
+    g_clear_pointer(&world->journal, journal_writer_free);
+    run_judge(world->run);
+    return g_steal_pointer(&world->run);
+}
+
+void world_remove_run(const char *folder)
+{
+    g_autofree char *journal = g_build_filename(folder, JOURNAL_FILE_NAME, NULL);
+    g_remove(journal);
+    g_rmdir(folder);
 }
 
 Summary world_run(const Scenario *scenario, uint32_t seed)
 {
-    uint32_t n_suites = scenario->suites->len;
-    g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
-    g_autofree SchedSuite *specs = scenario_specs(scenario);
-    g_autofree uint64_t *links_us = g_new0(uint64_t, 2 * (size_t)scenario->ranks->len);
-    g_autoptr(GPtrArray) ran = g_ptr_array_new_with_free_func(g_free);
-    for (uint32_t i = 0; i < n_suites; i++)
-        g_ptr_array_add(ran, g_new0(uint8_t, scenario_suite(scenario, i)->count));
-    World world = {
-        .scenario = scenario,
-        .rand = rand,
-        .audit = audit_new(scenario, seed),
-        .ran = (uint8_t **)ran->pdata,
-        .losses = scenario->losses,
-        .restarts = scenario->restarts,
-        .up_us = links_us,
-        .down_us = links_us + scenario->ranks->len,
-    };
-    do
-        audit_check(world.audit, ++world.summary.sessions <= MOST_SESSIONS);
-    while (run_session(&world, specs) != SCHED_DONE);
+    GError *error = NULL;
+    g_autoptr(World) world = world_new(scenario, seed);
+    g_autoptr(Tf__Plan) plan = scenario_plan(scenario);
+    g_autofree char *folder = g_dir_make_tmp("testfan-sim-XXXXXX", &error);
+    check_no_error(world, error);
+    world->audit = audit_new(scenario, seed);
 
-    world.summary.tally = *audit_tally(world.audit);
-    world.summary.end_us = world.now_us;
-    audit_free(world.audit);
-    return world.summary;
+    Summary summary = {0};
+    for (bool complete = false; !complete; summary.sessions++) {
+        audit_check(world->audit, summary.sessions < MOST_SESSIONS);
+        bool first = summary.sessions == 0;
+        g_autoptr(Run) run =
+            world_session(world, &(SessionSetup){.folder = folder,
+                                                 .plan = first ? plan : NULL,
+                                                 .losses = first ? scenario->losses : 0,
+                                                 .stops = summary.sessions < scenario->restarts});
+        complete = run->complete;
+    }
+
+    g_autoptr(Run) run = run_load(folder, &error);
+    check_no_error(world, error);
+    audit_check(world->audit, run->judgement.verdict != VERDICT_INCOMPLETE);
+    summary.failed = run->totals.failing;
+    summary.abandoned = run->totals.of[TF__OUTCOME__NOT_RUN];
+    summary.tally = *audit_tally(world->audit);
+    summary.times = workers_times(world->workers);
+    world_remove_run(folder);
+    return summary;
 }

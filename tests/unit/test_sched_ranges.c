@@ -224,8 +224,12 @@ static void test_order_among_suites(void)
     g_array_append_val(trace_add(t, 1, 0)->after, first);
     expect(trace_begin(t), "start 1 s0 r0");
     trace_loaded(t, 1, true);
-    expect(trace_result(t, 1, 0, TF__OUTCOME__FAILED), "final s0 0");
-    expect(trace_ended(t, 1), "abandon s1: a suite that it requires did not pass; start 2 s2 r0");
+    t->shows_reviews = true;
+    expect(trace_result(t, 1, 0, PASSED), "final s0 0");
+    expect(trace_ended(t, 1), "review s0");
+    expect(trace_close(t, 0, false),
+           "abandon s1: a suite that it requires did not pass; last review s1");
+    expect(trace_close(t, 1, false), "start 2 s2 r0");
 }
 
 int main(int argc, char **argv)

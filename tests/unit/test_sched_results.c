@@ -222,13 +222,84 @@ static void test_restore(void)
     g_autoptr(Trace) t = trace_new(1, 1, 0);
     trace_add(t, 3, 1);
     trace_add(t, 3, 1);
-    SchedPast past[] = {{.final = true}, {.fails = true, .failed_attempts = 1}, {0}};
+    SchedPast past[] = {{.final = true}, {.failed_attempts = 1}, {0}};
     sched_restore(trace_sched(t), 0, &(SchedList){.count = 3}, past);
     sched_restore(trace_sched(t), 1, NULL, NULL);
     expect(trace_begin(t), "start 1 s0 r0");
     expect(trace_loaded(t, 1, true), "assign 1 1-2");
     expect(trace_result(t, 1, 1, FAILED), "final s0 1; finish 1");
     expect(trace_result(t, 1, 2, FAILED), "again s0 2");
+}
+
+static void test_shared_teardown_gets_no_retry(void)
+{
+    g_autoptr(Trace) t = trace_new(1, 1, 0);
+    trace_add(t, 1, 2);
+    trace_begin(t);
+    trace_loaded(t, 1, true);
+    Tf__Attempt attempt = {.outcome = TF__OUTCOME__ERROR, .shared_teardown = true};
+    expect(trace_attempt(t, 1, attempt, (Range){0}), "final s0 0");
+}
+
+static void test_followers_wait_for_a_reopened_suite(void)
+{
+    uint32_t first = 0;
+    g_autoptr(Trace) t = trace_new(2, 1, 0);
+    t->shows_reviews = true;
+    trace_add(t, 2, 0);
+    g_array_append_val(trace_add(t, 1, 0)->prerequisites, first);
+    trace_begin(t);
+    run(t, 1, (Range){0, 2}, PASSED);
+    expect(trace_lost(t, 0), "review s0");
+    g_assert_cmpint(sched_state(t->sched), ==, SCHED_WORKING);
+    expect(trace_reopen(t, 0, 2, (SchedPast[]){{.final = true}, {0}}), "start 2 s0 r1");
+    expect(trace_loaded(t, 2, true), "assign 2 1; finish 2");
+    trace_result(t, 2, 1, PASSED);
+    expect(trace_ended(t, 2), "review s0");
+    expect(trace_close(t, 0, true), "start 3 s1 r1");
+}
+
+static void test_reopened_suite_outlasts_the_last_rank(void)
+{
+    g_autoptr(Trace) t = trace_new(1, 1, 0);
+    t->shows_reviews = true;
+    trace_add(t, 1, 0);
+    trace_begin(t);
+    run(t, 1, (Range){0, 1}, PASSED);
+    expect(trace_lost(t, 0), "review s0");
+    expect(trace_reopen(t, 0, 1, &(SchedPast){0}), "");
+    g_assert_cmpint(sched_state(t->sched), ==, SCHED_STUCK);
+}
+
+static void test_new_test_gets_its_gpus(void)
+{
+    g_autoptr(Trace) t = trace_new(1, 2, 2);
+    t->shows_reviews = true;
+    trace_add(t, 1, 0);
+    sched_restore(trace_sched(t), 0, &(SchedList){.count = 1}, &(SchedPast){.final = true});
+    expect(trace_begin(t), "review s0");
+    expect(trace_reopen(t, 0, 2, (SchedPast[]){{.final = true}, {.gpus_wanted = 2}}),
+           "start 1 s0 r0 gpus 0,1");
+    expect(trace_loaded(t, 1, false), "assign 1 1; finish 1");
+    g_assert_cmpuint(sched_progress(t->sched, 0).tests_listed, ==, 2);
+    g_assert_cmpuint(sched_progress(t->sched, 0).tests_done, ==, 1);
+}
+
+static void test_empty_suite_is_reopened_three_times(void)
+{
+    g_autoptr(Trace) t = trace_new(1, 1, 0);
+    t->shows_reviews = true;
+    trace_add(t, 0, 0);
+    trace_begin(t);
+    for (uint32_t task = 1; task <= 3; task++) {
+        trace_loaded(t, task, true);
+        expect(trace_ended(t, task), "review s0");
+        g_assert_true(g_str_has_prefix(trace_reopen(t, 0, 0, NULL), "start"));
+    }
+    expect(trace_loaded(t, 4, true), "finish 4");
+    expect(trace_ended(t, 4), "last review s0");
+    trace_close(t, 0, false);
+    g_assert_cmpint(sched_state(t->sched), ==, SCHED_DONE);
 }
 
 /* Six tests have failed on rank 0 and passed on rank 1, and task 3 is to try one on rank 0. */
@@ -260,6 +331,18 @@ static void test_node_that_passes_one_is_kept(void)
     expect(trace_ended(t, 3), "");
     expect(trace_ended(t, 2), "");
     g_assert_cmpint(sched_state(t->sched), ==, SCHED_DONE);
+}
+
+static void test_suite_is_reviewed_again_after_a_probe(void)
+{
+    g_autoptr(Trace) t = node_being_probed();
+    t->shows_reviews = true;
+    run(t, 3, (Range){3, 1}, FAILED);
+    expect(trace_ended(t, 2), "");
+    expect(trace_ended(t, 3), "review s0");
+    expect(trace_close(t, 0, true), "start 4 s0 r0");
+    run(t, 4, (Range){4, 1}, PASSED);
+    expect(trace_ended(t, 4), "review s0");
 }
 
 static void test_last_node_is_kept(void)
@@ -295,6 +378,16 @@ int main(int argc, char **argv)
     g_test_add_func("/sched/tasks-that-end-silently", test_tasks_that_end_silently);
     g_test_add_func("/sched/limit-of-a-suite", test_limit_of_a_suite);
     g_test_add_func("/sched/restore", test_restore);
+    g_test_add_func("/sched/shared-teardown-gets-no-retry", test_shared_teardown_gets_no_retry);
+    g_test_add_func("/sched/followers-wait-for-a-reopened-suite",
+                    test_followers_wait_for_a_reopened_suite);
+    g_test_add_func("/sched/reopened-suite-outlasts-the-last-rank",
+                    test_reopened_suite_outlasts_the_last_rank);
+    g_test_add_func("/sched/new-test-gets-its-gpus", test_new_test_gets_its_gpus);
+    g_test_add_func("/sched/empty-suite-is-reopened-three-times",
+                    test_empty_suite_is_reopened_three_times);
+    g_test_add_func("/sched/suite-is-reviewed-again-after-a-probe",
+                    test_suite_is_reviewed_again_after_a_probe);
     g_test_add_func("/sched/node-that-fails-them-again-is-drained",
                     test_node_that_fails_them_again_is_drained);
     g_test_add_func("/sched/node-that-passes-one-is-kept", test_node_that_passes_one_is_kept);

@@ -56,9 +56,9 @@ static void on_reply(const Tf__Reply *reply, void *data G_GNUC_UNUSED)
     g_string_append(rig.trace, "; ");
 }
 
-static void on_ended(uint32_t task G_GNUC_UNUSED, void *data G_GNUC_UNUSED)
+static void on_ended(const Tf__TaskEnded *ended, void *data G_GNUC_UNUSED)
 {
-    g_string_append(rig.trace, "ended");
+    g_string_append(rig.trace, ended->cut_short ? "cut short, ended" : "ended");
 }
 
 static void *open_task(Task *task)
@@ -347,7 +347,7 @@ static void test_interruption_is_not_blamed(void)
     g_usleep(100 * 1000);
     uv_run(uv_default_loop(), UV_RUN_NOWAIT);
     task_cancel(rig.task);
-    expect("abcde; ended");
+    expect("abcde; cut short, ended");
 }
 
 /* A status of 143 is a pass for a CTest test with WILL_FAIL. */
@@ -366,7 +366,7 @@ static void test_interruption_is_no_pass(void)
     begin_first_test("exit 143");
     wait_for_output();
     task_cancel(rig.task);
-    expect("abcde; ended");
+    expect("abcde; cut short, ended");
 }
 
 static void fail_by_a_childs_death(void)
@@ -382,7 +382,7 @@ static void test_interrupted_child_is_not_blamed(void)
 {
     fail_by_a_childs_death();
     task_cancel(rig.task);
-    expect("abcde; 1 passed; ended");
+    expect("abcde; 1 passed; cut short, ended");
 }
 
 static void test_killed_child_is_blamed(void)

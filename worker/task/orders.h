@@ -9,7 +9,7 @@ typedef struct {
     const GPtrArray *poison;
     ReplyFn reply;
     /* The task has no process any more, and is freed next. It comes from the loop. */
-    void (*ended)(uint32_t task, void *data);
+    void (*ended)(const Tf__TaskEnded *ended, void *data);
     void *data;
 } TaskOwner;
 
@@ -23,5 +23,6 @@ void task_assign(Task *task, const Tf__Tests *tests);
 void task_recall(Task *task);
 void task_finish(Task *task);
 
-/* Reports the tests that have already ended well, and ends the task without blaming any. */
+/* Reports the tests that have already ended well, and ends the task without blaming any. Only
+ * this cuts a task short: one that crashes, times out or is poisoned has come to its own end. */
 void task_cancel(Task *task);

@@ -31,7 +31,7 @@ struct Task {
 
     TaskStage stage;
     Queue *queue; /* NULL until the suite is loaded. */
-    bool load_failed, told_to_finish;
+    bool load_failed, told_to_finish, cut_short;
 
     Process *process;
     bool process_is_loading; /* The process has yet to list or begin a test. */

@@ -72,7 +72,10 @@ Task *task_start(const TaskOwner *owner, const Tf__Start *start, char **env, con
 static void free_task(void *data)
 {
     Task *task = data;
-    task->owner->ended(task->start->task, task->owner->data);
+    Tf__TaskEnded ended = TF__TASK_ENDED__INIT;
+    ended.task = task->start->task;
+    ended.cut_short = task->cut_short;
+    task->owner->ended(&ended, task->owner->data);
 
     g_clear_pointer(&task->queue, queue_free);
     excerpt_clear(&task->output);
@@ -128,8 +131,8 @@ static void send_loaded(const Task *task, Tf__TestList *list, const char *framew
 
     g_autofree char *hash = names_hash(list->names, list->n_names);
     list->hash = hash;
-    if (task->start->list_known)
-        list->n_names = 0;
+    if (g_str_equal(hash, task->start->known_hash))
+        list->n_names = list->n_alone = 0;
     Tf__Loaded loaded = TF__LOADED__INIT;
     loaded.load = &load;
     loaded.list = list;
@@ -161,9 +164,11 @@ void task_loaded(Task *task, const Tf__TestList *list, const char *framework, bo
     task->queue = queue_new(names);
 
     const Tf__Suite *suite = task_suite(task);
+    /* The run spells the name of a suite's one test as it was planned, and not as it is settled. */
+    bool is_cut_down = suite->n_only && !suite->one_test;
     Tf__TestList settled = TF__TEST_LIST__INIT;
-    settled.names = suite->n_only ? suite->only : names;
-    settled.n_names = suite->n_only ? suite->n_only : list->n_names;
+    settled.names = is_cut_down ? suite->only : names;
+    settled.n_names = is_cut_down ? suite->n_only : list->n_names;
     uint32_t sample_size = suite->n_only || suite->runs_on_load ? 0 : task_settings(task)->sample;
     g_autofree char **sample = NULL;
     if (sample_size > 0 && sample_size < list->n_names) {
@@ -267,6 +272,8 @@ void task_finish(Task *task)
 
 void task_cancel(Task *task)
 {
+    /* This holds even if the process has ended, since the outbox may now drop how it did. */
+    task->cut_short = true;
     outbox_excuse(task->outbox);
     if (task->stage == TASK_WORKING && task->process) {
         task->stage = TASK_CANCELLING;

@@ -33,11 +33,11 @@ typedef struct {
     uint32_t expected_tests;
 } SchedSuite;
 
-/* What earlier sessions did with a test. */
+/* What the run knows of a test, when its suite is restored or reopened. */
 typedef struct {
-    bool final, fails;
+    bool final;
     uint16_t failed_attempts;
-    uint8_t gpus_wanted; /* If its last attempt was a skip for too few. */
+    uint8_t gpus_wanted; /* It skips, or is not collected, with fewer. */
 } SchedPast;
 
 /* A suite's tests. */
@@ -61,7 +61,8 @@ typedef enum {
     EVENT_RESULT,
     EVENT_RETURNED,
     EVENT_ENDED,
-    EVENT_TICK, /* At least five times a second. */
+    EVENT_TICK,     /* At least five times a second. */
+    EVENT_REVIEWED, /* The answer to ACTION_REVIEW. */
 } EventKind;
 
 typedef struct {
@@ -87,6 +88,14 @@ typedef struct {
             const Range *ranges;
             uint32_t n_ranges;
         } returned;
+        struct {
+            uint32_t suite;
+            bool passed;
+            /* If there is a list, the suite is reopened. The list begins with the tests that the
+             * suite had, and `past` has an entry for each. An empty suite is loaded again. */
+            const SchedList *list;
+            const SchedPast *past;
+        } reviewed;
     };
 } Event;
 
@@ -107,6 +116,9 @@ typedef enum {
     ACTION_ABANDON,
     /* The node of `rank`, or its GPU gpus[0], gets no more work, for `reason`. */
     ACTION_DRAIN,
+    /* The scheduler has nothing left to do for `suite`, and asks whether it has passed. It starts
+     * no task until it has the answer. With `final`, the answer must not reopen the suite. */
+    ACTION_REVIEW,
 } ActionKind;
 
 /* Its pointers last until the next step. */

@@ -62,6 +62,11 @@ void step_abandon(SchedStep *step, uint32_t suite, Range range, const char *reas
     append(step, action);
 }
 
+void step_review(SchedStep *step, uint32_t suite, bool final)
+{
+    append(step, (Action){.kind = ACTION_REVIEW, .suite = suite, .final = final});
+}
+
 void step_drain(SchedStep *step, uint32_t rank, const uint32_t *gpu, const char *reason)
 {
     Action action = {

@@ -18,4 +18,5 @@ void step_clear(SchedStep *step);
 void step_order(SchedStep *step, const SchedTask *task, ActionKind kind, Range range);
 void step_record(SchedStep *step, const SchedTask *task, Range range, bool final);
 void step_abandon(SchedStep *step, uint32_t suite, Range range, const char *reason);
+void step_review(SchedStep *step, uint32_t suite, bool final);
 void step_drain(SchedStep *step, uint32_t rank, const uint32_t *gpu, const char *reason);

@@ -65,6 +65,8 @@ static const uint32_t LEAST_CRASHES = 40;
 static const uint32_t MOST_CRASHES = 300;
 /* A suite is given up after this many tasks in a row without a result, or it would never end. */
 static const uint32_t MOST_FUTILE = 3;
+/* Reviews reopen a suite this often in a session, since each load may collect yet another test. */
+static const uint32_t MOST_REOPENINGS = 3;
 
 /* Bad nodes and GPUs (retry/health.c) */
 

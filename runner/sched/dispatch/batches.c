@@ -76,7 +76,7 @@ static bool is_unsplit(const Batches *batches, const Batch *batch)
 static bool has_work(const Batches *batches, const Batch *batch)
 {
     const SuiteStanding *suite = suites_get(batches->in.suites, batch->request.suite);
-    return batch->pool.left || (!suite->listed && suite->stage == STAGE_OPEN);
+    return batch->pool.left || (!suite->listed && suite->stage == STAGE_OPEN && !is_probe(batch));
 }
 
 static bool wants_task(const Batches *batches, const Batch *batch)

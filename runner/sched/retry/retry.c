@@ -1,7 +1,7 @@
 #include "runner/sched/retry/retry.h"
 
-#include "proto/outcome.h"
 #include "proto/util/limits.h"
+#include "reports/model/verdict.h"
 #include "runner/sched/base/tuning.h"
 #include "runner/sched/cluster/booking.h"
 
@@ -25,6 +25,7 @@ typedef struct {
     Tries *tests;    /* NULL until one of them has to run again. */
     Tries load;      /* Since the suite last loaded. */
     uint32_t futile; /* Tasks in a row that brought no result. */
+    uint32_t reopenings;
 
     CrashStreak crashes;
     uint32_t passes;
@@ -76,6 +77,18 @@ static bool could_have_gpus(const Retries *retries, uint32_t suite, uint32_t gpu
     return booking_is_possible(retries->cluster, &more);
 }
 
+bool retry_may_reopen(const Retries *retries, uint32_t suite)
+{
+    return !suites_get(retries->suites, suite)->given_up &&
+           retries->tries[suite].reopenings < MOST_REOPENINGS;
+}
+
+void retry_note_reopened(Retries *retries, uint32_t suite)
+{
+    g_clear_pointer(&retries->tries[suite].tests, g_free);
+    retries->tries[suite].reopenings++;
+}
+
 void retry_restore(Retries *retries, uint32_t suite, uint32_t test, const SchedPast *past)
 {
     if (!past->failed_attempts && !past->gpus_wanted)
@@ -92,9 +105,11 @@ void retry_restore(Retries *retries, uint32_t suite, uint32_t test, const SchedP
 
 AttemptShows retry_attempt_shows(const Tf__Attempt *attempt)
 {
-    if (outcome_fails(attempt->outcome, attempt->strict))
+    Evidence evidence = evidence_of_outcome(attempt->outcome, attempt->strict);
+    Reason reason = verdict_of(&evidence).reason;
+    if (reason == REASON_FAILURES)
         return SHOWS_FAILURE;
-    return outcome_clears_failure(attempt->outcome, attempt->strict) ? SHOWS_PASS : SHOWS_NEITHER;
+    return reason == REASON_CLEAN ? SHOWS_PASS : SHOWS_NEITHER;
 }
 
 /* Counts a try that did not pass, and returns whether another follows. A try on a node or GPU that
@@ -129,15 +144,17 @@ TestDecision retry_decide_test(Retries *retries, const SchedTask *task, uint32_t
 {
     Tries before = tries_of(retries, task->suite, test);
     AttemptShows shows = retry_attempt_shows(attempt);
-    bool not_run = attempt->outcome == TF__OUTCOME__NOT_RUN;
+    /* A retry might not set up the fixture whose teardown failed, so its pass would mean nothing.
+     */
+    bool may_retry = spec_of(retries, task->suite)->retries && !attempt->shared_teardown &&
+                     attempt->outcome != TF__OUTCOME__NOT_RUN;
     bool fails = shows == SHOWS_FAILURE || (before.fails && shows != SHOWS_PASS);
 
     bool again = grant_more(retries, task, test, attempt);
-    if (!again && fails && !not_run && spec_of(retries, task->suite)->retries)
+    if (!again && fails && may_retry)
         again = use_try(retries, task, edit_tries(retries, task->suite, test));
     return (TestDecision){
         .final = !again,
-        .fails = fails || not_run,
         .first_try = !before.fails,
         .failed_on = before.failed_on,
     };

@@ -13,12 +13,11 @@
 
 typedef enum { SHOWS_NEITHER, SHOWS_PASS, SHOWS_FAILURE } AttemptShows;
 
-/* This is the scheduler's only rule for whether an attempt passed. A skip shows neither. */
+/* Asks verdict_of about one attempt. A skip shows neither. */
 AttemptShows retry_attempt_shows(const Tf__Attempt *attempt);
 
 typedef struct {
     bool final;         /* If not, the test runs again in the suite's next round. */
-    bool fails;         /* If it is final: whether the test counts against its suite. */
     bool first_try;     /* The test had not failed before. */
     uint32_t failed_on; /* The component where it had last failed in this session, if any. */
 } TestDecision;
@@ -49,7 +48,10 @@ typedef struct Retries Retries;
 Retries *retry_new(const SuiteTable *suites, const Cluster *cluster);
 void retry_free(Retries *retries);
 
-/* Takes over the attempts that earlier sessions made at a test that is not final. */
+/* Whether a review may reopen the suite. Reopening forgets the attempts at its tests. */
+bool retry_may_reopen(const Retries *retries, uint32_t suite);
+void retry_note_reopened(Retries *retries, uint32_t suite);
+/* Takes over the attempts that the run has made at a test that is not final. */
 void retry_restore(Retries *retries, uint32_t suite, uint32_t test, const SchedPast *past);
 
 TestDecision retry_decide_test(Retries *retries, const SchedTask *task, uint32_t test,

@@ -95,6 +95,18 @@ void estimate_note_list(Estimates *estimates, uint32_t suite, const SchedList *l
     estimates->listed_size += size_of(estimate->spec);
 }
 
+void estimate_note_reopened(Estimates *estimates, uint32_t suite, uint32_t old_count,
+                            uint32_t count)
+{
+    Weights *weights = &estimates->suites[suite].weights;
+    estimates->suites[suite].listed = count > 0;
+    if (!weights->sums_us)
+        return;
+    weights->sums_us = g_renew(uint64_t, weights->sums_us, (size_t)count + 1);
+    for (uint32_t test = old_count; test < count; test++)
+        weights->sums_us[test + 1] = weights->sums_us[test] + weights->each_us;
+}
+
 void estimate_note_load(Estimates *estimates, uint32_t suite, uint64_t load_us)
 {
     SuiteEstimate *estimate = &estimates->suites[suite];

@@ -27,6 +27,10 @@ void estimate_free(Estimates *estimates);
 
 void estimate_note_begun(Estimates *estimates, uint32_t suite);
 void estimate_note_list(Estimates *estimates, uint32_t suite, const SchedList *list);
+/* The list of a reopened suite may have grown from `old_count`. The old tests keep their weights,
+ * since a probe may hold one. An empty list is forgotten, and the next load brings it again. */
+void estimate_note_reopened(Estimates *estimates, uint32_t suite, uint32_t old_count,
+                            uint32_t count);
 void estimate_note_load(Estimates *estimates, uint32_t suite, uint64_t load_us);
 void estimate_note_test(Estimates *estimates, uint64_t duration_us);
 

@@ -4,7 +4,7 @@ enum { FLAG_FINAL = 1, FLAG_ALONE = 2 };
 
 typedef struct {
     SuiteStanding is;
-    bool failed;
+    bool passed;    /* As its review said. */
     uint8_t *flags; /* For each test. */
     uint32_t blockers;
     GSList *followers; /* The suites that wait for this one, once for each time that they say so. */
@@ -14,6 +14,7 @@ struct SuiteTable {
     SuiteRow *rows;
     SuiteTotals totals;
     GQueue unblocked; /* A queue instead of recursion, as a chain can be as long as the run. */
+    GQueue to_review;
 };
 
 static void follow(SuiteTable *suites, SuiteRow *row, const uint32_t *others, uint32_t n_others)
@@ -46,6 +47,7 @@ void suites_free(SuiteTable *suites)
         g_free(suites->rows[i].flags);
     }
     g_queue_clear(&suites->unblocked);
+    g_queue_clear(&suites->to_review);
     g_free(suites->rows);
     g_free(suites);
 }
@@ -70,17 +72,11 @@ bool suites_test_is_alone(const SuiteTable *suites, uint32_t suite, uint32_t tes
     return suites->rows[suite].flags[test] & FLAG_ALONE;
 }
 
-/* This is the scheduler's only rule for whether a suite has passed. */
-static bool has_passed(const SuiteRow *row)
-{
-    return !row->failed;
-}
-
 bool suites_prerequisites_passed(const SuiteTable *suites, uint32_t suite)
 {
     const SchedSuite *spec = suites->rows[suite].is.spec;
     for (uint32_t i = 0; i < spec->n_prerequisites; i++) {
-        if (!has_passed(&suites->rows[spec->prerequisites[i]]))
+        if (!suites->rows[spec->prerequisites[i]].passed)
             return false;
     }
     return true;
@@ -118,11 +114,10 @@ void suites_set_list(SuiteTable *suites, uint32_t suite, const SchedList *list)
     suites->totals.unlisted -= row->is.stage < STAGE_SETTLED;
 }
 
-void suites_set_final(SuiteTable *suites, uint32_t suite, uint32_t test, bool fails)
+void suites_set_final(SuiteTable *suites, uint32_t suite, uint32_t test)
 {
     SuiteRow *row = &suites->rows[suite];
     row->flags[test] |= FLAG_FINAL;
-    row->failed |= fails;
     row->is.n_final++;
     suites->totals.tests_final++;
 }
@@ -144,11 +139,11 @@ void suites_give_up(SuiteTable *suites, uint32_t suite, const char *reason, Sche
     for (uint32_t test = 0; test < row->is.count; test++) {
         Range range = {test, 0};
         for (; test < row->is.count && !(row->flags[test] & FLAG_FINAL); test++, range.count++)
-            suites_set_final(suites, suite, test, true);
+            suites_set_final(suites, suite, test);
         if (range.count)
             step_abandon(step, suite, range, reason);
     }
-    row->failed = true;
+    row->is.given_up = true;
     settle(suites, row);
 }
 
@@ -157,12 +152,48 @@ void suites_advance(SuiteTable *suites, uint32_t suite, bool has_tasks)
     SuiteRow *row = &suites->rows[suite];
     if (row->is.listed && row->is.n_final == row->is.count)
         settle(suites, row);
+    /* A probe may load a suite that has closed, and collect tests that no other load had. */
+    if (row->is.stage == STAGE_CLOSED && has_tasks)
+        row->is.stage = STAGE_SETTLED;
     if (row->is.stage != STAGE_SETTLED || has_tasks)
         return;
+    row->is.stage = STAGE_REVIEW;
+    suites->totals.in_review++;
+    g_queue_push_tail(&suites->to_review, row);
+}
+
+bool suites_next_review(SuiteTable *suites, uint32_t *suite)
+{
+    const SuiteRow *row = g_queue_pop_head(&suites->to_review);
+    if (row)
+        *suite = (uint32_t)(row - suites->rows);
+    return row != NULL;
+}
+
+void suites_close(SuiteTable *suites, uint32_t suite, bool passed)
+{
+    SuiteRow *row = &suites->rows[suite];
     row->is.stage = STAGE_CLOSED;
+    row->passed = passed;
+    suites->totals.in_review--;
     for (GSList *link = row->followers; link; link = link->next) {
         SuiteRow *follower = link->data;
         if (--follower->blockers == 0)
             g_queue_push_tail(&suites->unblocked, follower);
     }
+    g_clear_pointer(&row->followers, g_slist_free);
+}
+
+void suites_reopen(SuiteTable *suites, uint32_t suite)
+{
+    SuiteRow *row = &suites->rows[suite];
+    SuiteTotals *totals = &suites->totals;
+    totals->in_review--;
+    totals->settled--;
+    totals->unlisted++;
+    totals->tests_listed -= row->is.count;
+    totals->tests_final -= row->is.n_final;
+    g_clear_pointer(&row->flags, g_free);
+    row->is = (SuiteStanding){
+        .spec = row->is.spec, .stage = STAGE_BLOCKED, .has_followers = row->is.has_followers};
 }

@@ -1,0 +1,462 @@
+#include "runner/coordinator/coordinator.h"
+
+#include "runner/coordinator/list_change.h"
+
+typedef struct {
+    uint32_t suite, n_gpus;
+    const char *known_hash; /* As in its Start. */
+    GHashTable *replaced;   /* As in ListChange; NULL unless it collected another list. */
+} StartedTask;
+
+struct Coordinator {
+    Run *run;
+    SchedInput *input;
+    Tf__RankInfo *const *ranks;
+    CoordinatorOutput out;
+    bool list_only, interrupted;
+    int64_t now_ms;
+
+    Sched *sched;
+    GArray *actions;
+    GArray *reviews;   /* Of Action: those that are still to be answered. */
+    GHashTable *tasks; /* Of StartedTask, by id. */
+};
+
+static void started_task_free(StartedTask *task)
+{
+    g_clear_pointer(&task->replaced, g_hash_table_unref);
+    g_free(task);
+}
+
+static Sched *schedule(SchedInput *input, const Tf__Session *session, const uint64_t *memory_mb)
+{
+    g_autofree SchedRank *shares = g_new(SchedRank, session->n_ranks);
+    g_autoptr(GHashTable) nodes = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < session->n_ranks; i++) {
+        const Tf__RankInfo *rank = session->ranks[i];
+        if (!g_hash_table_contains(nodes, rank->node))
+            g_hash_table_insert(nodes, rank->node, GUINT_TO_POINTER(g_hash_table_size(nodes)));
+        shares[i] = (SchedRank){.node = GPOINTER_TO_UINT(g_hash_table_lookup(nodes, rank->node)),
+                                .slots = rank->slots,
+                                .gpus = (uint32_t)rank->n_gpus,
+                                .cpus = rank->cpus,
+                                .node_memory_mb = memory_mb[i]};
+    }
+    return sched_input_schedule(input, shares, (uint32_t)session->n_ranks);
+}
+
+Coordinator *coordinator_new(Run *run, SchedInput *input, const uint64_t *node_memory_mb,
+                             bool list_only, CoordinatorOutput output)
+{
+    const Tf__Session *session = run->sessions->pdata[run->sessions->len - 1];
+    Coordinator *coordinator = g_new(Coordinator, 1);
+    *coordinator = (Coordinator){
+        .run = run,
+        .input = input,
+        .ranks = session->ranks,
+        .out = output,
+        .list_only = list_only,
+        .sched = schedule(input, session, node_memory_mb),
+        .actions = g_array_new(false, false, sizeof(Action)),
+        .reviews = g_array_new(false, false, sizeof(Action)),
+        .tasks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)started_task_free),
+    };
+    return coordinator;
+}
+
+void coordinator_free(Coordinator *coordinator)
+{
+    sched_free(coordinator->sched);
+    g_array_unref(coordinator->actions);
+    g_array_unref(coordinator->reviews);
+    g_hash_table_unref(coordinator->tasks);
+    g_free(coordinator);
+}
+
+const Sched *coordinator_sched(const Coordinator *coordinator)
+{
+    return coordinator->sched;
+}
+
+void coordinator_set_time(Coordinator *coordinator, int64_t now_ms)
+{
+    coordinator->now_ms = now_ms;
+}
+
+void coordinator_interrupt(Coordinator *coordinator)
+{
+    coordinator->interrupted = true;
+}
+
+static void record(const Coordinator *coordinator, const Tf__Record *record)
+{
+    coordinator->out.record(record, coordinator->out.data);
+}
+
+static void order(const Coordinator *coordinator, uint32_t rank, const Tf__Order *order)
+{
+    coordinator->out.order(rank, order, coordinator->out.data);
+}
+
+void coordinator_announce(Coordinator *coordinator, Tf__Notice__Kind kind, uint32_t rank,
+                          const char *gpu, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *text = g_strdup_vprintf(format, args);
+    va_end(args);
+
+    Tf__Notice notice = TF__NOTICE__INIT;
+    notice.kind = kind;
+    notice.text = text;
+    notice.node = coordinator->ranks[rank]->node;
+    notice.gpu = (char *)gpu;
+    record(coordinator, RECORD(NOTICE, notice, &notice));
+}
+
+/* Actions */
+
+static StartedTask *find_task(const Coordinator *coordinator, uint32_t id)
+{
+    return g_hash_table_lookup(coordinator->tasks, GUINT_TO_POINTER(id));
+}
+
+static void start_task(Coordinator *coordinator, const Action *action)
+{
+    g_autofree char **gpus = g_new(char *, action->n_gpus);
+    for (uint32_t i = 0; i < action->n_gpus; i++)
+        gpus[i] = coordinator->ranks[action->rank]->gpus[action->gpus[i]];
+    const char *hash = coordinator->run->suites[action->suite].hash;
+    StartedTask *started = g_new(StartedTask, 1);
+    *started = (StartedTask){
+        .suite = action->suite, .n_gpus = action->n_gpus, .known_hash = hash ? hash : ""};
+    g_hash_table_insert(coordinator->tasks, GUINT_TO_POINTER(action->task), started);
+
+    Tf__Task task = TF__TASK__INIT;
+    Tf__Start start = TF__START__INIT;
+    Tf__Suite suite = sched_input_suite(coordinator->input, action->suite);
+    task.id = start.task = action->task;
+    task.slot = start.slot = action->slot;
+    task.gpus = start.gpus = gpus;
+    task.n_gpus = start.n_gpus = action->n_gpus;
+    task.suite = action->suite;
+    task.rank = action->rank;
+    task.started_at_ms = coordinator->now_ms;
+    start.suite = &suite;
+    start.cpus = action->cpus;
+    start.known_hash = (char *)started->known_hash;
+    record(coordinator, RECORD(TASK, task, &task));
+    order(coordinator, action->rank, ORDER(START, start, &start));
+}
+
+static void assign(const Coordinator *coordinator, const Action *action)
+{
+    Tf__Range range = TF__RANGE__INIT;
+    range.first = action->range.first;
+    range.count = action->range.count;
+    Tf__Tests tests = TF__TESTS__INIT;
+    tests.task = action->task;
+    tests.ranges = (Tf__Range *[]){&range};
+    tests.n_ranges = 1;
+    order(coordinator, action->rank, ORDER(ASSIGN, assign, &tests));
+}
+
+/* Records the attempt for each test of the range, or once if that is empty. */
+static void record_attempts(const Coordinator *coordinator, uint32_t suite, Range range,
+                            Tf__Attempt attempt)
+{
+    uint32_t own_test = attempt.test;
+    uint64_t own_us = attempt.duration_us;
+    attempt.suite = suite;
+    for (uint32_t i = 0; i < MAX(range.count, 1); i++) {
+        attempt.test = range.first + i;
+        attempt.duration_us = !range.count || attempt.test == own_test ? own_us : 0;
+        record(coordinator, RECORD(ATTEMPT, attempt, &attempt));
+    }
+}
+
+/* A test that skipped for more GPUs may not be collected with them. If that load has it in another
+ * form, nothing has gone missing, and the skip stands. */
+static void keep_skip(const Coordinator *coordinator, Tf__Attempt *missing)
+{
+    const StartedTask *task = find_task(coordinator, missing->task);
+    if (!task->replaced || !g_hash_table_contains(task->replaced, GUINT_TO_POINTER(missing->test)))
+        return;
+    const RunTest *test = &coordinator->run->suites[task->suite].tests[missing->test];
+    if (test->outcome != TF__OUTCOME__SKIPPED)
+        return;
+    missing->outcome = TF__OUTCOME__SKIPPED;
+    if (list_change_is_stand_in(test->name)) {
+        missing->message = "a later load of the suite did not skip";
+    } else {
+        missing->message = (char *)test->decisive->message;
+        missing->gpus_wanted = test->decisive->gpus_wanted;
+    }
+}
+
+static void record_result(const Coordinator *coordinator, const Action *action, Tf__Attempt attempt)
+{
+    attempt.final = action->final;
+    if (attempt.phase == TF__PHASE__TEST && attempt.outcome == TF__OUTCOME__NOT_RUN)
+        keep_skip(coordinator, &attempt);
+    record_attempts(coordinator, action->suite, action->range, attempt);
+}
+
+static void record_not_run(const Coordinator *coordinator, uint32_t suite, Range range,
+                           const char *reason)
+{
+    Tf__Attempt attempt = TF__ATTEMPT__INIT;
+    attempt.phase = range.count ? TF__PHASE__TEST : TF__PHASE__LOAD;
+    attempt.outcome = TF__OUTCOME__NOT_RUN;
+    attempt.final = true;
+    attempt.message = (char *)reason;
+    record_attempts(coordinator, suite, range, attempt);
+}
+
+static void abandon(const Coordinator *coordinator, const Action *action)
+{
+    record_not_run(coordinator, action->suite, action->range, action->reason);
+
+    /* A suite's tests may be abandoned in several ranges, one after the other. */
+    bool follows = action != (Action *)coordinator->actions->data &&
+                   action[-1].kind == ACTION_ABANDON && action[-1].suite == action->suite;
+    if (follows || !coordinator->out.say)
+        return;
+    g_autofree char *text = g_strdup_printf(
+        "%s is given up: %s", coordinator->run->suites[action->suite].name, action->reason);
+    coordinator->out.say(text, coordinator->out.data);
+}
+
+static void drain(Coordinator *coordinator, const Action *action)
+{
+    const Tf__RankInfo *rank = coordinator->ranks[action->rank];
+    const char *gpu = action->n_gpus ? rank->gpus[action->gpus[0]] : "";
+    coordinator_announce(coordinator, TF__NOTICE__KIND__DRAINED, action->rank, gpu,
+                         "%s%s%snode %s gets no more work: %s", *gpu ? "GPU " : "", gpu,
+                         *gpu ? " of " : "", rank->node, action->reason);
+}
+
+static void act(Coordinator *coordinator, const Action *action, const Event *cause)
+{
+    switch (action->kind) {
+    case ACTION_START:
+        start_task(coordinator, action);
+        break;
+    case ACTION_ASSIGN:
+        assign(coordinator, action);
+        break;
+    case ACTION_RECALL:
+        order(coordinator, action->rank, ORDER(RECALL, recall, action->task));
+        break;
+    case ACTION_FINISH:
+        order(coordinator, action->rank, ORDER(FINISH, finish, action->task));
+        break;
+    case ACTION_CANCEL:
+        order(coordinator, action->rank, ORDER(CANCEL, cancel, action->task));
+        break;
+    case ACTION_RECORD:
+        record_result(coordinator, action, *cause->result.attempt);
+        break;
+    case ACTION_ABANDON:
+        abandon(coordinator, action);
+        break;
+    case ACTION_DRAIN:
+        drain(coordinator, action);
+        break;
+    case ACTION_REVIEW:
+        g_array_append_vals(coordinator->reviews, action, 1);
+        break;
+    }
+}
+
+static void step_once(Coordinator *coordinator, Event event)
+{
+    event.now_ms = coordinator->now_ms;
+    g_array_set_size(coordinator->actions, 0);
+    sched_step(coordinator->sched, &event, coordinator->actions);
+    if (coordinator->out.watch)
+        coordinator->out.watch(&event, coordinator->actions, coordinator->out.data);
+    for (guint i = 0; i < coordinator->actions->len; i++) {
+        const Action *action = &g_array_index(coordinator->actions, Action, i);
+        if (!coordinator->interrupted || action->kind == ACTION_RECORD)
+            act(coordinator, action, &event);
+    }
+}
+
+/* Reviews */
+
+static void reopen(Coordinator *coordinator, uint32_t index, Reason reason)
+{
+    const RunSuite *suite = &coordinator->run->suites[index];
+    g_autofree SchedPast *past = sched_input_past(suite);
+    for (uint32_t i = 0; reason == REASON_END_UNSEEN && i < suite->n_listed; i++)
+        past[i].final = !run_test_awaits_end(suite, &suite->tests[i]);
+    SchedList list = sched_input_list(coordinator->input, index);
+    step_once(coordinator, (Event){.kind = EVENT_REVIEWED,
+                                   .reviewed = {.suite = index, .list = &list, .past = past}});
+}
+
+/* Records what a suite still lacks as a failure, and returns the verdict that it then has. */
+static Verdict conclude(const Coordinator *coordinator, uint32_t index)
+{
+    const RunSuite *suite = &coordinator->run->suites[index];
+    for (uint32_t i = 0; i < suite->n_listed; i++) {
+        if (!suite->tests[i].final)
+            record_not_run(coordinator, index, (Range){i, 1},
+                           "only a later load collected this test, and the suite was not loaded "
+                           "again after that");
+    }
+    if (run_review_suite(coordinator->run, index).reason == REASON_END_UNSEEN) {
+        Tf__Attempt attempt = TF__ATTEMPT__INIT;
+        attempt.phase = TF__PHASE__EXIT;
+        attempt.outcome = TF__OUTCOME__ERROR;
+        attempt.message = "its process was never seen to end";
+        record_attempts(coordinator, index, (Range){0}, attempt);
+    }
+    return run_review_suite(coordinator->run, index).verdict;
+}
+
+static void answer_review(Coordinator *coordinator, Action review)
+{
+    Judgement judgement = run_review_suite(coordinator->run, review.suite);
+    if (judgement.verdict == VERDICT_INCOMPLETE && !coordinator->list_only) {
+        if (!review.final) {
+            reopen(coordinator, review.suite, judgement.reason);
+            return;
+        }
+        judgement.verdict = conclude(coordinator, review.suite);
+    }
+    step_once(coordinator, (Event){.kind = EVENT_REVIEWED,
+                                   .reviewed = {.suite = review.suite,
+                                                .passed = judgement.verdict == VERDICT_PASSED}});
+}
+
+void coordinator_step(Coordinator *coordinator, Event event)
+{
+    step_once(coordinator, event);
+    /* An answer may bring further reviews. */
+    for (guint i = 0; i < coordinator->reviews->len; i++)
+        answer_review(coordinator, g_array_index(coordinator->reviews, Action, i));
+    g_array_set_size(coordinator->reviews, 0);
+}
+
+/* Replies */
+
+/* A suite gets one such notice in a run, however many sessions that has. */
+static void announce_change(Coordinator *coordinator, uint32_t rank, const RunSuite *suite,
+                            const ListChange *change)
+{
+    g_autofree char *start =
+        g_strdup_printf("two loads of %s collected different tests: ", suite->name);
+    for (guint i = 0; i < coordinator->run->notices->len; i++) {
+        const Tf__Notice *notice = coordinator->run->notices->pdata[i];
+        if (g_str_has_prefix(notice->text, start))
+            return;
+    }
+    coordinator_announce(coordinator, TF__NOTICE__KIND__LISTS_DIFFER, rank, "",
+                         "%s%u appeared and %u vanished, such as %s", start, change->n_appeared,
+                         change->n_vanished, change->example);
+}
+
+static void take_other_list(Coordinator *coordinator, uint32_t rank, StartedTask *task,
+                            const Tf__TestList *list)
+{
+    const RunSuite *suite = &coordinator->run->suites[task->suite];
+    g_auto(ListChange) change = list_change_find(coordinator->run, suite, list);
+    if (change.n_appeared || change.n_vanished)
+        announce_change(coordinator, rank, suite, &change);
+    change.more->suite = task->suite;
+    change.more->gpus = task->n_gpus;
+    /* A sample that has left tests out is full, so the new ones are not selected. */
+    if (change.more->n_names && !suite->unsampled)
+        record(coordinator, RECORD(MORE_TESTS, more_tests, change.more));
+    g_clear_pointer(&task->replaced, g_hash_table_unref);
+    task->replaced = g_steal_pointer(&change.replaced);
+}
+
+static void send_names(const Coordinator *coordinator, uint32_t rank, uint32_t task,
+                       const RunSuite *suite)
+{
+    g_autofree char **names = g_new(char *, suite->n_listed);
+    for (uint32_t i = 0; i < suite->n_listed; i++)
+        names[i] = (char *)suite->tests[i].name;
+    Tf__Rename rename = TF__RENAME__INIT;
+    rename.task = task;
+    rename.names = names;
+    rename.n_names = suite->n_listed;
+    order(coordinator, rank, ORDER(RENAME, rename, &rename));
+}
+
+static void take_loaded(Coordinator *coordinator, uint32_t rank, const Tf__Loaded *loaded)
+{
+    uint32_t id = loaded->load->task;
+    if (!sched_task_is_live(coordinator->sched, id))
+        return;
+    StartedTask *task = find_task(coordinator, id);
+    const RunSuite *suite = &coordinator->run->suites[task->suite];
+    Event event = {.kind = EVENT_LOADED, .task = id, .loaded.load_us = loaded->load->load_us};
+    /* The scheduler also waits for the list when it has reopened an empty suite. */
+    bool brings_list = suite->n_listed == 0 && !coordinator->list_only;
+    /* A suite of one test has that test, however the worker spells its name. */
+    bool is_planned = suite->hash && suite->spec->one_test;
+
+    if (!suite->hash) {
+        Tf__TestList list = *loaded->list;
+        list.suite = task->suite;
+        record(coordinator, RECORD(TEST_LIST, test_list, &list));
+    } else if (!is_planned && !g_str_equal(loaded->list->hash, suite->hash) &&
+               !g_str_equal(loaded->list->hash, task->known_hash)) {
+        take_other_list(coordinator, rank, task, loaded->list);
+    }
+    record(coordinator, RECORD(TASK_LOADED, task_loaded, loaded->load));
+
+    if (brings_list)
+        event.loaded.list = sched_input_list(coordinator->input, task->suite);
+    event.loaded.same_list = is_planned || g_strcmp0(suite->hash, loaded->list->hash) == 0;
+    if (!event.loaded.same_list)
+        send_names(coordinator, rank, id, suite);
+    coordinator_step(coordinator, event);
+}
+
+static void take_result(Coordinator *coordinator, const Tf__Result *result)
+{
+    Event event = {
+        .kind = EVENT_RESULT, .task = result->attempt->task, .result.attempt = result->attempt};
+    if (result->covers)
+        event.result.covers = (Range){result->covers->first, result->covers->count};
+    coordinator_step(coordinator, event);
+}
+
+static void take_returned(Coordinator *coordinator, const Tf__Tests *tests)
+{
+    g_autofree Range *ranges = g_new(Range, tests->n_ranges);
+    for (size_t i = 0; i < tests->n_ranges; i++)
+        ranges[i] = (Range){tests->ranges[i]->first, tests->ranges[i]->count};
+    coordinator_step(coordinator, (Event){.kind = EVENT_RETURNED,
+                                          .task = tests->task,
+                                          .returned = {ranges, (uint32_t)tests->n_ranges}});
+}
+
+static void take_ended(Coordinator *coordinator, Tf__TaskEnded ended)
+{
+    if (!sched_task_is_live(coordinator->sched, ended.task))
+        return;
+    ended.ended_at_ms = coordinator->now_ms;
+    record(coordinator, RECORD(TASK_ENDED, task_ended, &ended));
+    g_hash_table_remove(coordinator->tasks, GUINT_TO_POINTER(ended.task));
+    coordinator_step(coordinator, (Event){.kind = EVENT_ENDED, .task = ended.task});
+}
+
+void coordinator_take_reply(Coordinator *coordinator, uint32_t rank, const Tf__Reply *reply)
+{
+    if (reply->kind_case == TF__REPLY__KIND_RESULT)
+        take_result(coordinator, reply->result);
+    else if (reply->kind_case == TF__REPLY__KIND_LOADED)
+        take_loaded(coordinator, rank, reply->loaded);
+    else if (reply->kind_case == TF__REPLY__KIND_RETURNED)
+        take_returned(coordinator, reply->returned);
+    else if (reply->kind_case == TF__REPLY__KIND_ENDED)
+        take_ended(coordinator, *reply->ended);
+    else if (reply->kind_case == TF__REPLY__KIND_NOTICE)
+        coordinator_announce(coordinator, TF__NOTICE__KIND__OTHER, rank, "", "%s", reply->notice);
+}
