@@ -178,11 +178,21 @@ static void find_crashes(const Run *run, Finding *finding)
     }
 }
 
+/* Discovery marks a file that it took only because an import might reveal tests. */
+static bool may_be_empty(const Tf__Suite *spec)
+{
+    for (size_t i = 0; i < spec->n_properties; i++)
+        if (g_str_equal(spec->properties[i]->key, "may_be_empty"))
+            return true;
+    return false;
+}
+
 static void find_empty_suites(const Run *run, Finding *finding)
 {
     finding->text = g_strdup("Suites in which no test was found");
     for (const RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++)
-        if (run->knows.tests && suite->state == SUITE_COUNTED && suite->totals.tests == 0)
+        if (run->knows.tests && suite->state == SUITE_COUNTED && suite->totals.tests == 0 &&
+            !may_be_empty(suite->spec))
             finding_add(finding, "%s", suite->name);
 }
 

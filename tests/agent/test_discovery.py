@@ -45,37 +45,6 @@ class Projects(Sandbox):
         self.write("a/pytest.ini")
         self.assertEqual(project.conftests_for(self.path("a/b")), paths[:2])
 
-    def test_only_a_setting_that_could_change_an_outcome_needs_pytest(self):
-        self.assert_table(
-            lambda text: project.needs_pytest(self.project("pytest.ini", "[pytest]\n" + text)),
-            {
-                "testpaths = t\nlog_cli = true": False,
-                "addopts = -v --tb=short -p no:cacheprovider": False,
-                "addopts = -v -W error": True,
-                "filterwarnings = error": True,
-            },
-        )
-
-    def test_only_a_conftest_that_touches_every_test_needs_pytest(self):
-        self.assert_table(
-            lambda text: project.needs_pytest(self.project("conftest.py", text)),
-            {
-                "'Words.'\nimport pytest\ncollect_ignore = []\n@pytest.fixture\ndef f(): 0": False,
-                "@pytest.fixture(autouse=True)\ndef f(): 0": True,
-                "def pytest_configure(config): 0": True,
-                "import plugin": True,
-                "pytest_plugins = ['a']": True,
-                "sys.path.append('lib')": True,
-                "def broken(:": True,
-            },
-        )
-
-    def test_pytest_s_variables_count_as_settings(self):
-        os.environ["PYTEST_ADDOPTS"] = "-q"
-        self.assertFalse(project.needs_pytest(self.path("a")))
-        os.environ["PYTEST_ADDOPTS"] = "-m slow"
-        self.assertTrue(project.needs_pytest(self.path("b")))
-
 
 class Suites(Sandbox):
     def words(self, **settings):
@@ -114,7 +83,7 @@ class Suites(Sandbox):
         self.write("hooked/conftest.py", "def pytest_configure(): pass")
         self.assertEqual(
             self.properties("runner", framework="unittest"),
-            {"plain/test_a": None, "inert/test_a": "either", "hooked/test_a": "pytest"},
+            {"plain/test_a": None, "inert/test_a": "pytest", "hooked/test_a": "pytest"},
         )
 
     def test_a_template_preloads_only_what_the_file_would_import(self):
@@ -165,5 +134,5 @@ class Suites(Sandbox):
                 suite["name"]: {"key": "only_doctests", "value": "yes"} in suite["properties"]
                 for suite in json.loads(answer.stdout)["suites"]
             },
-            {"test_a": False, "with_examples": True},
+            {"conftest": True, "test_a": False, "with_examples": True, "without_examples": True},
         )

@@ -15,7 +15,16 @@ MAIN = 'if __name__ == "__main__":\n    '
 class FrameworkOptions(Sandbox):
     def test_each_spelling_of_k_gives_a_pattern(self):
         options = Options(["-k", "a", "-v", "-kb", "-k=c"])
-        self.assertEqual((options.patterns, options.others), (["a", "b", "c"], ["-v"]))
+        self.assertEqual((options.patterns, options.others), ([["a", "b", "c"]], ["-v"]))
+
+    def test_a_rule_s_k_narrows_the_run_s(self):
+        options = Options(["-k", "a", "-k", "b"], ["-k", "not c"])
+        self.assertEqual(options.for_pytest(False), ["-k", "(not c) and ((a) or (b))"])
+        self.assert_table(options.selects, {"a": True, "b": True, "ac": False, "d": False})
+
+    def test_c_with_a_file_is_pytest_s(self):
+        self.assertEqual(Options(["-c", "my.ini"]).for_pytest(False), ["-cmy.ini"])
+        self.assertTrue(Options(["-c", "-v"]).suit_unittest)
 
     def test_an_option_of_pytest_does_not_suit_unittest(self):
         self.assert_table(
@@ -178,8 +187,24 @@ class Files(Sandbox):
         for name in ("test_b.py", "sub/c_test.py", "test_a.py", "helper.py", "test_d.txt"):
             self.write(name)
         os.symlink(self.folder, self.path("sub/loop"))
-        os.symlink("nowhere", self.path("test_dangling.py"))
         self.assertEqual(self.walk(), ["test_a.py", "test_b.py", "sub/c_test.py"])
+
+    def test_what_cannot_be_read_is_kept_if_it_may_hold_tests(self):
+        for name in ("test_a.py", "tests.py", "gpu", "data.bin", "helper.py", "build"):
+            os.symlink("nowhere", self.path(name))
+        self.assertEqual(self.walk(), ["gpu", "test_a.py", "tests.py"])
+
+    def test_a_folder_that_cannot_be_listed_is_kept(self):
+        self.write("locked/test_a.py")
+        scandir = os.scandir
+
+        def refuse(path):
+            if path == self.path("locked"):
+                raise PermissionError(13, "Permission denied", path)
+            return scandir(path)
+
+        with mock.patch("os.scandir", refuse):
+            self.assertEqual(self.walk(), ["locked"])
 
     def test_environments_and_build_folders_are_left_out(self):
         for name in ("one/pyvenv.cfg", "two/conda-meta/x", "three/bin/activate", "kept/journal"):
@@ -201,6 +226,9 @@ class Files(Sandbox):
             {
                 ("tests.py", CASE): True,
                 ("tests.py", "from lib.test_a import *"): True,
+                ("tests.py", "from common import Checks, Case\nclass T(Checks, Case): pass"): True,
+                ("tests/__init__.py", "from .cases import *"): True,
+                ("library/__init__.py", "from .core import *"): False,
                 ("testing.py", "def helper(): pass"): False,
                 ("testing.py", "class Tool(object):\n    def test(self): pass"): False,
                 ("helper.py", CASE): False,

@@ -18,7 +18,7 @@ class Choices(Sandbox):
 
     def choose(self, text, *words, options=()):
         request = Request(["path=" + self.write("sample.py", text), *words])
-        return choice.Choice(request, Options(list(options)))
+        return choice.Choice(request, Options(list(options), request.all("arg")))
 
     def needs_pytest(self, text, *words):
         chosen, module = self.choose(text, *words), self.module(text)
@@ -42,7 +42,8 @@ class Choices(Sandbox):
 
     def test_a_bare_main_block_runs_only_for_the_script_s_arguments(self):
         self.assertFalse(self.choose(CASE + MAIN).needs_main())
-        self.assertTrue(self.choose(CASE + MAIN, "arg=--fast").needs_main())
+        self.assertTrue(self.choose(CASE + MAIN, "arg=T.test").needs_main())
+        self.assertTrue(self.choose(CASE + "sys.argv.pop()\n" + MAIN, "arg=--fast").needs_main())
 
     def test_a_loaded_module_needs_pytest_for_its_plain_tests_and_its_hooks(self):
         self.assert_table(

@@ -46,13 +46,11 @@ class Case(unittest.TestCase):
 PY
 }
 
-@test "a TestCase runs under pytest only if something around it could change its outcome" {
+@test "a TestCase runs under pytest in a project that is set up for it" {
     raising_case
-    printf '[pytest]\naddopts = -v --tb=short\n' >pytest.ini
-    printf 'import pytest\n@pytest.fixture\ndef unused():\n    pass\n' >conftest.py
     fan
     have "test_case Case::test_raises error" "test_case Case::test_passes passed"
-    echo 'filterwarnings = error' >>pytest.ini
+    touch conftest.py
     fan
     have "test_case Case::test_raises failed" "test_case Case::test_passes passed"
 }

@@ -3,9 +3,10 @@
 import importlib.util
 import os
 import sys
-from typing import Any, Dict, List, Optional
+import sysconfig
+from typing import Any, Dict, List
 
-from ..inspection.files import walk
+from ..inspection.files import has_pytest_name, is_readable, may_be_helper, walk
 from ..inspection.modules import package_of
 from ..inspection.options import Options
 from ..inspection.source import Source
@@ -21,7 +22,7 @@ def discover(request: Request) -> Json:
         if request.get("framework") == "pytest" and not importlib.util.find_spec("pytest"):
             raise ImportError(f"--framework pytest: {sys.executable} does not have pytest")
         if request.get("module"):
-            return {"suites": _module_suites(request.get("module"), request)}
+            return _module_plan(request.get("module"), request)
         return _path_plan(request.get("path"), request)
     except (OSError, ImportError, pytorch_plan.PlanError) as error:
         return {"problem": str(error)}
@@ -33,16 +34,26 @@ def _path_plan(path: str, request: Request) -> Json:
     if torch_tree == path:
         return _pytorch_plan(path, request)
     root = path if is_folder else os.path.dirname(path)
-    files = _find_files(root, request, ask_pytest=not torch_tree) if is_folder else {path: False}
+    files = dict.fromkeys(_walk(root, request) if is_folder else [path], False)
+    is_asked = request.get("framework") == "pytest"
+    if is_folder and torch_tree:
+        files = {file: False for file in files if not may_be_helper(file)}
+    elif is_folder:
+        is_reference = is_asked or any(map(_is_for_pytest, [os.path.join(root, ""), *files]))
+        if (is_reference or _has_pytest_options(request)) and _can_ask_pytest(request):
+            from . import survey
+
+            files = survey.of_folder(root, list(files), request.all("option"), is_reference)
     suites = []
     for file, only_doctests in files.items():
-        name = os.path.relpath(file, root)
-        suite = _suite(name[: -len(".py")] if name.endswith(".py") else name, file)
+        suite = _suite(_without_py(os.path.relpath(file, root)), file)
         if torch_tree:
             _describe(suite, torch_tree, runner="script")
         else:
-            setting = {"runner": "pytest", "only_doctests": "yes"} if only_doctests else {}
-            setting = setting or _setting(file)
+            is_for_pytest = is_asked or _is_for_pytest(file)
+            setting = _setting(file, is_for_pytest, only_doctests)
+            if is_folder and not setting and may_be_helper(file):
+                setting = {"runner": "unittest", "may_be_empty": "yes"}
             _describe(suite, request.get("cwd"), root=path if is_folder else "", **setting)
         suites.append(suite)
     stray = [file for file in files if file.encode(errors="replace").decode() != file]
@@ -60,7 +71,7 @@ def _pytorch_plan(path: str, request: Request) -> Json:
     return plan
 
 
-def _module_suites(name: str, request: Request) -> List[Json]:
+def _module_plan(name: str, request: Request) -> Json:
     sys.path.insert(0, request.get("cwd"))  # As `python -m` does.
     try:
         spec = importlib.util.find_spec(name)
@@ -68,32 +79,84 @@ def _module_suites(name: str, request: Request) -> List[Json]:
         raise ImportError(f"{sys.executable} cannot import it: {error}") from error
     if spec is None:
         raise ImportError(f"{sys.executable} has no such module")
-    files = {}
-    for folder in spec.submodule_search_locations or []:
-        for file in _walk(folder, request):
-            below = os.path.relpath(file, folder)[: -len(".py")].split(os.sep)
-            files[".".join(part for part in [name, *below] if part != "__init__")] = file
-    if not spec.submodule_search_locations and (spec.origin or "").endswith(".py"):
-        files[name] = str(spec.origin)
-    suites = [dict(_suite(module, file), module=module) for module, file in files.items()]
-    for suite in suites:
-        _describe(suite, request.get("cwd"), runner=_setting(suite["path"]).get("runner", ""))
-    return suites
+    folders, origin = list(spec.submodule_search_locations or []), spec.origin or ""
+    walked = [file for folder in folders for file in _walk(folder, request)]
+    if not folders and origin.endswith(".py"):
+        walked = [origin]
+    files = dict.fromkeys(walked, False)
+
+    # Python's own tests are written for unittest, and many of them fail under pytest.
+    top = os.path.join(sysconfig.get_path("stdlib"), name.partition(".")[0], "")
+    wants_pytest = request.get("framework") == "pytest" or _has_pytest_options(request)
+    is_for_unittest = origin.startswith(top) and not wants_pytest
+    is_for_pytest = not is_for_unittest and _can_ask_pytest(request)
+    if is_for_pytest and folders:
+        from . import survey
+
+        files = survey.of_package(name, folders, walked, request.all("option"))
+
+    suites = []
+    for file, only_doctests in files.items():
+        module = _module_name(name, folders, file)
+        suite = dict(_suite(module, file), module=module)
+        setting = _setting(file, is_for_pytest, only_doctests)
+        if is_for_pytest:
+            setting["root"] = name
+        elif is_for_unittest or (folders and may_be_helper(file)):
+            setting.update(runner="unittest", may_be_empty="yes" if may_be_helper(file) else "")
+        _describe(suite, request.get("cwd"), **setting)
+        suites.append(suite)
+    is_assumed = is_for_pytest and not wants_pytest
+    return {"suites": suites, "warnings": _unittest_warnings(walked, files) if is_assumed else []}
+
+
+def _module_name(package: str, folders: List[str], file: str) -> str:
+    for folder in folders:
+        if file.startswith(os.path.join(folder, "")):
+            below = _without_py(os.path.relpath(file, folder)).split(os.sep)
+            return ".".join(part for part in [package, *below] if part != "__init__")
+    return _without_py(file) if folders else package
+
+
+def _without_py(name: str) -> str:
+    return name[: -len(".py")] if name.endswith(".py") else name
+
+
+def _unittest_warnings(walked: List[str], collected: Dict[str, bool]) -> List[str]:
+    """A package that never chose pytest must not lose tests to it unnoticed."""
+    missed = [
+        file
+        for file in walked
+        if is_readable(file)
+        and not _is_for_pytest(file)
+        and (
+            Source(file).mentions("def load_tests")
+            if file in collected
+            else not (has_pytest_name(file) or may_be_helper(file))
+        )
+    ]
+    return [
+        f"pytest misses tests that unittest finds in {file}; try --framework unittest"
+        for file in missed
+    ]
 
 
 def _suite(name: str, file: str) -> Json:
     return {"name": name, "adapter": "python", "path": file}
 
 
-def _setting(file: str) -> Dict[str, str]:
-    """The properties that say what lies around a file."""
-    folder = os.path.dirname(file)
-    if project.needs_pytest(folder):
-        return {"runner": "pytest"}
-    # Even an empty conftest.py makes pytest put its folder on the path.
-    roots = [package_of(conftest)[0] for conftest in project.conftests_for(folder)]
-    knows_pytest = roots or project.config_for(folder) is not None
-    return {"runner": "either" if knows_pytest else "", "conftest_roots": "\n".join(roots)}
+def _setting(file: str, is_for_pytest: bool, only_doctests: bool) -> Dict[str, str]:
+    """The properties that say whose file it is."""
+    if not (is_for_pytest or only_doctests):
+        return {}
+    # Should unittest run it, even an empty conftest.py has put its folder on pytest's path.
+    roots = [package_of(conftest)[0] for conftest in project.conftests_for(os.path.dirname(file))]
+    return {
+        "runner": "pytest",
+        "only_doctests": "yes" if only_doctests else "",
+        "may_be_empty": "yes" if only_doctests else "",
+        "conftest_roots": "\n".join(roots),
+    }
 
 
 def _describe(suite: Json, cwd: str, **properties: str) -> None:
@@ -122,24 +185,14 @@ def _walk(root: str, request: Request) -> List[str]:
     return list(walk(root, project.file_patterns(root), request.get("journal")))
 
 
-def _find_files(root: str, request: Request, ask_pytest: bool) -> Dict[str, bool]:
-    """Each file, and whether only its doctests count."""
-    files = dict.fromkeys(_walk(root, request), False)
-    if not ask_pytest or request.get("framework") == "unittest":
-        return files
-    is_pytest_project = (
-        project.config_for(root) is not None
-        or any(map(project.conftests_for, {root, *map(os.path.dirname, files)}))
-        or not Options(request.all("option")).suit_unittest
-    )
-    answer = _ask_pytest(root, request) if is_pytest_project else None
-    return files if answer is None else answer
+def _is_for_pytest(file: str) -> bool:
+    return project.is_for_pytest(os.path.dirname(file))
 
 
-def _ask_pytest(root: str, request: Request) -> Optional[Dict[str, bool]]:
-    sys.path.insert(0, request.get("cwd"))
-    if importlib.util.find_spec("pytest") is None:
-        return None
-    from . import survey
+def _has_pytest_options(request: Request) -> bool:
+    return not Options(request.all("option")).suit_unittest
 
-    return survey.files_of(root, request.all("option"))
+
+def _can_ask_pytest(request: Request) -> bool:
+    sys.path.insert(0, request.get("cwd"))  # As `python -m pytest` does.
+    return request.get("framework") != "unittest" and bool(importlib.util.find_spec("pytest"))

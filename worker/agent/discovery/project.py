@@ -1,12 +1,9 @@
-"""What a project's pytest configuration and conftest.py files mean for its tests."""
+"""Whether a project is set up for pytest: its settings and its conftest.py files."""
 
-import ast
 import functools
 import os
 import re
 from typing import Iterator, List, Optional
-
-from ..inspection.source import HARMLESS_OPTION
 
 # In pytest's order. A file with no section named here counts even if it is empty.
 _CONFIG_FILES = (
@@ -19,10 +16,6 @@ _CONFIG_FILES = (
     ("setup.cfg", "tool:pytest"),
 )
 _SETTING = re.compile(r"^[\"']?(\w+)[\"']? *[=:](.*?)(?=^[\"']?\w+[\"']? *[=:]|\Z)", re.M | re.S)
-_HARMLESS_KEY = re.compile(
-    r"testpaths|norecursedirs|python_files|markers|minversion|cache_dir|console_output_style"
-    r"|xfail_strict|junit_|log_|doctest_"
-)
 
 
 def ancestors(folder: str) -> Iterator[str]:
@@ -80,38 +73,5 @@ def conftests_for(folder: str) -> List[str]:
 
 
 @functools.lru_cache(maxsize=None)
-def needs_pytest(folder: str) -> bool:
-    """Whether a plain TestCase in this folder might end otherwise under pytest."""
-    if os.environ.get("PYTEST_PLUGINS") or _options_matter(os.environ.get("PYTEST_ADDOPTS", "")):
-        return True
-    for key, value in _SETTING.findall(config_for(folder) or ""):
-        if _options_matter(value) if key == "addopts" else not _HARMLESS_KEY.match(key):
-            return True
-    return any(map(_conftest_matters, conftests_for(folder)))
-
-
-def _options_matter(text: str) -> bool:
-    options = re.findall(r"(?<![\w-])-[-\w]+", text.replace("-p no:cacheprovider", ""))
-    return not all(HARMLESS_OPTION.match(option) for option in options)
-
-
-@functools.lru_cache(maxsize=None)
-def _conftest_matters(path: str) -> bool:
-    text = _read(path) or ""
-    try:
-        return "autouse" in text or not all(map(_is_inert, ast.parse(text).body))
-    except (SyntaxError, ValueError):
-        return True
-
-
-def _is_inert(statement: ast.stmt) -> bool:
-    """Whether a statement of a conftest.py touches only the tests that ask for it."""
-    if isinstance(statement, (ast.FunctionDef, ast.AsyncFunctionDef)):
-        return not statement.name.startswith("pytest_")
-    if isinstance(statement, ast.Import):
-        return all(alias.name in ("pytest", "os", "sys") for alias in statement.names)
-    if isinstance(statement, ast.Assign):
-        return all(
-            getattr(name, "id", "").startswith("collect_ignore") for name in statement.targets
-        )
-    return isinstance(statement, ast.Expr) and type(statement.value).__name__ in ("Str", "Constant")
+def is_for_pytest(folder: str) -> bool:
+    return config_for(folder) is not None or bool(conftests_for(folder))

@@ -11,7 +11,7 @@ from typing import Any, Callable, List
 _MODULE_HOOKS = ("setup_module", "teardown_module", "pytest_plugins", "pytest_generate_tests")
 _CLASS_HOOKS = ("setup_class", "teardown_class", "setup_method", "teardown_method")
 _DECISIVE_MARKS = {"skip", "skipif", "xfail", "usefixtures", "filterwarnings"}
-_BUILT_IN_FIXTURE = re.compile(r"tmp_path|tmpdir|cap(?:sys|fd|log)|monkeypatch$|recwarn$")
+_BUILT_IN_FIXTURE = re.compile(r"tmp_path|tmpdir|cap(?:sys|fd|log)|monkeypatch$|recwarn$|request$")
 # The customary names of a function that gathers or runs the file's other tests.
 GATHERERS = ("test_suite", "test_main")
 _GATHERS = re.compile(r"Suite\b|loadTests|TestRunner|run_unittest|unittest main")
@@ -45,9 +45,16 @@ def _arguments(function: Callable[..., object]) -> List[str]:
     ]
 
 
-def needs_arguments(test: Any) -> bool:
-    """Other than those that pytest itself could give it."""
-    return inspect.isfunction(test) and not all(map(_BUILT_IN_FIXTURE.match, _arguments(test)))
+def needs_arguments(test: Any, module: ModuleType) -> bool:
+    """Other than those that pytest could give it, by a mark, a mock or a fixture."""
+    if not inspect.isfunction(test) or vars(test).keys() & {"pytestmark", "patchings"}:
+        return False
+    fixtures = {
+        getattr(_fixture_of(value), "name", None) or name
+        for name, value in list(vars(module).items())
+        if _fixture_of(value)
+    }
+    return not all(name in fixtures or _BUILT_IN_FIXTURE.match(name) for name in _arguments(test))
 
 
 def is_gatherer(test: Any) -> bool:
@@ -108,15 +115,6 @@ def _is_plain_class(name: str, kind: Any) -> bool:
     )
 
 
-def has_collected_mixin(module: ModuleType) -> bool:
-    """Whether pytest would run a mixin's tests by themselves too."""
-    return any(
-        kind.__name__.startswith("Test") and not issubclass(kind, unittest.TestCase)
-        for kind in _classes(module)
-        if is_mixin(kind)
-    )
-
-
 def has_pytest_features(module: ModuleType) -> bool:
     """Whether pytest would treat its TestCases otherwise than unittest does."""
     cases = [kind for kind in _classes(module) if issubclass(kind, unittest.TestCase)]
@@ -143,8 +141,13 @@ def _is_marked(thing: object) -> bool:
 
 
 def _is_decisive(member: Any) -> bool:
+    fixture = _fixture_of(member)
+    return bool(fixture and fixture.autouse) or (inspect.isfunction(member) and _is_marked(member))
+
+
+def _fixture_of(member: Any) -> Any:
+    """Returns the arguments of its pytest.fixture(), or None."""
     if inspect.isfunction(member):
-        fixture = vars(member).get("_pytestfixturefunction")
-        return _is_marked(member) or bool(fixture and fixture.autouse)
+        return vars(member).get("_pytestfixturefunction")
     is_fixture = type(member).__name__ == "FixtureFunctionDefinition"  # Since pytest 8.4.
-    return is_fixture and bool(member._fixture_function_marker.autouse)
+    return member._fixture_function_marker if is_fixture else None

@@ -11,6 +11,7 @@ from .source import Source
 _SKIPPED_FOLDERS = "*.egg .* _darcs build CVS dist node_modules venv {arch} __pycache__".split()
 _ENVIRONMENT_SIGNS = ("pyvenv.cfg", "conda-meta", os.path.join("bin", "activate"))
 _IMPORTS_TESTS = r"from [\w.]*\btest_\w+ import"
+_MAY_HOLD_CASE = r"\n\s*(?:from [\w.]+ import|class \w+\()"
 _OWN_PATTERN = r"""["'](?!test_?\*)[^"'\n]*\*[^"'\n]*["']"""
 
 
@@ -29,9 +30,13 @@ def _is_skipped(folder: str, journal: str) -> bool:
 
 
 def walk(root: str, patterns: List[str], journal: str) -> Iterator[str]:
-    """`patterns` are pytest's python_files, if it has any. `journal` marks a run folder."""
+    """Yields the test files, and whatever may hold tests but cannot be read.
+
+    `patterns` are pytest's python_files, if it has any. `journal` marks a run folder.
+    """
     seen = set()
-    for folder, folders, names in os.walk(root, followlinks=True):
+    errors: List[OSError] = []
+    for folder, folders, names in os.walk(root, onerror=errors.append, followlinks=True):
         seen.add(os.path.realpath(folder))
         folders[:] = [
             name
@@ -40,37 +45,60 @@ def walk(root: str, patterns: List[str], journal: str) -> Iterator[str]:
             and not _is_skipped(os.path.join(folder, name), journal)
         ]
         for name in sorted(names):
-            if name.endswith(".py") and is_test_file(os.path.join(folder, name), patterns):
-                yield os.path.join(folder, name)
+            path = os.path.join(folder, name)
+            if name.endswith(".py"):
+                if is_test_file(path, patterns):
+                    yield path
+            elif "." not in name and not os.path.exists(path) and not _is_skipped(path, journal):
+                yield path  # The link may have led to a folder.
+    yield from (error.filename for error in errors)
+
+
+def is_readable(path: str) -> bool:
+    return os.access(path, os.R_OK)
+
+
+def has_pytest_name(path: str) -> bool:
+    name = os.path.basename(path)
+    return name.startswith("test_") or name.endswith("_test.py")
 
 
 def is_test_file(path: str, patterns: List[str]) -> bool:
     name = os.path.basename(path)
-    if name.startswith(".") or not os.path.isfile(path):
+    if name.startswith(".") or not os.path.lexists(path):
         return False
     if patterns:
         return any(fnmatch.fnmatch(name, pattern) for pattern in patterns)
-    if name.startswith("test_") or name.endswith("_test.py"):
+    if has_pytest_name(path):
         return True
-    if name == "__init__.py":
-        return _adds_tests(Source(path))
-    # unittest also takes tests.py and testfoo.py; testing.py and testutils.py are often helpers.
-    return name.startswith("test") and _has_cases(Source(path))
+    if not (name == "__init__.py" or name.startswith("test")):
+        return False
+    if not is_readable(path):
+        return True
+    source = Source(path)
+    # unittest takes every test*.py, but one that imports nothing cannot hold a TestCase.
+    return _adds_tests(source, path) if name == "__init__.py" else source.mentions("import")
 
 
-def _has_cases(source: Source) -> bool:
+def may_be_helper(path: str) -> bool:
+    """Whether a test file is such as testing.py, of which only an import tells if it has tests."""
+    if has_pytest_name(path) or not is_readable(path):
+        return False
+    source = Source(path)
     if source.mentions("def load_tests") or re.search(_IMPORTS_TESTS, source.text):
-        return True
-    return source.has_test_methods and bool(re.search(r"class \w+\((?!object\))", source.text))
+        return False
+    return not (source.has_test_methods and re.search(r"class \w+\((?!object\))", source.text))
 
 
-def _adds_tests(package: Source) -> bool:
-    """Whether a package's own file gives unittest more than the test files beside it."""
-    if package.mentions("TestCase") and package.has_test_methods:
+def _adds_tests(package: Source, path: str) -> bool:
+    """Whether a package's own file may give unittest more than the test files beside it."""
+    if package.mentions("TestCase"):
         return True
-    only_discovers = (
-        package.mentions(".discover(", "load_package_tests(")
-        and not package.mentions("doctest", "loadTestsFrom")
-        and not re.search(_OWN_PATTERN, package.text)
+    if not package.mentions("load_tests"):
+        is_for_tests = os.path.basename(os.path.dirname(path)).startswith("test")
+        return is_for_tests and bool(re.search(_MAY_HOLD_CASE, package.text))
+    return (
+        not package.mentions(".discover(", "load_package_tests(")
+        or package.mentions("doctest", "loadTestsFrom")
+        or bool(re.search(_OWN_PATTERN, package.text))
     )
-    return package.mentions("def load_tests") and not only_discovers

@@ -13,6 +13,8 @@ _MAIN_BLOCK = re.compile(
     r"|(?:unittest\.)?main\(|(?:\w+\.)*run_tests\()"
 )
 _NEXT_STATEMENT = re.compile(r"\n(?=[^\s#)\]}])(?!else\b|elif\b)")
+_DEFINITION = re.compile(r"\n(?:class|def|async def) ")
+_IMPORTS_MAIN = re.compile(r"from unittest import [\w, ]*\bmain\b")
 _IMPORTS_PYTEST = re.compile(r"\n[ \t]*(?:import (?:[\w.]+, *)*|from )pytest\b")
 _PLAIN_FUNCTION = re.compile(r"\n(?:async )?def (test\w*)\((?!\s*(?:self|cls)\b)")
 _USES_UNITTEST = re.compile(r"unittest(?!\.mock| import mock)|self\.(?:assert[A-Z]|fail\(|subTest)")
@@ -31,7 +33,7 @@ _BOOKKEEPING_CALL = re.compile(
 )
 
 # Options of pytest that change what it prints or when it stops, but no test's outcome.
-HARMLESS_OPTION = re.compile(
+_HARMLESS_OPTION = re.compile(
     r"-[vqsxl]+$|-r\w*$|-n\w*$|--(?:verbose|quiet|tb|color|durations|showlocals|maxfail|exitfirst"
     r"|capture|strict|no-header|disable-warnings|junit|dist|numprocesses)"
 )
@@ -99,6 +101,20 @@ class MainBlock:
         self._nodes = [node for statement in self._statements for node in ast.walk(statement)]
         self._calls = [_dotted(node.func) for node in self._nodes if isinstance(node, ast.Call)]
 
+    @property
+    def precedes_definitions(self) -> bool:
+        """Whether the script would start its runner before it has defined everything."""
+        below = self._text.split("\n", self.line + 1)[-1] if self.line else ""
+        return bool(_DEFINITION.search("\n" + below))
+
+    def _is_bare_call(self, name: str) -> bool:
+        alias = name[: -len(".main")] if name.endswith(".main") else ""
+        return (
+            name in _BARE_CALLS
+            or (name == "main" and bool(_IMPORTS_MAIN.search(self._text)))
+            or (bool(alias) and f"import unittest as {alias}\n" in self._text)
+        )
+
     def _statement_at(self, start: int) -> Optional[ast.stmt]:
         """An unindented line may lie within a string, so each is tried as the statement's end."""
         ends = [end.start() for end in _NEXT_STATEMENT.finditer(self._text, start)][:50]
@@ -141,7 +157,7 @@ class MainBlock:
         return (
             all(isinstance(statement, ast.If) for statement in self._statements)
             and not (self.is_conditional or self._has(*_STATEMENTS_WITH_EFFECT))
-            and set(self._calls) <= _BARE_CALLS
+            and all(map(self._is_bare_call, self._calls))
             and imports <= {"unittest", "pytest", "sys"}
         )
 
@@ -153,7 +169,7 @@ class MainBlock:
         return (
             self.only_starts_runner
             and keywords <= {"verbosity", "args"}
-            and all(map(HARMLESS_OPTION.match, strings))
+            and all(map(_HARMLESS_OPTION.match, strings))
         )
 
     @property

@@ -50,16 +50,16 @@ class Suite:
         self._is_installed = bool(request.get("module"))
         self._import_root, name = modules.package_of(self._path)
         self._name = request.get("module") or name
+        # The folder or, with -m, the package that the user named.
         self._root = properties.get("root", "")
         self._conftest_roots = properties.get("conftest_roots", "").splitlines()
         self._python = [sys.executable, *properties.get("python_flags", "").split()]
-        self._args = request.all("arg")
-        self._options = Options(request.all("option"))
+        self._options = Options(request.all("option"), request.all("arg"))
         self._buffers = self._options.buffers
         self._choice = Choice(request, self._options)
 
     def run(self) -> None:
-        sys.argv = [self._path, *self._args]
+        sys.argv = [self._path]
         if self._choice.takes_options():
             sys.argv += self._options.others
         if not self._choice.prefers_pytest():
@@ -117,6 +117,8 @@ class Suite:
 
         def on_unittest(taken: List[Any], buffers: bool) -> None:
             self._buffers |= buffers
+            if self._choice.lists_by_discovery():
+                taken = cases.completed(taken, module)
             found(module, taken)
 
         script = Script(
@@ -140,7 +142,7 @@ class Suite:
             return
         if is_silenced:  # These are PyTorch's ways to say that a suite is not for this build.
             self._session.serve(Calls([]))
-        elif self._choice.main.is_conditional:
+        elif self._choice.main.is_conditional and not self._choice.lists_by_discovery():
             names = cases.names(cases.load(module), module, self._name) + extras.plain_tests(module)
             self._session.serve(skipped(names, "The __main__ block chose not to run the tests"))
         else:
@@ -183,7 +185,11 @@ class Suite:
             sys.path.insert(0, os.getcwd())  # As `python -m pytest` does.
         from ..on_pytest import plugin
 
-        target = ["--pyargs", self._name] if self._is_installed else [self._path]
+        target = [self._path]
+        if self._is_installed:
+            # A package's name would stand for all its files.
+            is_module = self._path.endswith("/" + self._name.rpartition(".")[2] + ".py")
+            target = ["--pyargs", self._name if is_module else self._path]
         options = self._options.for_pytest(self._choice.takes_options() and not is_loaded_by_pytest)
         whole = _shell(*self._python, "-m", "pytest", *options, *target)
         self._session.set_command(Command(whole, whole + "::"))
@@ -198,8 +204,9 @@ class Suite:
         else:
             # With the user's PATH among its arguments, pytest settles on the same root folder.
             args = [*options, *filter(None, [self._root]), *target]
+            if self._is_installed and self._root:
+                args.pop()  # A path would bring in the settings that lie above the package.
         if is_loaded_by_pytest:
-            args[:0] = self._args
             sys.argv = [plugin.PYTEST_MAIN, *args]
         job = Job(
             path=self._path,

@@ -12,11 +12,13 @@ from ..on_unittest.native import NativeTests
 from ..serving.channel import Channel
 from ..serving.result import PASSED, Result, exit_status, from_exception
 from ..serving.session import Tests, span_around
+from .loop import OwnLoop
 from .streams import Streams
 from .teardown import TeardownWatch
 
 # pytest 9 fails a test whose body passed with these words, after it has reported the subtests.
 _ONLY_SUBTESTS_FAILED = re.compile(r"contains \d+ failed subtests?$")
+_LEFT_OUT = Result("skipped", "The project's pytest_runtestloop did not run the test")
 
 
 def result_of(report: Any, outcome: str) -> Result:
@@ -72,7 +74,12 @@ class PytestTests(Tests):
     framework = "pytest"
 
     def __init__(
-        self, channel: Channel, session: Any, items: List[Any], streams: Optional[Streams]
+        self,
+        channel: Channel,
+        session: Any,
+        items: List[Any],
+        streams: Optional[Streams],
+        loop: Optional[OwnLoop],
     ) -> None:
         self._items = [item for item in items if not isinstance(item, NativeItem)]
         others = [item for item in items if isinstance(item, NativeItem)]
@@ -91,6 +98,7 @@ class PytestTests(Tests):
         self._was_called = False
         self._logs = ""
         self._streams = streams
+        self._loop = loop
         self._was_rerun = False
         self._teardown = TeardownWatch(channel)
         session.config.pluginmanager.register(self._teardown)
@@ -106,7 +114,11 @@ class PytestTests(Tests):
         self._index, self._result, self._logs, self._was_called = index, None, "", False
         self._teardown.failure, self._was_rerun = None, False
         try:
-            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+            if self._loop:
+                self._loop.run(item)
+                self._result = self._result or _LEFT_OUT
+            else:
+                item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         except BaseException as error:  # pytest.exit(), KeyboardInterrupt, or a plugin's bug.
             self._add(from_exception(error, "failed"))
             self.spent = True
@@ -146,7 +158,9 @@ class PytestTests(Tests):
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report: Any) -> None:
         is_subtest = hasattr(report, "context")
-        if report.outcome == "rerun" or (report.when == "setup" and not is_subtest):
+        # Where a project's own loop repeats a test, each time counts.
+        starts_again = report.when == "setup" and not (is_subtest or self._loop)
+        if report.outcome == "rerun" or starts_again:
             self._result = None  # A plugin tries the test again, and the last try counts.
         if report.outcome != "rerun" and (report.failed or not is_subtest):
             self._add(_judge(report))

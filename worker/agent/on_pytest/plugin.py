@@ -17,6 +17,7 @@ from ..serving.result import Result, from_exception
 from ..serving.session import Session
 from .items import NativeItem, PytestTests, result_of
 from .job import Job
+from .loop import OwnLoop, take_loops
 from .streams import Sink, Streams
 
 Wrapper = Generator[None, Any, None]
@@ -74,6 +75,7 @@ class Plugin:
         self._module: Optional[ModuleType] = None
         self._cases: Optional[List[Any]] = None
         self._skip: Optional[Result] = None
+        self._loops: List[Any] = []
         self.trouble: Optional[Result] = None
 
     def _note(self, outcome: Any) -> None:
@@ -118,6 +120,7 @@ class Plugin:
         if self._job.load:
             session.perform_collect = lambda *_: self._collect_script(session)
         self._note((yield))
+        self._loops = take_loops(config)
 
     def _collect_script(self, session: Any) -> None:
         """The whole session takes place within the script's call of its runner."""
@@ -207,8 +210,9 @@ class Plugin:
         if self._skip and not session.items:
             self._session.fault(self._skip)
             return
+        loop = OwnLoop.start(session, self._loops)
         items = [item for item in session.items if not self._is_helper(item)]
-        tests = PytestTests(self._session.channel, session, items, self._streams)
+        tests = PytestTests(self._session.channel, session, items, self._streams, loop)
         session.config.pluginmanager.register(tests)
         self._session.serve(tests)
 

@@ -17,7 +17,13 @@ _NAMELESS = ("doctest", "unittest.case", "unittest.loader")
 def load(module: ModuleType) -> List[Any]:
     if hasattr(module, "__path__") and hasattr(module, "load_tests"):
         return _load_package(module)
-    return take(unittest.defaultTestLoader.loadTestsFromModule(module))
+    return take(_loader().loadTestsFromModule(module))
+
+
+def _loader() -> unittest.TestLoader:
+    """Returns the default loader, without the -k that a script's unittest.main has left in it."""
+    vars(unittest.defaultTestLoader).pop("testNamePatterns", None)
+    return unittest.defaultTestLoader
 
 
 def _load_package(package: ModuleType) -> List[Any]:
@@ -34,6 +40,15 @@ def _load_package(package: ModuleType) -> List[Any]:
 
     found = take(unittest.TestLoader().discover(folder, top_level_dir=root))
     return [case for case in found if not is_elsewhere(case)]
+
+
+def completed(taken: List[Any], module: ModuleType) -> List[Any]:
+    """Returns a script's own cases, with those that it lacks and unittest's loader gives."""
+    loaded = load(module)
+    own, known = ({full_id(case, "") for case in each} for each in (taken, loaded))
+    if known <= own:
+        return taken
+    return loaded + [case for case in taken if full_id(case, "") not in known]
 
 
 def check_loaded(cases: List[Any]) -> None:

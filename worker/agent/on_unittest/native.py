@@ -37,19 +37,21 @@ class NativeTests(Tests):
 
     def run(self, index: int) -> Result:
         wrappers = wrappers_of(self.subjects[index])
-        return self._run_within(wrappers, index) if wrappers else self._run(index)
+        if not wrappers:
+            return self._run(index)
+        before = self.jump(None)
+        return self._run_within(wrappers, index).then(before)
 
     def _run_within(self, wrappers: Tuple[Any, ...], index: int) -> Result:
-        """Runs custom suites around this one test, since the next may be from anywhere."""
-        if not wrappers:
-            return self._run(index).then(self.jump(None))
-        results = [self.jump(None)]
-        inner: Any = unittest.TestSuite()
-        inner.run = lambda *_: results.append(self._run_within(wrappers[1:], index))
-        wrappers[0]._tests = [inner]
-        trouble = self._call(wrappers[0], unittest.TestResult())
-        ran = results[1] if results[1:] else trouble or _SILENCE
-        return ran.then(results[0]).then(trouble or PASSED)
+        """Runs custom suites with only this test in them, since the next may be from anywhere."""
+        inner, self.subjects[index] = self.subjects[index], None
+        for wrapper in reversed(wrappers):
+            wrapper._tests, inner = [inner], wrapper
+        self._collector._testRunEntered = False  # The outermost suite then ends the fixtures.
+        result = self._call(inner, self._collector) or _SILENCE
+        self._collector._testRunEntered, self._collector._previousTestClass = True, None
+        self.spent = self._collector.shouldStop
+        return result
 
     def _run(self, index: int) -> Result:
         if self._classes[index] is not self._class:
