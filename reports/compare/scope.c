@@ -42,21 +42,31 @@ static bool is_outside_narrower_paths(const Tf__Settings *old, const Tf__Setting
     return new->n_paths > 0 && is_below_any(suite->path, old) && !is_below_any(suite->path, new);
 }
 
+static const Tf__Exclusion *find_exclusion(const Tf__Plan *plan, const RunSuite *suite)
+{
+    for (size_t i = 0; i < plan->n_excluded; i++)
+        if (strcmp(plan->excluded[i]->suite, suite->name) == 0 ||
+            strcmp(plan->excluded[i]->suite, suite_own_name(suite->spec)) == 0)
+            return plan->excluded[i];
+    return NULL;
+}
+
 bool compare_suite_unselected(const Run *old, const Run *new, const RunSuite *suite)
 {
     const Tf__Plan *plan = new->plan;
     const Tf__Settings *before = old->plan->settings, *now = plan->settings;
-    for (size_t i = 0; i < plan->n_excluded; i++)
-        if (strcmp(plan->excluded[i]->suite, suite->name) == 0 ||
-            strcmp(plan->excluded[i]->suite, suite_own_name(suite->spec)) == 0)
-            return true;
+    const Tf__Exclusion *exclusion = find_exclusion(plan, suite);
+    if (exclusion && !exclusion->unavailable)
+        return true;
+    /* A suite that the runner refuses is lost, unless the user has changed its flags too. */
+    bool flags_explain = (exclusion || now->n_run_test_flags > 0) &&
+                         !same_words(before->run_test_flags, before->n_run_test_flags,
+                                     now->run_test_flags, now->n_run_test_flags);
     return *plan->parent_id || *plan->parent_path ||
            any_matches(now->exclude, now->n_exclude, suite->spec,
                        plan->conventions->excludes_prefixes) ||
            (now->n_include && !any_matches(now->include, now->n_include, suite->spec, false)) ||
-           (now->n_run_test_flags && !same_words(before->run_test_flags, before->n_run_test_flags,
-                                                 now->run_test_flags, now->n_run_test_flags)) ||
-           is_outside_narrower_paths(before, now, suite->spec);
+           flags_explain || is_outside_narrower_paths(before, now, suite->spec);
 }
 
 /* The words that select tests, each with the value that follows it. */

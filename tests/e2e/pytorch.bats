@@ -82,6 +82,7 @@ Extension::test_torch_is_imported_after_the_build passed" "$(results)"
     [[ -e ran ]]
     ODD_COMMAND='false' run -1 testfan run -o run -i test_odd
     same "run_test.py failed" "$(results)"
+    contains "$(testfan report run --test '*')" "/test/run_test.py -i test_odd"
 }
 
 @test "an unknown handler's XML gives its tests, and that of an earlier run does not" {
@@ -114,6 +115,89 @@ test_plain skipped" "$(results)"
 Gpus::test_one passed
 Gpus::test_two passed" "$(results)"
     contains "$output" "untested"
+}
+
+@test "suites that the build has lost are missing, unless the user left them out" {
+    local words=(run -x test_a test_b test_i test_o test_t)
+    run -0 testfan "${words[@]}" -o whole
+    local -x FAKE_NO_DISTRIBUTED=1
+    run -1 testfan "${words[@]}" -o lost --baseline whole
+    contains "$output" "4 regressions"
+    run -0 testfan "${words[@]}" distributed -o by-name --baseline whole
+    run -0 testfan "${words[@]}" -o by-flag --baseline whole --exclude-distributed-tests
+}
+
+@test "tests that run only in spawned ranks are listed, judged on every rank, and retried" {
+    write test/test_alone.py <<'PYTHON'
+import os, time, unittest
+import torch.multiprocessing
+from torch.testing._internal.common_utils import TestCase, run_tests
+
+class Ranks(TestCase):
+    @classmethod
+    def run_rank(cls, rank, word):
+        cls.rank, cls.word = rank, word
+        run_tests()
+
+    @classmethod
+    def tearDownClass(cls):
+        assert cls.rank == 0 or "DIRTY" not in os.environ, "dirty"
+
+    def test_a_dies(self):
+        if self.rank == 0: os._exit(7)
+    def test_b_fails_while_the_other_waits(self):
+        time.sleep(600) if self.rank == 0 else self.fail("wrong sum")
+    def test_c_passes(self):
+        self.assertEqual(self.word, "given")
+    @unittest.skip("not today")
+    def test_d_skips(self): pass
+
+if __name__ == "__main__":
+    torch.multiprocessing.spawn(Ranks.run_rank, nprocs=2, args=("given",))
+PYTHON
+    run -1 testfan run -o run -i test_alone --retries 1 -j 1
+    same "Ranks::test_a_dies error 2
+Ranks::test_b_fails_while_the_other_waits failed 2
+Ranks::test_c_passes passed 1
+Ranks::test_d_skips skipped 1" "$(json run '.suites[].tests[] | "\(.name) \(.outcome) \(.attempts)"')"
+    contains "$(testfan report run --test test_b)" "On rank 1:"
+
+    DIRTY=1 run -1 testfan run -o dirty -i test_alone --retries 0 -- -k passes
+    contains "$output" "AssertionError: dirty"
+}
+
+@test "tests that PyTorch would skip after a failure, or pass without running, get their due" {
+    write test/test_alone.py <<'PYTHON'
+from torch.testing._internal.common_utils import TestCase, run_tests
+
+class Continuous(TestCase):
+    poison_pill = False
+
+    def setUp(self):
+        if self.poison_pill:
+            self.skipTest("Previous test failed")
+
+    def test_a(self):
+        type(self).poison_pill = True
+        self.fail()
+
+    test_b = test_a
+
+class Devices(TestCase):
+    get_all_devices = classmethod(lambda cls: ["cuda:0", "cuda:1"])
+
+    def test_three(self): pass
+    def test_two(self): pass
+    test_three.num_required_devices, test_two.num_required_devices = 3, 2
+
+if __name__ == "__main__":
+    run_tests()
+PYTHON
+    run -1 testfan run -o run -i test_alone --retries 0 -j 1
+    same "Continuous::test_a failed
+Continuous::test_b failed
+Devices::test_three skipped
+Devices::test_two passed" "$(results)"
 }
 
 @test "serial suites and serial tests are alone on their GPU" {

@@ -28,10 +28,15 @@ def run(request: Request, forked: bool) -> None:
         if "handler" in properties:
             from ..pytorch import handlers
 
+            session.set_command(Command(handlers.command(properties, request.get("path"))))
             calls = handlers.enter(properties, request.get("path"), session.channel.read_junit)
             if calls is not None:
                 session.serve(Calls(calls))
                 return
+        if "spawns_ranks" in properties:
+            from . import ranks
+
+            ranks.catch_spawn(session)
         Suite(request, session).run()
     except BaseException as error:
         session.fault(from_exception(error))
@@ -138,7 +143,7 @@ class Suite:
             if error.code or not self._choice.is_pytorch:
                 raise
             is_silenced = True
-        if script.started:
+        if script.started or self._session.served:
             return
         if is_silenced:  # These are PyTorch's ways to say that a suite is not for this build.
             self._session.serve(Calls([]))

@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -37,6 +38,14 @@ def enter(properties: Properties, path: str, reader: junit.Reader) -> Optional[T
     else:
         raise ValueError(f"the plan names a handler that this testfan lacks: {handler}")
     return None
+
+
+def command(properties: Properties, path: str) -> str:
+    """A shell command that repeats what `enter` does."""
+    words = [properties.get("run_test", path)]
+    if "words" in properties:
+        words += json.loads(properties["words"])
+    return " ".join(map(shlex.quote, [sys.executable, *words]))
 
 
 def _new_folder() -> str:

@@ -39,6 +39,7 @@ def discover(path: str, settings: Dict[str, Any]) -> Dict[str, Any]:
         tree = _import(os.path.join(os.path.abspath(path), "run_test.py"))
         planner = _Planner(tree, list(settings.get("run_test_flags", ())))
         selected, excluded = planner.select(settings.get("include", ()))
+        available = planner.available()
         suites = [suite for name in selected for suite in planner.plan(name)]
 
     accounted = {suite["path"] for suite in suites}
@@ -57,7 +58,10 @@ def discover(path: str, settings: Dict[str, Any]) -> Dict[str, Any]:
         },
         # run_test.py gives a failing test two more tries.
         "suites": [dict(suite, default_retries=2) for suite in suites],
-        "excluded": [{"suite": name, "reason": excluded[name]} for name in sorted(excluded)],
+        "excluded": [
+            {"suite": name, "reason": excluded[name], "unavailable": name not in available}
+            for name in sorted(excluded)
+        ],
         "warnings": planner.warnings,
     }
 
@@ -137,6 +141,12 @@ class _Planner:
         }
         return sorted(set(selected)), excluded
 
+    def available(self) -> Set[str]:
+        """The suites that run_test.py would run on this build if it were asked for them."""
+        words = ["-i", *self.tree.get("TESTS")]
+        with contextlib.redirect_stderr(io.StringIO()):
+            return set(self.tree.select(words if self._takes(*words) else []))
+
     def plan(self, name: str) -> List[Suite]:
         """A suite, or its variants. Handlers are told apart by what their code says."""
         suite = self._plain(name)
@@ -158,6 +168,7 @@ class _Planner:
         elif {"xdoctest", "doctest_module"} <= words:
             suite.update(path=self.tree.script, no_split=True)
             _set(suite, handler="doctests", suite=name, flags=json.dumps(self.flags))
+            _set(suite, words=json.dumps(self.flags + ["-i", name]))
         elif {"cpp_extensions", "shell"} <= words and "--subprocess" not in words:
             self._build(suite, name, words)
         else:
@@ -192,6 +203,8 @@ class _Planner:
             needs["gpus_up_to"] = _ALL_GPUS
         elif pytorch_source.does_less_on_one_gpu(source):
             needs["gpus_up_to"] = 2
+        if pytorch_source.spawns_from_main(source):
+            _set(suite, spawns_ranks="yes")
         if pytorch_source.builds_in_tree(source):
             needs["run_locks"].append("pytorch-tree")
         if pytorch_source.wipes_extension_cache(source):
@@ -234,6 +247,7 @@ class _Planner:
         self._hold_tree(suite)
         suite["path"] = files[0]
         _set(suite, handler="build", suite=name, run_test=self.tree.script, preload="no")
+        _set(suite, words=json.dumps(self.flags + ["-i", name]))
 
     def _delegate(self, suite: Suite, name: str) -> Suite:
         """Leaves a suite to run_test.py, which does its own retries."""

@@ -64,6 +64,12 @@ def starts_ranks(source: bytes) -> bool:
     return any(_find(source, _RANKS_IMPORT, b"common_distributed", b"common_fsdp"))
 
 
+def spawns_from_main(source: bytes) -> bool:
+    """Whether its __main__ block spawns ranks, which may be what runs its tests."""
+    _, found, block = source.rpartition(b"\nif __name__ ==")
+    return bool(found) and b"spawn(" in block
+
+
 def does_less_on_one_gpu(source: bytes) -> bool:
     """Whether it leaves out checks or whole tests for want of a second GPU, without a skip."""
     return any(

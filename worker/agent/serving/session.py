@@ -114,6 +114,10 @@ class Session:
             started = clock()
             result = tests.run(index)
             us = max(1, int((clock() - started) * 1e6))
+            if subject is not None:
+                tests.spent |= hooks.spoils_class(subject)
+                reason = result.outcome == "passed" and hooks.hidden_skip(subject)
+                result = Result("skipped", reason) if reason else result
             fails = result.fails
             channel.leave_if_forked(int(fails))
             self.has_failed |= fails
