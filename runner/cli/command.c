@@ -37,6 +37,12 @@ static bool check_spelling(const GOptionEntry *options, const char *word, GError
     return true;
 }
 
+bool command_is_foreign_option(const GOptionEntry *options, const char *word)
+{
+    return g_str_has_prefix(word, "--") && !g_str_has_prefix(word, "--help") &&
+           !find_option(options, word) && check_spelling(options, word, NULL);
+}
+
 /* GLib makes no guess at a mistyped option. And in "-o $RUN --resume" with RUN unset, it would take
  * --resume for the folder. */
 static bool check_options(const GOptionEntry *options, char **argv, GError **error)

@@ -41,3 +41,6 @@ Sink command_sink(void);
 
 /* How the run exits. To find no test is an error, not a verdict. */
 Status command_status(const Run *run);
+
+/* Whether the word is a long option that is none of these, and no misspelling of one. */
+bool command_is_foreign_option(const GOptionEntry *options, const char *word);

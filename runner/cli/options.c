@@ -2,6 +2,7 @@
 
 #include "proto/util/error.h"
 #include "reports/analysis/findings.h"
+#include "worker/adapters/python/pytorch.h"
 
 #include <string.h>
 
@@ -20,22 +21,27 @@ static const char *const ignored_flags[] = {"--continue-through-error",
                                             "--no-translation-validation",
                                             NULL};
 
-/* and these select suites, so the tree's own run_test.py is given them. */
-static const char *const selecting_flags[] = {"--exclude-jit-executor",
-                                              "--exclude-distributed-tests",
-                                              "--exclude-inductor-tests",
-                                              "--exclude-aot-dispatch-tests",
-                                              "--exclude-quantization-tests",
-                                              "--jit",
-                                              "--distributed-tests",
-                                              "--functorch",
-                                              "--core",
-                                              "-core",
-                                              "--onnx",
-                                              "--mps",
-                                              "--xpu",
-                                              "--ignore-win-blocklist",
-                                              NULL};
+/* and the tree's own run_test.py is given these, and any others that only it can know. */
+static const char *const run_test_flags[] = {"--exclude-jit-executor",
+                                             "--exclude-distributed-tests",
+                                             "--exclude-inductor-tests",
+                                             "--exclude-aot-dispatch-tests",
+                                             "--exclude-quantization-tests",
+                                             "--exclude-torch-export-tests",
+                                             "--dynamo",
+                                             "--inductor",
+                                             "--cpp",
+                                             "--shard",
+                                             "--jit",
+                                             "--distributed-tests",
+                                             "--functorch",
+                                             "--core",
+                                             "-core",
+                                             "--onnx",
+                                             "--mps",
+                                             "--xpu",
+                                             "--ignore-win-blocklist",
+                                             NULL};
 
 /* Values are taken as bytes: GLib would refuse a UTF-8 test name in the C locale. */
 #define VALUE(name, letter, field, placeholder, help)                                              \
@@ -118,11 +124,26 @@ static bool is_further_kind(const char *word)
            (findings_check_kind(word, NULL) || !g_file_test(word, G_FILE_TEST_EXISTS));
 }
 
+static bool names_pytorch_tree(char **argv)
+{
+    for (; *argv && strcmp(*argv, "--") != 0; argv++)
+        if (pytorch_is_tree(*argv))
+            return true;
+    return pytorch_is_tree("test");
+}
+
+static bool is_for_run_test(const GOptionEntry *entries, char **argv, const char *word)
+{
+    return g_strv_contains(run_test_flags, word) ||
+           (command_is_foreign_option(entries, word) && names_pytorch_tree(argv));
+}
+
 /* Takes out what GLib cannot parse, and gives each word after -i, -x and --fail-on an option of its
  * own. */
-static bool rewrite_selection(Options *options, char **argv, GPtrArray *out, GError **error)
+static bool rewrite_selection(Options *options, const GOptionEntry *entries, char **words,
+                              GPtrArray *out, GError **error)
 {
-    for (; *argv; argv++) {
+    for (char **argv = words; *argv; argv++) {
         const char *value, *option = suite_option(*argv, &value);
         if (strcmp(*argv, "--") == 0) {
             options->after_dashes = g_strdupv(argv + 1);
@@ -136,8 +157,14 @@ static bool rewrite_selection(Options *options, char **argv, GPtrArray *out, GEr
             g_ptr_array_add(out, g_strconcat(option, "=", *++argv, NULL));
         if (option || g_strv_contains(ignored_flags, *argv))
             continue;
-        g_ptr_array_add(g_strv_contains(selecting_flags, *argv) ? options->run_test_flags : out,
+        g_ptr_array_add(is_for_run_test(entries, words, *argv) ? options->run_test_flags : out,
                         g_strdup(*argv));
+        if (strcmp(*argv, "--shard") == 0) {
+            if (!is_operand(argv[1]) || !is_operand(argv[2]))
+                return fail(error, "--shard needs two numbers after it: which shard, of how many");
+            g_ptr_array_add(options->run_test_flags, g_strdup(*++argv));
+            g_ptr_array_add(options->run_test_flags, g_strdup(*++argv));
+        }
         if (strcmp(*argv, "--fail-on") != 0 || !is_operand(argv[1]))
             continue;
         g_ptr_array_add(out, g_strdup(*++argv));
@@ -177,7 +204,7 @@ bool options_parse(Options *options, const Command *command, OptionGroups groups
     g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
     options->run_test_flags = g_ptr_array_new_with_free_func(g_free);
     if (groups & OPTIONS_SELECTION) {
-        if (!rewrite_selection(options, argv, words, error))
+        if (!rewrite_selection(options, (GOptionEntry *)entries->data, argv, words, error))
             return false;
     } else {
         for (; *argv; argv++)

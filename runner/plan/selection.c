@@ -67,6 +67,9 @@ static bool apply_include(Selection *selection, GError **error)
     for (size_t p = 0; p < plan->settings->n_include; p++) {
         const char *pattern = plan->settings->include[p];
         bool used = false;
+        for (size_t i = 0; i < plan->n_excluded; i++)
+            used |= plan->excluded[i]->in_other_shard &&
+                    suite_name_matches(pattern, plan->excluded[i]->suite, false);
         for (size_t i = 0; i < plan->n_suites; i++)
             if (suite_matches(pattern, plan->suites[i], false))
                 used = selection->candidates[i].selected = true;

@@ -44,6 +44,28 @@ test_two_gpus" "$(LC_ALL=C sort <<<"$output")"
     contains "$output" "jit/test_part"
 }
 
+@test "flags that only run_test.py knows set its variables, or are refused" {
+    printf '%s\n' 'import os, unittest' 'class T(unittest.TestCase):' \
+        '    def test(self): os.environ["WITH_COMPILER"]' >test/test_alone.py
+    run -0 testfan run -o run --new-compiler -i test_alone
+    [ ! -e test/test-reports ]
+    run -2 testfan list --dry-run
+    contains "$output" "it would start no test"
+    run -2 testfan list --pytest-k-expr=add
+    contains "$output" "options for them go after --"
+    run -2 testfan list --no-such-flag
+    contains "$output" "does not take --no-such-flag"
+}
+
+@test "--shard deals out the selected suites once, and not again for a handler or a rerun" {
+    local words=(-i test_alone test_devices test_odd test_two_gpus -x test_d)
+    same $'test_alone\ntest_two_gpus' "$(testfan list --shard 1 2 "${words[@]}")"
+    ODD_COMMAND=false run -1 testfan run -o run --shard 2 2 "${words[@]}"
+    same test_odd "$(json run '.suites[].name')"
+    ODD_COMMAND='touch ../ran' run -0 testfan rerun run -o again
+    [[ -e ran ]]
+}
+
 @test "a run_test.py that cannot be imported is explained" {
     PYTHONPATH='' run -2 testfan list
     contains "$output" "No module named 'torch'"

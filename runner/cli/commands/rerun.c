@@ -162,6 +162,24 @@ static void note_left_out(Tf__Plan *plan, GHashTable *wanted, bool filtered)
             MESSAGE_APPEND(plan, left_out, g_strdup(name->data));
 }
 
+/* The failed suites are all of the first run's shard, and must not be dealt out again. */
+static void drop_shard(Tf__Settings *settings)
+{
+    size_t kept = 0, to_drop = 0;
+    for (size_t i = 0; i < settings->n_run_test_flags; i++) {
+        char *word = settings->run_test_flags[i];
+        if (g_str_equal(word, "--shard"))
+            to_drop = 3;
+        if (to_drop > 0) {
+            g_free(word);
+            to_drop--;
+        } else {
+            settings->run_test_flags[kept++] = word;
+        }
+    }
+    settings->n_run_test_flags = kept;
+}
+
 static Status rerun(Session *session, Parent *parent, bool by_test, GError **error)
 {
     const Options *options = session->options;
@@ -172,6 +190,8 @@ static Status rerun(Session *session, Parent *parent, bool by_test, GError **err
         return STATUS_ERROR;
     /* The easyblock is long gone, and its test-reports are those of the whole run. */
     session->settings->easybuild = false;
+    if (options->run_test_flags->len == 0)
+        drop_shard(session->settings);
     message_set(&session->settings->timings, options->timings ? session->settings->timings : "");
     if (!parent->run->knows.tests)
         ranks_offload(session->ranks, align_with_tree, &(Aligning){parent->run, session->settings},

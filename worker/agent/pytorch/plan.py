@@ -40,7 +40,13 @@ def discover(path: str, settings: Dict[str, Any]) -> Dict[str, Any]:
         planner = _Planner(tree, list(settings.get("run_test_flags", ())))
         selected, excluded = planner.select(settings.get("include", ()))
         available = planner.available()
+        elsewhere, env = planner.rehearse(selected, settings)
+        selected = [name for name in selected if name not in elsewhere]
         suites = [suite for name in selected for suite in planner.plan(name)]
+
+    for suite in suites:
+        suite["env"][:0] = env
+    excluded.update(dict.fromkeys(elsewhere, "run_test.py puts it in another shard"))
 
     accounted = {suite["path"] for suite in suites}
     for file in glob.glob(os.path.join(glob.escape(tree.folder), "**/test_*.py"), recursive=True):
@@ -59,7 +65,12 @@ def discover(path: str, settings: Dict[str, Any]) -> Dict[str, Any]:
         # run_test.py gives a failing test two more tries.
         "suites": [dict(suite, default_retries=2) for suite in suites],
         "excluded": [
-            {"suite": name, "reason": excluded[name], "unavailable": name not in available}
+            {
+                "suite": name,
+                "reason": excluded[name],
+                "unavailable": name not in available and name not in elsewhere,
+                "in_other_shard": name in elsewhere,
+            }
             for name in sorted(excluded)
         ],
         "warnings": planner.warnings,
@@ -105,7 +116,10 @@ def _backend_variant(suite: Suite, backend: str, launch: Launch) -> Suite:
 class _Planner:
     def __init__(self, tree: Tree, flags: List[str]) -> None:
         self.tree = tree
-        self.flags = flags
+        self.all_flags = flags
+        # A suite that is left to run_test.py must not be dealt out to a shard again.
+        at = flags.index("--shard") if "--shard" in flags else len(flags)
+        self.flags = flags[:at] + flags[at + 3 :]
         self.warnings: List[str] = []
         self.imported: Set[str] = set()  # Files whose tests run within a planned suite.
         library = sys.modules.get("torch.testing._internal.common_utils")
@@ -141,6 +155,33 @@ class _Planner:
         }
         return sorted(set(selected)), excluded
 
+    def rehearse(self, selected: List[str], settings: Dict[str, Any]) -> Tuple[Set[str], List[str]]:
+        """What the flags do besides selecting: the suites that they leave to other shards, and the
+        variables that they set."""
+        tree = self.tree
+        plain, given = vars(tree.parse([])), vars(tree.parse(self.all_flags))
+        changed = {key for key in given if given[key] != plain.get(key)}
+        changed -= tree.options_read("get_selected_tests") - tree.options_read("main")
+        include, exclude = settings.get("include") or ["*"], settings.get("exclude", [])
+        asked = [
+            name
+            for name in selected
+            if any(fnmatch.fnmatchcase(name, word) or word.endswith(f"/{name}") for word in include)
+            and not any(fnmatch.fnmatchcase(name, f"{word}*") for word in exclude)
+        ]
+        if not changed or not asked:
+            return set(), []
+        refusal = f"{tree.script} cannot be followed with {' '.join(self.all_flags)}"
+        if changed & tree.options_read("run_test", *tree.words(tree.get("run_test"))):
+            raise PlanError(
+                f"{refusal}: testfan starts the tests itself; options for them go after --"
+            )
+        try:
+            rehearsal = tree.rehearse(self.all_flags + ["-i", *asked])
+        except ValueError as error:
+            raise PlanError(f"{refusal}: {error}") from None
+        return set(asked) - rehearsal.suites, [f"{k}={v}" for k, v in sorted(rehearsal.env.items())]
+
     def available(self) -> Set[str]:
         """The suites that run_test.py would run on this build if it were asked for them."""
         words = ["-i", *self.tree.get("TESTS")]
@@ -155,7 +196,7 @@ class _Planner:
         if not handler:
             return [suite if has_file else self._delegate(suite, name)]
 
-        words = self.tree.words(name) - {handler.__doc__}
+        words = self.tree.words(handler) - {handler.__doc__}
         only_isolates = getattr(handler, "__name__", "") == "run_test_with_subprocess" or (
             "--subprocess" in words and words <= _SUBPROCESS_WORDS
         )

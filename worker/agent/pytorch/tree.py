@@ -10,9 +10,11 @@ import contextlib
 import copy
 import functools
 import importlib
+import inspect
 import io
 import json
 import os
+import re
 import sys
 import types
 from typing import Any, Callable, Dict, Iterator, List, NamedTuple, Set
@@ -27,6 +29,13 @@ class Launch(NamedTuple):
     env: Dict[str, str]  # The variables that the handler set.
     has_launcher: bool
     isolates: bool  # It asked for a process per test.
+
+
+class Rehearsal(NamedTuple):
+    """What run_test.py's main() would have done."""
+
+    suites: Set[str]
+    env: Dict[str, str]  # The variables that it set.
 
 
 @contextlib.contextmanager
@@ -77,10 +86,57 @@ class Tree:
     def handler(self, suite: str) -> Any:
         return self.get("CUSTOM_HANDLERS", {}).get(suite)
 
-    def words(self, suite: str) -> Set[str]:
-        """The names and strings in a suite's handler, and in the functions that it uses."""
+    def rehearse(self, words: List[str]) -> Rehearsal:
+        """Runs main() up to where it starts the tests. Raises ValueError if it stops short."""
+        before = dict(os.environ)
+        calls: List[Rehearsal] = []
+
+        def run_tests(tests: List[Any], *args: Any, **options: Any) -> None:
+            # A long suite is cut into parts, and goes whole with its first.
+            names = {getattr(t, "name", t) for t in tests if getattr(t, "shard", 1) == 1}
+            changes = {key: value for key, value in os.environ.items() if before.get(key) != value}
+            calls.append(Rehearsal(names, changes))
+
+        def nothing(*args: Any, **options: Any) -> None:
+            pass
+
+        if not (self.get("run_tests") and self.get("main")):
+            raise ValueError("it has no run_tests() to stand in for")
+        parsed = self.parse(words)
+        # It must neither download, nor install, nor write into the tree.
+        stand_ins = {
+            "parse_args": lambda: parsed,
+            "run_tests": run_tests,
+            "IS_CI": False,
+            "check_pip_packages": nothing,
+            "shell": nothing,
+        }
+        with contextlib.ExitStack() as stack:
+            for name, value in stand_ins.items():
+                stack.enter_context(replaced(self.module, name, value))
+            stack.enter_context(replaced(os, "makedirs", nothing))
+            stack.enter_context(contextlib.redirect_stderr(io.StringIO()))
+            try:
+                self.module.main()
+            except (Exception, SystemExit) as error:
+                raise ValueError(f"its main() raised {error!r}") from None
+            finally:
+                os.environ.clear()
+                os.environ.update(before)
+        if not calls:
+            raise ValueError("it would start no test")
+        return Rehearsal({name for call in calls for name in call.suites}, calls[0].env)
+
+    def options_read(self, *functions: str) -> Set[str]:
+        """The options that these functions of run_test.py look at."""
+        found = [each for name in functions for each in self._function(name)]
+        sources = [inspect.getsource(each) for each in found if inspect.isfunction(each)]
+        return set(re.findall(r"\boptions\.(\w+)", "".join(sources)))
+
+    def words(self, function: Any) -> Set[str]:
+        """The names and strings in a function, and in those of run_test.py that it uses."""
         found: Set[str] = set()
-        pending = [self.handler(suite)]
+        pending = [function]
         while pending:
             part = pending.pop()
             if isinstance(part, str):
