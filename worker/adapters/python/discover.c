@@ -17,13 +17,15 @@ bool python_discover_claims(const char *path)
     return g_str_has_suffix(path, ".py") || g_file_test(path, G_FILE_TEST_IS_DIR);
 }
 
-static char **command_for(const Tf__Settings *settings, const char *script, const char *key,
+static char **command_for(const Tf__Plan *plan, const char *script, const char *key,
                           const char *value)
 {
+    const Tf__Settings *settings = plan->settings;
     GPtrArray *words = python_agent_command(settings, NULL, script, "discover");
     python_agent_add(words, key, value);
     g_autofree char *tree = g_str_equal(key, "path") ? pytorch_find_tree(value) : NULL;
     python_agent_add(words, "pytorch_tree", tree);
+    python_agent_add(words, "run_id", plan->id);
     python_agent_add(words, "cwd", settings->cwd);
     python_agent_add(words, "journal", JOURNAL_FILE_NAME);
     python_agent_add(words, "framework", settings->framework);
@@ -121,7 +123,7 @@ static bool ask(Tf__Plan *plan, const char *script, const char *key, const char 
                 GError **error)
 {
     const Tf__Settings *settings = plan->settings;
-    g_auto(GStrv) argv = command_for(settings, script, key, value);
+    g_auto(GStrv) argv = command_for(plan, script, key, value);
     Launch launch = {.argv = (const char *const *)argv, .cwd = settings->cwd};
     g_autoptr(Capture) capture =
         capture_run(&launch, MAX(settings->load_timeout_ms, DEFAULT_LIMIT_MS), error);

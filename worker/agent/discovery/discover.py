@@ -54,6 +54,7 @@ def _path_plan(path: str, request: Request) -> Json:
             setting = _setting(file, is_for_pytest, only_doctests)
             if is_folder and not setting and may_be_helper(file):
                 setting = {"runner": "unittest", "may_be_empty": "yes"}
+            setting["run_id"] = request.get("run_id")
             _describe(suite, request.get("cwd"), root=path if is_folder else "", **setting)
         suites.append(suite)
     stray = [file for file in files if file.encode(errors="replace").decode() != file]
@@ -104,7 +105,7 @@ def _module_plan(name: str, request: Request) -> Json:
             setting["root"] = name
         elif is_for_unittest or (folders and may_be_helper(file)):
             setting.update(runner="unittest", may_be_empty="yes" if may_be_helper(file) else "")
-        _describe(suite, request.get("cwd"), **setting)
+        _describe(suite, request.get("cwd"), run_id=request.get("run_id"), **setting)
         suites.append(suite)
     is_assumed = is_for_pytest and not wants_pytest
     return {"suites": suites, "warnings": _unittest_warnings(walked, files) if is_assumed else []}

@@ -57,6 +57,7 @@ class Suite:
         self._name = request.get("module") or name
         # The folder or, with -m, the package that the user named.
         self._root = properties.get("root", "")
+        self._run_id = properties.get("run_id", "")
         self._conftest_roots = properties.get("conftest_roots", "").splitlines()
         self._python = [sys.executable, *properties.get("python_flags", "").split()]
         self._options = Options(request.all("option"), request.all("arg"))
@@ -218,6 +219,7 @@ class Suite:
             module_name=self._name,
             target=target[-1],
             scratch=self._scratch,
+            run_id=self._run_id,
             heeds_unittest=not self._choice.forced,
             is_for_unittest=self._choice.is_for_unittest(),
             only_doctests=self._choice.only_doctests,

@@ -16,6 +16,7 @@ class Job(NamedTuple):
     # The argument that makes pytest collect the file.
     target: str
     scratch: str
+    run_id: str
     # Whether what unittest would run counts, as it does unless the user asked for pytest.
     heeds_unittest: bool
     # Whether the file starts unittest itself, and nothing in it or around it is meant for pytest.

@@ -15,6 +15,7 @@ from ..inspection import extras, modules
 from ..on_unittest import cases
 from ..serving.result import Result, from_exception
 from ..serving.session import Session
+from .cov import CoverageSum
 from .items import NativeItem, PytestTests, result_of
 from .job import Job
 from .loop import OwnLoop, take_loops
@@ -92,6 +93,10 @@ class Plugin:
     def pytest_load_initial_conftests(self, early_config: Any) -> Wrapper:
         known = early_config.known_args_namespace
         known.cov_fail_under = 0  # No process sees the coverage of the whole.
+        if getattr(known, "cov_source", None) and not known.no_cov:
+            early_config.pluginmanager.register(
+                CoverageSum(known, self._job.scratch, self._job.run_id)
+            )
         if getattr(known, "capture", "no") != "no":
             known.capture = "no"
             self._streams = Streams(self._session.channel)
