@@ -56,10 +56,17 @@ def run_unittest(module: str, outcomes: Outcomes) -> None:
     names: List[str] = []
     ran: Dict[str, str] = {}
 
+    namespace = vars(importlib.import_module(module))
+
+    def name_of(kind: type) -> str:
+        """testfan calls a class what the module calls it, as pytest does."""
+        aliases = [key for key, value in namespace.items() if value is kind]
+        return aliases[-1] if aliases and kind.__name__ not in aliases else kind.__name__
+
     class Result(unittest.TestResult):
         def startTest(self, test: Any) -> None:
             is_doctest = type(test).__module__ == "doctest"
-            name = test.id() if is_doctest else f"{type(test).__name__}::{test._testMethodName}"
+            name = test.id() if is_doctest else f"{name_of(type(test))}::{test._testMethodName}"
             names.append(name)
             count = names.count(name)
             self.name = name if count == 1 else f"{name}#{count}"

@@ -86,6 +86,12 @@ class Suites(Sandbox):
             {"plain/test_a": None, "inert/test_a": "pytest", "hooked/test_a": "pytest"},
         )
 
+    def test_cpython_s_tests_are_unittest_s_by_their_folder_or_their_name(self):
+        for name in ("__init__.py", "regrtest.py", "test_a.py"):
+            self.write("own/" + name, "import pytest")
+        self.assertEqual(self.properties("runner"), {"own/test_a": "unittest"})
+        self.assertEqual(self.properties("runner", module="own"), {"own.test_a": "unittest"})
+
     def test_a_template_preloads_only_what_the_file_would_import(self):
         self.write("test_a.py", CASE)
         self.write("test_b.py", "import pytest")

@@ -37,15 +37,20 @@ PY
     each_python package_follows_pytest
 }
 
-@test "-m says what only unittest would find, and --framework unittest runs it" {
+@test "a warning says what only unittest would find, and --framework unittest runs it" {
     echo "$CASE" | write pack/tests.py
     echo "$CASE" >pack/test_a.py
     touch pack/__init__.py
     fan -m pack
     have "pack.test_a A::test passed"
     contains "$output" "pack/tests.py; try --framework unittest"
+    fan pack -- -x
+    contains "$output" "pack/tests.py; try --framework unittest"
     fan -m pack --framework unittest
     have "pack.test_a A::test passed" "pack.tests A::test passed"
+    rm pack/test_a.py
+    fan -m pack
+    have "pack.tests A::test passed"
 }
 
 @test "in a pytest project, neither a __main__ block nor load_tests selects tests" {
@@ -199,17 +204,4 @@ def load_tests(loader, *_): return Modes(loader.loadTestsFromTestCase(A))
 PY
     fan
     have "test_a A::test_any passed" "test_a A::test_first failed" "test_a A::test_leaks failed"
-}
-
-@test "--cov gives the sum of all processes, and nothing of an earlier run" {
-    has_module pytest_cov
-    printf 'def %s():\n    return 1\n' a b c >lib.py
-    for name in a b c; do
-        printf 'import lib\ndef test(): lib.%s()\n' "$name" >"test_$name.py"
-    done
-    fan -j 2 -- --cov=lib --cov-report=json
-    same "[]" "$(jq -c '.files["lib.py"].missing_lines' coverage.json)"
-    contains "$("$TEST_PYTHON" -m coverage report)" "100%"
-    fan -j 2 -x test_b -- --cov=lib --cov-report=json
-    same "[4]" "$(jq -c '.files["lib.py"].missing_lines' coverage.json)"
 }

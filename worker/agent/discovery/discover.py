@@ -3,7 +3,6 @@
 import importlib.util
 import os
 import sys
-import sysconfig
 from typing import Any, Dict, List
 
 from ..inspection.files import has_pytest_name, is_readable, may_be_helper, walk
@@ -34,7 +33,8 @@ def _path_plan(path: str, request: Request) -> Json:
     if torch_tree == path:
         return _pytorch_plan(path, request)
     root = path if is_folder else os.path.dirname(path)
-    files = dict.fromkeys(_walk(root, request) if is_folder else [path], False)
+    walked = _walk(root, request) if is_folder else [path]
+    files = dict.fromkeys(walked, False)
     is_asked = request.get("framework") == "pytest"
     if is_folder and torch_tree:
         files = {file: False for file in files if not may_be_helper(file)}
@@ -43,22 +43,24 @@ def _path_plan(path: str, request: Request) -> Json:
         if (is_reference or _has_pytest_options(request)) and _can_ask_pytest(request):
             from . import survey
 
-            files = survey.of_folder(root, list(files), request.all("option"), is_reference)
+            files = survey.of_folder(root, walked, request.all("option"), is_reference)
     suites = []
     for file, only_doctests in files.items():
         suite = _suite(_without_py(os.path.relpath(file, root)), file)
         if torch_tree:
             _describe(suite, torch_tree, runner="script")
         else:
-            is_for_pytest = is_asked or _is_for_pytest(file)
-            setting = _setting(file, is_for_pytest, only_doctests)
-            if is_folder and not setting and may_be_helper(file):
-                setting = {"runner": "unittest", "may_be_empty": "yes"}
+            if is_asked or only_doctests or _is_for_pytest(file):
+                setting = _pytest_setting(file, only_doctests)
+            else:
+                setting = _unittest_setting(file, is_folder, request)
             setting["run_id"] = request.get("run_id")
             _describe(suite, request.get("cwd"), root=path if is_folder else "", **setting)
         suites.append(suite)
     stray = [file for file in files if file.encode(errors="replace").decode() != file]
     warnings = [f"{file} cannot be loaded, because its path is not UTF-8" for file in stray]
+    if not (torch_tree or is_asked):
+        warnings += _unittest_warnings([file for file in walked if file not in files], files)
     return {"suites": suites, "warnings": warnings}
 
 
@@ -86,25 +88,24 @@ def _module_plan(name: str, request: Request) -> Json:
         walked = [origin]
     files = dict.fromkeys(walked, False)
 
-    # Python's own tests are written for unittest, and many of them fail under pytest.
-    top = os.path.join(sysconfig.get_path("stdlib"), name.partition(".")[0], "")
     wants_pytest = request.get("framework") == "pytest" or _has_pytest_options(request)
-    is_for_unittest = origin.startswith(top) and not wants_pytest
+    is_for_unittest = not wants_pytest and project.is_cpythons(os.path.dirname(origin))
     is_for_pytest = not is_for_unittest and _can_ask_pytest(request)
     if is_for_pytest and folders:
         from . import survey
 
         files = survey.of_package(name, folders, walked, request.all("option"))
+        if not (files or wants_pytest) and _unittest_warnings(walked, files):
+            files, is_for_pytest = dict.fromkeys(walked, False), False  # All tests are unittest's.
 
     suites = []
     for file, only_doctests in files.items():
         module = _module_name(name, folders, file)
         suite = dict(_suite(module, file), module=module)
-        setting = _setting(file, is_for_pytest, only_doctests)
         if is_for_pytest:
-            setting["root"] = name
-        elif is_for_unittest or (folders and may_be_helper(file)):
-            setting.update(runner="unittest", may_be_empty="yes" if may_be_helper(file) else "")
+            setting = dict(_pytest_setting(file, only_doctests), root=name)
+        else:
+            setting = _unittest_setting(file, bool(folders), request)
         _describe(suite, request.get("cwd"), run_id=request.get("run_id"), **setting)
         suites.append(suite)
     is_assumed = is_for_pytest and not wants_pytest
@@ -124,7 +125,7 @@ def _without_py(name: str) -> str:
 
 
 def _unittest_warnings(walked: List[str], collected: Dict[str, bool]) -> List[str]:
-    """A package that never chose pytest must not lose tests to it unnoticed."""
+    """A project that never chose pytest must not lose tests to it unnoticed."""
     missed = [
         file
         for file in walked
@@ -146,10 +147,15 @@ def _suite(name: str, file: str) -> Json:
     return {"name": name, "adapter": "python", "path": file}
 
 
-def _setting(file: str, is_for_pytest: bool, only_doctests: bool) -> Dict[str, str]:
-    """The properties that say whose file it is."""
-    if not (is_for_pytest or only_doctests):
-        return {}
+def _unittest_setting(file: str, is_discovered: bool, request: Request) -> Dict[str, str]:
+    """The properties of a file for which pytest is not the reference."""
+    if is_discovered and may_be_helper(file):
+        return {"runner": "unittest", "may_be_empty": "yes"}
+    is_settled = project.is_cpythons(os.path.dirname(file)) and not _has_pytest_options(request)
+    return {"runner": "unittest"} if is_settled else {}
+
+
+def _pytest_setting(file: str, only_doctests: bool) -> Dict[str, str]:
     # Should unittest run it, even an empty conftest.py has put its folder on pytest's path.
     roots = [package_of(conftest)[0] for conftest in project.conftests_for(os.path.dirname(file))]
     return {

@@ -1,4 +1,4 @@
-"""Whether a project is set up for pytest: its settings and its conftest.py files."""
+"""Which runner a project is set up for: by pytest's settings and conftest.py, or as CPython."""
 
 import functools
 import os
@@ -75,3 +75,9 @@ def conftests_for(folder: str) -> List[str]:
 @functools.lru_cache(maxsize=None)
 def is_for_pytest(folder: str) -> bool:
     return config_for(folder) is not None or bool(conftests_for(folder))
+
+
+@functools.lru_cache(maxsize=None)
+def is_cpythons(folder: str) -> bool:
+    """Python's own tests are written for unittest, and many of them fail under pytest."""
+    return any(os.path.isfile(os.path.join(each, "regrtest.py")) for each in ancestors(folder))

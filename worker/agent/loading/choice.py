@@ -53,7 +53,7 @@ class Choice:
         elif self.is_pytorch:
             self.is_script = bool(self.main.line) or self.source.mentions("sys.exit(0)")
         else:
-            is_imported = bool(request.get("module")) and not options.others
+            is_imported = (request.get("module") or runner == "unittest") and not options.others
             self.is_script = self.main.calls_runner and not (
                 is_imported or self.main.precedes_definitions
             )
