@@ -174,8 +174,8 @@ class Sessions(Sandbox):
         self.serve(Result("skipped", "needs 4 GPUs"), subjects=[type("T", (), members)()])
         return self.said("test", "alone", "end")
 
-    def test_marks_devices_and_skips_count_only_with_torch(self):
-        self.assertEqual(self.serve_a_device_test(), [("test", "a"), ("end", 0, "skipped", "", 0)])
+    def test_marks_and_devices_count_only_with_torch_and_a_want_of_gpus_always(self):
+        self.assertEqual(self.serve_a_device_test(), [("test", "a"), ("end", 0, "skipped", "", 4)])
         self.patch(mock.patch.dict(sys.modules, torch=types.ModuleType("torch")))
         self.assertEqual(
             self.serve_a_device_test(), [("alone", "a"), ("end", 0, "skipped", "cuda", 4)]
