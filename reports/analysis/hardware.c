@@ -32,12 +32,13 @@ GPtrArray *hardware_obstacles(const Tf__Environment *const *nodes, size_t n_node
 {
     GPtrArray *obstacles = g_ptr_array_new_with_free_func(obstacle_free);
     if (g_strcmp0(find_fact(nodes, n_nodes, "env.SANDCASTLE"), "1") == 0 &&
+        !find_fact(nodes, n_nodes, "torch.devices") &&
         g_strcmp0(find_fact(nodes, n_nodes, "env.PYTORCH_TEST_REMOTE_GPU"), "1") != 0)
         add_obstacle(obstacles,
                      "SANDCASTLE=1, which EasyBuild sets, makes PyTorch generate device-generic "
                      "tests for the CPU alone",
-                     "set PYTORCH_TEST_REMOTE_GPU=1 to generate them for the GPU instead; or unset "
-                     "SANDCASTLE to get both, and the tests that download");
+                     "add --all-devices to generate them for the GPU too; or set "
+                     "PYTORCH_TEST_REMOTE_GPU=1 for the GPU alone");
 
     static const char *const filters[] = {"env.PYTORCH_TESTING_DEVICE_ONLY_FOR",
                                           "env.PYTORCH_TESTING_DEVICE_EXCEPT_FOR"};
@@ -53,7 +54,7 @@ GPtrArray *hardware_obstacles(const Tf__Environment *const *nodes, size_t n_node
     }
 
     if (find_fact(nodes, n_nodes, "torch.version") && !find_fact(nodes, n_nodes, "torch.cuda") &&
-        !find_fact(nodes, n_nodes, "torch.hip"))
+        !find_fact(nodes, n_nodes, "torch.hip") && !find_fact(nodes, n_nodes, "torch.xpu"))
         add_obstacle(obstacles, "this PyTorch was built without CUDA or ROCm",
                      "test a GPU build, or say --gpus none");
     return obstacles;

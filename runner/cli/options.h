@@ -22,7 +22,7 @@ typedef struct {
     GPtrArray *run_test_flags;
 
     char *python, *jobs, *jobs_per_gpu, *gpus, *heartbeat_timeout;
-    gboolean no_preload;
+    gboolean no_preload, all_devices;
 
     char *timeout, *load_timeout, *suite_timeout, *time_limit, *retries, *timings;
 

@@ -155,6 +155,7 @@ static bool set_gpus(Tf__Settings *settings, const char *list, GError **error)
 
 static bool set_machine(Tf__Settings *settings, const Options *options, GError **error)
 {
+    settings->all_devices |= options->all_devices;
     settings->no_preload |= options->no_preload;
     return set_gpus(settings, options->gpus, error) &&
            set_python(settings, options->python, error) &&
@@ -246,6 +247,8 @@ const char *settings_selection_difference(const Tf__Settings *a, const Tf__Setti
         return "selection of suites";
     if (a->sample != b->sample)
         return "--sample";
+    if (a->all_devices != b->all_devices)
+        return "choice of --all-devices";
     if (DIFFER(framework_args) || strcmp(a->framework, b->framework) != 0)
         return "framework, or options for it";
     return strcmp(a->config_text, b->config_text) != 0 ? "configuration" : NULL;

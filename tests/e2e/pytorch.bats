@@ -259,6 +259,23 @@ PYTHON
     [[ $output != *SANDCASTLE* ]]
     CUDA_VISIBLE_DEVICES=0 SANDCASTLE=1 run -0 testfan run -o run -i test_devices
     contains "$output" SANDCASTLE
+    contains "$output" --all-devices
+    CUDA_VISIBLE_DEVICES=0 SANDCASTLE=1 run -0 testfan run -o both -i test_devices --all-devices
+    [[ $output != *SANDCASTLE* ]]
+    same $'cpu\ncuda' "$(json both '.devices[].name' | sort)"
+}
+
+@test "a ROCm build's tests are told so, and HIP's variable counts their GPUs" {
+    write test/test_alone.py <<'PYTHON'
+import os, unittest
+
+class Rocm(unittest.TestCase):
+    def test_variables(self):
+        self.assertEqual(os.environ["PYTORCH_TEST_WITH_ROCM"], "1")
+        self.assertEqual(os.environ["HIP_VISIBLE_DEVICES"], "0")
+PYTHON
+    unset CUDA_VISIBLE_DEVICES
+    FAKE_HIP=6.4 FAKE_CUDA='' ROCR_VISIBLE_DEVICES=5 run -0 testfan run -o run -i test_alone
 }
 
 @test "a CPU-only build is named by doctor and before the first test, if there are GPUs" {

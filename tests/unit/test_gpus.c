@@ -96,6 +96,7 @@ static void test_variables(void)
         {"C=GPU-a,MIG-GPU-b/1/0", "GPU-a,MIG-GPU-b/1/0"},
         {"R=4,5", "4,5"},
         {"H=4,5", "4,5"},
+        {"ZE_AFFINITY_MASK=0.0,0.1", "0.0,0.1"},
         {"R=4,5,6 H=2,0", "6,4"},
         {"R=4,5 H=", ""},
         {"R= H=0", ""},
@@ -173,6 +174,7 @@ static void test_bind(void)
     expect_bound("C=2,3 R=2,3 O=2,3", "3", none, "C=3 R=3");
     expect_bound("C=2,3 R=2,3 O=2,3", "3", cuda, "C=3 R=3 O=3");
     expect_bound("C=0,1 R=0,1 O=0,1", "1", rocm, "C=0 R=1");
+    expect_bound("ZE_AFFINITY_MASK=2,3", "3", none, "ZE_AFFINITY_MASK=3 C=3");
     expect_bound("", "1", rocm, "R=1");
     expect_bound("", "1", cuda, "CUDA_DEVICE_ORDER=PCI_BUS_ID C=1");
 }

@@ -35,6 +35,8 @@ static void test_mismatches(void)
         {CUDA " env.SANDCASTLE=1", 4, "SANDCASTLE=1*alone|"},
         {CUDA " env.SANDCASTLE=1 env.PYTORCH_TEST_REMOTE_GPU=0", 4, "SANDCASTLE=1*alone|"},
         {CUDA " env.SANDCASTLE=1 env.PYTORCH_TEST_REMOTE_GPU=1", 4, ""},
+        {CUDA " env.SANDCASTLE=1 torch.devices=all", 4, ""},
+        {"torch.version=2.8.0 torch.xpu=20250101", 4, ""},
         {CUDA " " DEVICE "ONLY_FOR=cpu", 1, "*ONLY_FOR=cpu leaves the GPU out|"},
         {CUDA " " DEVICE "ONLY_FOR=cpu,cuda", 1, ""},
         {CUDA " " DEVICE "EXCEPT_FOR=cuda", 1, "*EXCEPT_FOR=cuda leaves the GPU out|"},

@@ -153,7 +153,7 @@ static void test_gpus_unused(void)
     g_autofree char *hidden = table_of(sample);
     assert_contains(hidden, "WARNING: GPUs were given, but no device-generic test ran on one");
     assert_contains(hidden, "Cause: SANDCASTLE=1");
-    assert_contains(hidden, "Cure: set PYTORCH_TEST_REMOTE_GPU=1");
+    assert_contains(hidden, "Cure: add --all-devices");
 
     sample_environment(sample, "n1", "torch.version", "2.8.0", NULL);
     g_autofree char *cpu_build = table_of(sample);

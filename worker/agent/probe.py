@@ -30,6 +30,8 @@ def probe(request: Request, path: List[str]) -> Dict[str, Any]:
         gc.disable()  # Collecting is a third of the time that importing PyTorch takes.
         torch_facts, problem = hooks.probe()
         facts += torch_facts
+        if request.get("all_devices"):
+            facts.append({"key": "torch.devices", "value": "all"})
     return {"environment": {"facts": facts}, "problem": problem or ""}
 
 

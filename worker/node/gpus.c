@@ -8,6 +8,7 @@
 #define ROCR "ROCR_VISIBLE_DEVICES"
 #define HIP "HIP_VISIBLE_DEVICES"
 #define ORDINAL "GPU_DEVICE_ORDINAL"
+#define XPU "ZE_AFFINITY_MASK"
 
 static bool means_none(const char *entry)
 {
@@ -51,7 +52,7 @@ static char **compose(const char *outer, const char *inner)
 /* The variable that the runtime heeds, leaving ROCR aside; NULL if none is set. */
 static const char *inner_variable(char **env, Vendor vendor)
 {
-    const char *names[] = {vendor == VENDOR_AMD ? HIP : CUDA, HIP, CUDA, ORDINAL};
+    const char *names[] = {vendor == VENDOR_AMD ? HIP : CUDA, HIP, CUDA, ORDINAL, XPU};
     if (vendor == VENDOR_UNKNOWN && g_environ_getenv(env, ROCR) && g_environ_getenv(env, HIP))
         return HIP;
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
@@ -188,6 +189,7 @@ char **gpus_bind(char **env, char *const *ids, size_t n_ids, const Driver *drive
         return set_if_set(g_environ_setenv(env, HIP, "", true), ORDINAL, "");
     }
 
+    env = set_if_set(env, XPU, list->str);
     bool amd = driver->vendor == VENDOR_AMD;
     if (amd || (driver->vendor == VENDOR_UNKNOWN && g_environ_getenv(env, ROCR))) {
         env = g_environ_unsetenv(g_environ_setenv(env, ROCR, list->str, true), ORDINAL);

@@ -54,6 +54,8 @@ GPtrArray *python_agent_command(const Tf__Settings *settings, const char *flags,
             g_ptr_array_add(words, g_strdup(*flag));
     g_ptr_array_add(words, g_strdup(script));
     g_ptr_array_add(words, g_strdup(command));
+    if (settings->all_devices)
+        python_agent_add(words, "all_devices", "yes");
     return words;
 }
 

@@ -13,6 +13,7 @@ from ..inspection.options import Options
 from ..on_pytest.job import Compiler, Found, Job, Load
 from ..on_unittest import cases
 from ..on_unittest.native import NativeTests
+from ..pytorch import hooks
 from ..serving.channel import Channel
 from ..serving.request import Request
 from ..serving.result import from_exception
@@ -24,6 +25,7 @@ from .script import Script
 def run(request: Request, forked: bool) -> None:
     session = Session(Channel(request.get("channel"), request.get("token")), forked)
     properties = request.pairs("property")
+    hooks.choose_devices(bool(request.get("all_devices")), "on_rocm" in properties)
     try:
         if "handler" in properties:
             from ..pytorch import handlers

@@ -97,6 +97,18 @@ def _true_in_a_fork(question: Any) -> bool:
     return os.waitpid(child, 0)[1] != 0
 
 
+def choose_devices(all_devices: bool, on_rocm: bool) -> None:
+    """Sets the variables that tell PyTorch, and the processes that it starts, what to test on."""
+    if all_devices:
+        own = os.path.join(os.path.dirname(__file__), "all_devices.py")
+        os.environ["TORCH_TEST_DEVICES"] = ":".join(
+            filter(None, [own, os.getenv("TORCH_TEST_DEVICES")])
+        )
+    if on_rocm and "ROCR_VISIBLE_DEVICES" in os.environ:
+        # 2.5 counts its GPUs by HIP's variable alone, whose numbers lie within ROCR's selection.
+        os.environ.setdefault("HIP_VISIBLE_DEVICES", ",".join(map(str, range(gpus_given()))))
+
+
 def gpus_given() -> int:
     """How many GPUs the worker gave this process, without asking the driver."""
     for key in ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"):
@@ -114,6 +126,7 @@ def probe() -> Tuple[List[Fact], Optional[str]]:
         "git": getattr(version, "git_version", None),
         "cuda": getattr(version, "cuda", None),
         "hip": getattr(version, "hip", None),
+        "xpu": getattr(version, "xpu", None),
         "build.digest": _digest(torch.__file__),
     }
     problem = None

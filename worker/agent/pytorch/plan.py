@@ -15,7 +15,7 @@ import traceback
 from typing import Any, Dict, List, Set, Tuple
 
 from . import source as pytorch_source
-from .tree import Launch, Tree
+from .tree import WITH_ROCM, Launch, Tree
 
 Suite = Dict[str, Any]  # As in plan.proto.
 
@@ -46,6 +46,9 @@ def discover(path: str, settings: Dict[str, Any]) -> Dict[str, Any]:
 
     for suite in suites:
         suite["env"][:0] = env
+        if tree.on_rocm:
+            suite["env"].append(f"{WITH_ROCM}={os.environ[WITH_ROCM]}")
+            _set(suite, on_rocm="yes")
     excluded.update(dict.fromkeys(elsewhere, "run_test.py puts it in another shard"))
 
     accounted = {suite["path"] for suite in suites}

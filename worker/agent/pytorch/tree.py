@@ -9,7 +9,7 @@ As a script, this does a part of run_test.py's work in a process of its own:
 import contextlib
 import copy
 import functools
-import importlib
+import importlib.util
 import inspect
 import io
 import json
@@ -19,6 +19,8 @@ import sys
 import types
 from typing import Any, Callable, Dict, Iterator, List, NamedTuple, Set
 
+# run_test.py and the tests read this at their import, to leave out what ROCm cannot run.
+WITH_ROCM = "PYTORCH_TEST_WITH_ROCM"
 # What a handler calls to start something. The walk through its code ends at these.
 _STARTERS = ("run_test", "shell", "retry_shell")
 
@@ -48,6 +50,13 @@ def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
         setattr(owner, name, original)
 
 
+def _is_rocm() -> bool:
+    if not importlib.util.find_spec("torch"):
+        return False  # Importing run_test.py will tell whether that matters.
+    version = getattr(importlib.import_module("torch"), "version", None)
+    return bool(getattr(version, "hip", None))
+
+
 class Tree:
     def __init__(self, script: str) -> None:
         self.script = script
@@ -56,6 +65,9 @@ class Tree:
         # At import, PyTorch's test library reads argv and asks whether run_test.py is the program.
         with replaced(sys, "argv", [script]), replaced(sys.modules["__main__"], "__file__", script):
             with replaced(sys, "dont_write_bytecode", True):
+                self.on_rocm = _is_rocm()
+                if self.on_rocm:
+                    os.environ.setdefault(WITH_ROCM, "1")
                 self.module: Any = importlib.import_module("run_test")
 
     def get(self, name: str, default: Any = ()) -> Any:
