@@ -301,7 +301,7 @@ static bool overrules(const RunAttempt *attempt, const RunAttempt *decided, cons
         if (same_run && decided->final)
             return false;
         /* Only the whole suite is sure to set up the fixture again. */
-        if (decided->shared_teardown && suite->whole_source <= decided->source)
+        if (decided->shared_teardown && (same_run || attempt->source != suite->whole_source))
             return false;
     }
     /* A skip that asked for more GPUs is no outcome if the attempt with them could not be made. */

@@ -138,8 +138,10 @@ static bool lay_test_list(Layer *layer, const Tf__TestList *list, bool more, GEr
 
     Run *run = layer->run;
     RunSuite *suite = &run->suites[repeated->index];
-    if (!more)
+    if (!more) {
         repeated->tests = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+        run->fold->suites[repeated->index].any_ended = false;
+    }
     size_t collected = (size_t)suite->n_listed + suite->unsampled;
     if (!match_tests(run, suite, list, repeated->tests, error))
         return false;

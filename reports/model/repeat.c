@@ -136,7 +136,7 @@ void repeat_conclude(Run *run, const Repeated *repeated)
         any_ran |= test->last->outcome != TF__OUTCOME__SKIPPED;
     }
     fold->end_owed = false;
-    if (!fold_end_seen(run, suite))
+    if (!fold_end_seen(run, suite) || (repeated->tests->len == 0 && !fold->any_ended))
         return;
     if (!run->knows.tests && any_ran)
         replace_log(run, suite, repeated->tests->len);

@@ -22,8 +22,8 @@ typedef struct {
     GHashTable *by_name;  /* Index + 1 of each listed test; made on first use. */
     bool failed_before;   /* In an earlier run of a merged one. */
     uint32_t last_result; /* The greatest of its tasks'. */
-    bool any_ended;       /* A task that loaded it was seen to end. */
-    bool end_owed; /* An earlier run did not see its end, and it has not run again as a whole. */
+    bool any_ended; /* A task that loaded it was seen to end, in the latest run that listed it. */
+    bool end_owed;  /* An earlier run did not see its end, and it has not run again as a whole. */
     uint8_t whole_source; /* The latest journal in which all of it was to run. */
 } SuiteFold;
 

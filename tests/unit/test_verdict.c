@@ -144,6 +144,18 @@ static void test_shared_teardown(void)
     assert_judged(rerun, "failed failures");
 }
 
+static void test_cut_rerun_does_not_set_up_the_fixture(void)
+{
+    g_autoptr(Sample) first = passing();
+    sample_test(first, "b", O(ERROR), "in teardown")->shared_teardown = true;
+    g_autoptr(Sample) cut = rerun_of(first, "fine");
+    cut->close->complete = false;
+    g_autoptr(Sample) last = rerun_of(cut, "fine");
+    MESSAGE_APPEND(last->plan->suites[0], only, g_strdup("b"));
+    sample_test(last, "b", O(PASSED), "");
+    assert_judged(last, "failed failures");
+}
+
 static void test_narrowed_reruns(void)
 {
     static const struct {
@@ -190,6 +202,33 @@ static void test_cut_rerun_in_the_middle(void)
     g_autoptr(Sample) last = rerun_of(cut, "other");
     sample_test(last, "c", O(PASSED), "");
     assert_judged(last, "incomplete unfinished");
+}
+
+static void load_no_tests(Sample *sample)
+{
+    Tf__TaskLoaded loaded = TF__TASK_LOADED__INIT;
+    Tf__TestList list = TF__TEST_LIST__INIT;
+    loaded.task = sample->task->id;
+    list.suite = sample->task->suite;
+    sample_record(sample, RECORD(TEST_LIST, test_list, &list));
+    sample_record(sample, RECORD(TASK_LOADED, task_loaded, &loaded));
+}
+
+static void test_cut_rerun_of_an_empty_suite(void)
+{
+    g_autoptr(Sample) first = passing();
+    sample_suite(first, "empty");
+    load_no_tests(first);
+    sample_test(first, "(exit)", O(CRASHED), "SIGSEGV");
+    g_autoptr(Sample) cut = rerun_of(first, "empty");
+    load_no_tests(cut);
+    cut->cut_task = 1;
+    cut->close->complete = false;
+    g_autoptr(Sample) last = rerun_of(cut, "fine");
+    sample_test(last, "a", O(PASSED), "");
+    g_autoptr(Run) run = sample_load(last);
+    g_assert_cmpint(run->judgement.verdict, ==, VERDICT_INCOMPLETE);
+    g_assert_true(sample_find(run, "empty", "(exit)")->fails);
 }
 
 static Sample *log_with(const char *failure)
@@ -323,5 +362,8 @@ int main(int argc, char **argv)
     g_test_add_func("/verdict/builds-differ", test_builds_differ);
     g_test_add_func("/verdict/baseline-by-id", test_baseline_by_id);
     g_test_add_func("/verdict/gate", test_gate);
+    g_test_add_func("/verdict/cut-rerun-does-not-set-up-the-fixture",
+                    test_cut_rerun_does_not_set_up_the_fixture);
+    g_test_add_func("/verdict/cut-rerun-of-an-empty-suite", test_cut_rerun_of_an_empty_suite);
     return g_test_run();
 }
