@@ -12,6 +12,7 @@ bool fold_journal(Run *run, const char *folder, FoldStep step, void *context, GE
 
     g_autoptr(GError) problem = NULL;
     bool planned = false;
+    uint64_t n_records = 0;
     for (;;) {
         JournalPlace place;
         g_autoptr(Tf__Record) record = journal_reader_next(reader, &place, &problem);
@@ -22,7 +23,9 @@ bool fold_journal(Run *run, const char *folder, FoldStep step, void *context, GE
             break;
         }
         planned |= record->kind_case == TF__RECORD__KIND_PLAN;
+        n_records++;
     }
+    run->n_records = n_records;
 
     g_prefix_error(&problem, "%s: ", folder);
     if (!planned && problem)

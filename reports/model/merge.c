@@ -15,6 +15,7 @@ typedef struct {
     Run *run;
     GArray *suites; /* Of Repeated, in the order of the rerun's plan. */
     bool planned;
+    bool follows_cut;       /* Its parent is not complete. */
     Tf__Environment *build; /* That of the runs before it, or NULL. */
     uint32_t task_offset;
     int64_t clock_offset_ms;
@@ -84,6 +85,11 @@ static bool lay_plan(Layer *layer, Tf__Plan *plan, GError **error)
     if (run->n_suites + plan->n_suites > LIMIT_SUITES)
         return fail(error, "the plans have more than %d suites", LIMIT_SUITES);
     layer->planned = true;
+    /* What the parent has lost may be a failure that this rerun does not make up for. */
+    if (layer->follows_cut && run->n_records < plan->parent_records && !run->damage)
+        run->damage =
+            g_strdup_printf("%s: the journal has lost records since it was rerun",
+                            g_array_index(run->fold->sources, Source, run->n_reruns - 1).folder);
     align_suites(run, plan);
     run->knows.tree = run->knows.machine = true;
     if (!plan->settings)
@@ -273,6 +279,7 @@ static bool lay_rerun(Run *run, const char *folder, GError **error)
         run->environments->len ? message_copy(run->environments->pdata[0]) : NULL;
     Layer layer = {
         .build = build,
+        .follows_cut = !run->complete,
         .run = run,
         .suites = suites,
         .task_offset = latest ? latest->id : 0,

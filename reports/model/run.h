@@ -75,8 +75,9 @@ typedef struct {
     const char *stop_reason;    /* Why that session ended early, if it said; else "". */
     char *damage;               /* What is wrong with the journal, or NULL. */
     int64_t elapsed_us;         /* The latest time on the run's clock. */
-    uint32_t n_reruns;          /* How many reruns are laid over the first run. */
-    GPtrArray *build_changes;   /* Of char *: how a rerun's build differs from the one before. */
+    uint64_t n_records;       /* In the journal that it was loaded from; if merged, in the last. */
+    uint32_t n_reruns;        /* How many reruns are laid over the first run. */
+    GPtrArray *build_changes; /* Of char *: how a rerun's build differs from the one before. */
     GPtrArray *shortfalls;  /* Of char *: suites that ran again with fewer tests than a log had. */
     char *baseline_problem; /* Why a merged run could not be compared, or NULL. */
 

@@ -30,6 +30,16 @@ PYTHON
     [[ ! -e third ]]
 }
 
+@test "a merged run is damaged if its parent's journal has been cut since" {
+    run -1 testfan run t -o first
+    touch mended
+    run -0 testfan rerun first -o second
+    run -0 testfan status second --merged
+    truncate -s -1 first/journal
+    run -3 testfan status second --merged
+    contains "$output" "lost records"
+}
+
 @test "--tests takes only the failed tests, and settings are kept unless overridden" {
     run -1 testfan run t -o first --retries 1 -x test_broken
     run -1 testfan rerun first -o second --tests

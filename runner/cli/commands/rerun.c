@@ -184,6 +184,7 @@ static Status rerun(Session *session, Parent *parent, bool by_test, GError **err
 {
     const Options *options = session->options;
     g_autofree char *parent_id = g_strdup(parent->run->plan->id);
+    uint64_t parent_records = parent->run->n_records;
     session->settings =
         settings_make(parent->run->plan->settings, options, options->words + 1, error);
     if (!session->settings || !session_open(session, options->output, false, error))
@@ -206,6 +207,7 @@ static Status rerun(Session *session, Parent *parent, bool by_test, GError **err
     note_left_out(session->plan, wanted, filtered);
     for (guint i = 0; !filtered && i < failures->len; i++)
         MESSAGE_APPEND(session->plan, to_clear, g_steal_pointer(&failures->pdata[i]));
+    session->plan->parent_records = parent_records;
     if (!adopt(session, parent, parent_id, error) || !session_work(session, error))
         return session_failure(session, error);
     return session_conclude(session, error);
