@@ -155,6 +155,11 @@ double scenario_floor_us(const Scenario *scenario)
     return MAX((double)sum_us / (double)slots, (double)longest_us);
 }
 
+uint32_t sim_setting(const char *name, uint32_t otherwise)
+{
+    return g_getenv(name) ? (uint32_t)g_ascii_strtoull(g_getenv(name), NULL, 10) : otherwise;
+}
+
 bool sim_chance(GRand *rand, double p)
 {
     return p > 0 && g_rand_double(rand) < p;
@@ -243,6 +248,7 @@ static void add_random_suite(Scenario *scenario, GRand *rand, double p)
     suite->ends_silently = trouble(rand, p);
     suite->list_differs = trouble(rand, p);
     suite->exit_fails = trouble(rand, p);
+    suite->cut_at_exit = trouble(rand, p);
     suite->n_late = sim_chance(rand, p) ? sim_from_to(rand, 0, count) : 0;
     suite->late_for_gpus = sim_chance(rand, 0.5);
     while (index && sim_chance(rand, p)) {

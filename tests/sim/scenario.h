@@ -38,6 +38,7 @@ typedef struct {
 
     /* The chance of each, for every task. */
     double load_fails, ends_silently, list_differs, exit_fails;
+    double cut_at_exit; /* The task is cut short behind its last test. */
 } SimSuite;
 
 enum { SIM_NONE = -1 };
@@ -98,6 +99,9 @@ SchedList sim_suite_list(const SimSuite *suite);
 /* The tests' time and one load of each suite, shared among the slots; or the longest test with its
  * load, if that is more. */
 double scenario_floor_us(const Scenario *scenario);
+
+/* Returns the number in the environment variable, if that is set. */
+uint32_t sim_setting(const char *name, uint32_t otherwise);
 
 bool sim_chance(GRand *rand, double p);
 uint32_t sim_from_to(GRand *rand, uint32_t least, uint32_t most);

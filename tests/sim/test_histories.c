@@ -6,15 +6,10 @@
 
 enum { MS = 1000, SECOND = 1000 * MS, QUICK_HISTORIES = 300 };
 
-static uint32_t from_environment(const char *name, uint32_t otherwise)
-{
-    return g_getenv(name) ? (uint32_t)g_ascii_strtoull(g_getenv(name), NULL, 10) : otherwise;
-}
-
 static void test_histories(void)
 {
-    uint32_t first = from_environment("SIM_SEED", 1);
-    uint32_t count = from_environment("SIM_HISTORIES", QUICK_HISTORIES);
+    uint32_t first = sim_setting("SIM_SEED", 1);
+    uint32_t count = sim_setting("SIM_HISTORIES", QUICK_HISTORIES);
     uint64_t attempts = 0;
     uint32_t sessions = 0, drains = 0, reopenings = 0, most_tasks = 0;
     for (uint32_t seed = first; seed < first + count; seed++) {

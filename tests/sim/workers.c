@@ -34,7 +34,7 @@ typedef struct {
 
 typedef struct {
     uint32_t loads;
-    bool *ran; /* For each test: whether it has ever been executed. */
+    bool *ran; /* For each test: whether it has been executed in this run. */
 } SuiteMemory;
 
 struct Workers {
@@ -78,8 +78,6 @@ Workers *workers_new(const Scenario *scenario, GRand *rand)
         .up_us = g_new0(uint64_t, scenario->ranks->len),
         .down_us = g_new0(uint64_t, scenario->ranks->len),
     };
-    for (uint32_t i = 0; i < scenario->suites->len; i++)
-        workers->suites[i].ran = g_new0(bool, scenario_suite(scenario, i)->count);
     return workers;
 }
 
@@ -139,6 +137,15 @@ void workers_order(Workers *workers, uint32_t rank, const Tf__Order *order)
 void workers_post(Workers *workers, uint64_t delay_us, Arrival arrival)
 {
     schedule(workers, TO_COORDINATOR, workers->times.now_us + delay_us)->arrival = arrival;
+}
+
+void workers_begin_run(Workers *workers)
+{
+    for (uint32_t i = 0; i < workers->scenario->suites->len; i++) {
+        g_free(workers->suites[i].ran);
+        workers->suites[i] =
+            (SuiteMemory){.ran = g_new0(bool, scenario_suite(workers->scenario, i)->count)};
+    }
 }
 
 void workers_begin_session(Workers *workers, const Tf__Settings *settings)
@@ -240,9 +247,10 @@ static void go_on(Workers *workers, VirtualTask *task)
         task->index = GPOINTER_TO_UINT(g_queue_pop_head(&task->queue));
         work_for(workers, task, duration_us(workers, task));
     } else if (task->finishing) {
-        if (sim_chance(workers->rand, suite_of(workers, task)->exit_fails))
+        bool cut_short = sim_chance(workers->rand, suite_of(workers, task)->cut_at_exit);
+        if (!cut_short && sim_chance(workers->rand, suite_of(workers, task)->exit_fails))
             report_fault(workers, task, TF__PHASE__EXIT);
-        end_task(workers, task, false);
+        end_task(workers, task, cut_short);
     }
 }
 

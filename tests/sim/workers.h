@@ -28,6 +28,9 @@ typedef struct Workers Workers;
 Workers *workers_new(const Scenario *scenario, GRand *rand);
 void workers_free(Workers *workers);
 
+/* Forgets which suites have loaded and which tests have run. */
+void workers_begin_run(Workers *workers);
+
 /* Forgets all processes and messages, and has each rank say that it is ready. The settings must
  * last until the next call. Their last framework option, if any, selects tests as -k does. */
 void workers_begin_session(Workers *workers, const Tf__Settings *settings);

@@ -23,7 +23,7 @@ struct World {
     /* Of one session. */
     Run *run;
     JournalWriter *journal;
-    uint32_t records;
+    uint32_t records, records_per_frame;
 };
 
 static void check_no_error(const World *world, const GError *error)
@@ -53,7 +53,7 @@ static void record(const Tf__Record *record, void *data)
     World *world = data;
     apply(world, world->run, record);
     journal_writer_add(world->journal, record);
-    if (++world->records % RECORDS_PER_FRAME == 0)
+    if (++world->records % world->records_per_frame == 0)
         flush(world);
 }
 
@@ -157,6 +157,8 @@ static void post_within_span(World *world, Arrival arrival)
 /* A lost rank goes on working and talking, like one that was only cut off for a while. */
 static void plan_session(World *world, const SessionSetup *setup)
 {
+    if (setup->plan)
+        workers_begin_run(world->workers);
     workers_begin_session(world->workers, world->run->plan->settings);
     workers_post(world->workers, 0, (Arrival){.event.kind = EVENT_TICK});
     for (uint32_t i = 0; i < setup->losses; i++) {
@@ -238,6 +240,7 @@ Run *world_session(World *world, const SessionSetup *setup)
 {
     GError *error = NULL;
     world->records = 0;
+    world->records_per_frame = setup->frames_each_record ? 1 : RECORDS_PER_FRAME;
     world->journal = journal_writer_open(setup->folder, !setup->plan, &error);
     check_no_error(world, error);
     world->run = setup->plan ? run_new(setup->folder) : run_load(setup->folder, &error);

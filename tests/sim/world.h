@@ -18,9 +18,10 @@ Summary world_run(const Scenario *scenario, uint32_t seed);
 /* One start or resumption of a run, for a test that makes its own plans. */
 typedef struct {
     const char *folder;
-    const Tf__Plan *plan; /* NULL to resume the run that is in the folder. */
-    uint32_t losses;      /* This many ranks are lost, each within the scenario's span. */
-    bool stops;           /* The job is stopped or killed within that span. */
+    const Tf__Plan *plan;    /* NULL to resume the run that is in the folder. */
+    uint32_t losses;         /* This many ranks are lost, each within the scenario's span. */
+    bool stops;              /* The job is stopped or killed within that span. */
+    bool frames_each_record; /* So that the journal can be cut behind any. */
 
     /* Optional: hears each reply of a rank that is not lost, after the coordinator. The session had
      * added `before` records until it came, and has now added `after`. */
