@@ -32,6 +32,7 @@ dependencies:
   - parallel
   - procps-ng
   - pytest
+  - pytest-cov
   - pytest-rerunfailures
   - pytest-xdist
   - shellcheck

@@ -205,3 +205,16 @@ PY
     fan
     have "test_a A::test_any passed" "test_a A::test_first failed" "test_a A::test_leaks failed"
 }
+
+@test "--cov gives the sum of all processes, and nothing of an earlier run" {
+    has_module pytest_cov
+    printf 'def %s():\n    return 1\n' a b c >lib.py
+    for name in a b c; do
+        printf 'import lib\ndef test(): lib.%s()\n' "$name" >"test_$name.py"
+    done
+    fan -j 2 -- --cov=lib --cov-report=xml
+    same 6 "$(grep -c 'hits="1"' coverage.xml)"
+    contains "$("$TEST_PYTHON" -m coverage report)" "100%"
+    fan -j 2 -x test_b -- --cov=lib --cov-report=xml
+    same 5 "$(grep -c 'hits="1"' coverage.xml)"
+}
