@@ -11,14 +11,17 @@ section() {
 }
 
 options_in_help() {
-    testfan "$1" --help | sed -n 's/^  \(\(-., \)\?--[a-z-]*\).*/\1/p' | grep -v -e --help | sort
+    testfan "$1" --help | sed -n 's/^  \(\(-., \)\?--[a-z-]*\).*/\1/p' | sort
 }
 
 options_in_man() {
     local part
-    for part in "$1" $(section "$1" | sed -n 's/^Takes: //p' | tr -d ,.); do
-        section "$part" | sed -n '/^\.TP/{n; s/^\(\(-., \)\?--[a-z-]*\).*/\1/p}'
-    done | sort
+    {
+        echo "-h, --help"
+        for part in "$1" $(section "$1" | sed -n 's/^Takes: //p' | tr -d ,.); do
+            section "$part" | sed -n '/^\.TP/{n; s/^\(\(-., \)\?--[a-z-]*\).*/\1/p}'
+        done
+    } | sort
 }
 
 @test "each command has an example, and the options of its part of the man page" {
