@@ -148,6 +148,7 @@ static bool lay_test_list(Layer *layer, const Tf__TestList *list, bool more, GEr
         repeated->tests = g_array_new(FALSE, FALSE, sizeof(uint32_t));
         run->fold->suites[repeated->index].any_ended = false;
     }
+    bool had_tests = suite->hash && suite->n_listed > 0;
     size_t collected = (size_t)suite->n_listed + suite->unsampled;
     if (!match_tests(run, suite, list, repeated->tests, error))
         return false;
@@ -155,8 +156,8 @@ static bool lay_test_list(Layer *layer, const Tf__TestList *list, bool more, GEr
         collected = list->n_names + list->unsampled;
     suite->unsampled = (uint32_t)(collected - MIN(collected, suite->n_listed));
 
-    /* Some tests of a suite that never loaded before say nothing of the others. */
-    if (repeated->whole || (suite->hash && run->knows.tests)) {
+    /* Some tests of a suite that never listed any before say nothing of the others. */
+    if (repeated->whole || (had_tests && run->knows.tests)) {
         run->fold->suites[repeated->index].load.final = false;
         suite->hash = g_string_chunk_insert(run->fold->strings, list->hash);
     }
@@ -266,6 +267,22 @@ static void mark_passed_on_rerun(Run *run)
             run->suites[i].tests[j].passed_on_rerun &= !run->suites[i].tests[j].fails;
 }
 
+/* A rerun does not wait for the end of a suite that has lost tests. If earlier results stand for
+ * those, the whole needs that end after all. Returns whether there is such a suite. */
+static bool owe_unseen_ends(Run *run)
+{
+    bool any = false;
+    for (uint32_t i = 0; i < run->n_suites; i++) {
+        const RunSuite *suite = &run->suites[i];
+        for (uint32_t j = 0; suite->end_unseen && j < suite->n_listed; j++) {
+            const RunAttempt *last = suite->tests[j].last;
+            if (last && last->source == run->n_reruns && last->outcome == TF__OUTCOME__NOT_RUN)
+                any = run->fold->suites[i].end_owed = true;
+        }
+    }
+    return any;
+}
+
 static bool lay_rerun(Run *run, const char *folder, GError **error)
 {
     remember_failures(run);
@@ -322,6 +339,7 @@ Run *load_with_parents(const char *folder, GError **error)
         any_cut |= !run->complete;
         if (!lay_rerun(run, folders->pdata[i - 1], error))
             return NULL;
+        any_cut |= owe_unseen_ends(run);
     }
     if (any_cut)
         check_all_finished(run, is_partial_log);

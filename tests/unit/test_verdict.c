@@ -231,6 +231,31 @@ static void test_cut_rerun_of_an_empty_suite(void)
     g_assert_true(sample_find(run, "empty", "(exit)")->fails);
 }
 
+static void test_filter_does_not_clear_the_load_of_an_empty_suite(void)
+{
+    g_autoptr(Sample) first = passing();
+    sample_suite(first, "empty");
+    load_no_tests(first);
+    sample_test(first, "(load)", O(CRASHED), "SIGSEGV");
+    g_autoptr(Sample) rerun = rerun_of(first, "empty");
+    load_no_tests(rerun);
+    assert_judged(rerun, "passed clean empty");
+    filter(rerun, "-ka");
+    assert_judged(rerun, "failed unloaded");
+}
+
+static void test_rerun_that_lost_a_test_owes_its_end(void)
+{
+    g_autoptr(Sample) first = passing();
+    sample_test(first, "b", O(FAILED), "no");
+    g_autoptr(Sample) rerun = rerun_of(first, "fine");
+    sample_test(rerun, "a", O(NOT_RUN), "given up");
+    sample_test(rerun, "b", O(PASSED), "");
+    assert_judged(rerun, "passed clean");
+    rerun->cut_task = 1;
+    assert_judged(rerun, "incomplete unfinished");
+}
+
 static Sample *log_with(const char *failure)
 {
     Sample *log = sample_new();
@@ -365,5 +390,9 @@ int main(int argc, char **argv)
     g_test_add_func("/verdict/cut-rerun-does-not-set-up-the-fixture",
                     test_cut_rerun_does_not_set_up_the_fixture);
     g_test_add_func("/verdict/cut-rerun-of-an-empty-suite", test_cut_rerun_of_an_empty_suite);
+    g_test_add_func("/verdict/filter-does-not-clear-the-load-of-an-empty-suite",
+                    test_filter_does_not_clear_the_load_of_an_empty_suite);
+    g_test_add_func("/verdict/rerun-that-lost-a-test-owes-its-end",
+                    test_rerun_that_lost_a_test_owes_its_end);
     return g_test_run();
 }
