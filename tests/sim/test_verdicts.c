@@ -18,7 +18,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MS = 1000, QUICK_HISTORIES = 1000, MOST_RERUNS = 3, CUTS_PER_JOURNAL = 6 };
+enum { MS = 1000, QUICK_HISTORIES = 1500, MOST_RERUNS = 3, CUTS_PER_JOURNAL = 6 };
 
 typedef struct {
     uint32_t runs, reruns, sessions, cuts;
@@ -32,6 +32,7 @@ typedef struct {
     Scenario *scenario;
     World *world;
     bool is_sound; /* The build has no fault. */
+    bool is_hasty; /* Many of its runs are cut, and its reruns are seldom resumed. */
     char *root;
     GPtrArray *folders, *truths; /* Of each run: the baseline if any, the first run, the reruns. */
     const Truth *baseline;
@@ -77,7 +78,7 @@ static Truth *latest_truth(const Story *story)
 static void add_suite(const Story *story)
 {
     uint32_t index = story->scenario->suites->len;
-    uint32_t count = sim_from_to(story->rand, index == 0, TRUTH_TESTS);
+    uint32_t count = index > 0 && chance(story, 0.25) ? 0 : 1 + below(story, TRUTH_TESTS);
     SimSuite *suite = scenario_add_suite(story->scenario, count, 50 * MS);
     for (uint32_t test = 0; test < count; test++)
         suite->duration_us[test] = below(story, 200 * MS);
@@ -112,7 +113,7 @@ static void spoil_suite(const Story *story, SimSuite *suite)
 {
     uint32_t kind = below(story, 10);
     tell("fault of kind %u", kind);
-    if (kind <= 1) {
+    if (kind <= 1 || (suite->count == 0 && kind >= 7)) {
         suite->exit_fails = 1;
     } else if (kind == 2) {
         suite->load_fails = chance(story, 0.5) ? 1 : 0.5;
@@ -138,9 +139,10 @@ static void spoil_suite(const Story *story, SimSuite *suite)
 
 static void add_fault(Story *story)
 {
-    static const Behaviour faults[] = {
-        DOES_FAIL,  DOES_FAIL,   DOES_SKIP,      DOES_FAIL_FIRST,    DOES_FAIL_FIRST,    DOES_CRASH,
-        DOES_CRASH, DOES_POISON, DOES_WANT_GPUS, DOES_FAIL_TEARDOWN, DOES_FAIL_THEN_SKIP};
+    static const Behaviour faults[] = {DOES_FAIL,       DOES_FAIL,          DOES_SKIP,
+                                       DOES_FAIL_FIRST, DOES_FAIL_FIRST,    DOES_CRASH,
+                                       DOES_CRASH,      DOES_FAIL_TEARDOWN, DOES_POISON,
+                                       DOES_WANT_GPUS,  DOES_FAIL_TEARDOWN, DOES_FAIL_THEN_SKIP};
     uint32_t index = below(story, story->scenario->suites->len);
     SimSuite *suite = scenario_suite(story->scenario, index);
     story->is_sound = false;
@@ -165,7 +167,7 @@ static void mend_all(Story *story)
     story->is_sound = true;
 }
 
-/* Tests that fail begin to crash, or to skip. */
+/* Tests that fail begin to crash or to skip, and flaky ones to fail. */
 static void change_failures(const Story *story)
 {
     Behaviour next = chance(story, 0.6) ? DOES_CRASH : DOES_SKIP;
@@ -175,6 +177,8 @@ static void change_failures(const Story *story)
         for (uint32_t test = 0; test < suite->count; test++) {
             if (suite->behaviour[test] == DOES_FAIL)
                 suite->behaviour[test] = next;
+            else if (suite->behaviour[test] == DOES_FAIL_FIRST)
+                suite->behaviour[test] = DOES_FAIL;
         }
     }
 }
@@ -262,8 +266,8 @@ static Tf__Plan *plan_rerun(const Story *story, const Run *parent, bool narrowed
     plan->parent_path = g_strdup_printf("../run%u", story->folders->len - 1);
     message_set(&plan->parent_id, parent->plan->id);
     plan->parent_records = parent->n_records;
-    if (chance(story, 0.1))
-        plan->settings->max_failed = below(story, 2);
+    if (chance(story, plan->settings->max_failed ? 0.5 : 0.1))
+        plan->settings->max_failed = plan->settings->max_failed ? 0 : 1;
 
     uint32_t way = narrowed ? below(story, 3) : UINT32_MAX;
     g_autoptr(GHashTable) wanted =
@@ -439,7 +443,7 @@ static bool play_session(Story *story, const Tf__Plan *plan)
     check_verdict(story, loaded, false);
     g_autofree char *objection = truth_objection_to_order(latest_truth(story));
     require(story, !objection, "%s", objection ? objection : "");
-    if (!chance(story, 0.2))
+    if (!chance(story, story->is_hasty ? 0.5 : 0.15))
         return loaded->complete;
 
     cut_journal(story, setup.folder);
@@ -455,7 +459,8 @@ static Run *play_run(Story *story, Tf__Plan *plan, const Truth *parent)
     g_ptr_array_add(story->folders, g_strdup_printf("%s/run%u", story->root, story->folders->len));
     g_ptr_array_add(story->truths, truth_new(story->scenario, plan, parent, story->baseline));
     story->coverage->runs++;
-    for (bool complete = play_session(story, plan); !complete && chance(story, 0.75);)
+    for (bool complete = play_session(story, plan);
+         !complete && chance(story, story->is_hasty && parent ? 0.2 : 0.8);)
         complete = play_session(story, NULL);
 
     Run *run = load(story, latest_folder(story), true);
@@ -521,6 +526,7 @@ static void play_history(uint32_t seed, Coverage *coverage)
     };
     g_assert_nonnull(story.root);
     tell("seed %u", seed);
+    story.is_hasty = chance(&story, 0.35);
     make_scenario(&story);
     story.world = world_new(story.scenario, seed);
     play_story(&story);
@@ -550,7 +556,7 @@ static void test_verdicts(void)
         seen.verdicts[VERDICT_PASSED], seen.forgiven, seen.mended, seen.verdicts[VERDICT_FAILED],
         seen.verdicts[VERDICT_INCOMPLETE]);
     if (count >= QUICK_HISTORIES) {
-        g_assert_cmpuint(MIN(seen.forgiven, seen.mended), >, count / 20);
+        g_assert_cmpuint(MIN(seen.forgiven, seen.mended), >, count / 30);
         g_assert_cmpuint(seen.verdicts[VERDICT_FAILED], >, count / 2);
     }
 }

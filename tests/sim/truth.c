@@ -86,7 +86,7 @@ typedef struct {
     uint32_t retries;
     uint32_t failures[TRUTH_TESTS];
     bool listed[TRUTH_TESTS], answered[TRUTH_TESTS];
-    bool loaded, crashed_at_exit;
+    bool loaded, has_tests, last_load_failed, crashed_at_exit;
     uint32_t last_task; /* It gave the latest result. */
     bool end_seen;
     GHashTable *loaded_tasks;
@@ -95,6 +95,8 @@ typedef struct {
 static void take_load(SuiteTruth *suite, RunTruth *run, const Tf__Loaded *loaded)
 {
     run->loaded = true;
+    run->has_tests |= loaded->list->n_names > 0;
+    run->last_load_failed = false;
     g_hash_table_add(run->loaded_tasks, GUINT_TO_POINTER(loaded->load->task));
     for (size_t i = 0; i < loaded->list->n_names; i++) {
         uint32_t test = sim_number(loaded->list->names[i]);
@@ -139,6 +141,7 @@ static void take_heard(const Truth *truth, SuiteTruth *suite, RunTruth *run, con
     } else if (reply->kind_case == TF__REPLY__KIND_RESULT) {
         Tf__Phase phase = reply->result->attempt->phase;
         run->crashed_at_exit |= phase == TF__PHASE__EXIT;
+        run->last_load_failed |= phase == TF__PHASE__LOAD;
         if (phase == TF__PHASE__TEST)
             take_test(truth, &suite->tests[heard->test], run, heard);
     }
@@ -177,6 +180,8 @@ static void lay_run(SuiteTruth *suite, uint32_t number, const Truth *truth, cons
             take_heard(truth, suite, &run, heard);
     }
 
+    /* An empty suite has nothing to show but a load that is seen to end. */
+    run.loaded &= run.has_tests || run.end_seen || !run.last_load_failed;
     bool ran_through = run.whole && run.loaded && run.end_seen;
     for (uint32_t test = 0; test < TRUTH_TESTS; test++)
         ran_through &= run.answered[test] || !run.listed[test];
