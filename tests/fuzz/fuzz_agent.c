@@ -26,6 +26,16 @@ static void on_command(void *data, const char *whole, const char *prefix, const 
     check_text(data, separator);
 }
 
+static void on_junit(void *data, const char *path)
+{
+    check_text(data, path);
+}
+
+static void on_teardown(void *data)
+{
+    g_assert(!((Seen *)data)->broken);
+}
+
 static void on_loaded(void *data, const Tf__TestList *list, const char *framework,
                       bool forked G_GNUC_UNUSED)
 {
@@ -77,8 +87,17 @@ static void on_broken(void *data, const char *reason)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const PythonListener listener = {on_output, on_command, on_loaded, on_began, on_fixture,
-                                            on_ended,  on_fault,   on_done,   on_broken};
+    static const PythonListener listener = {.output = on_output,
+                                            .command = on_command,
+                                            .junit = on_junit,
+                                            .loaded = on_loaded,
+                                            .began = on_began,
+                                            .fixture = on_fixture,
+                                            .teardown = on_teardown,
+                                            .ended = on_ended,
+                                            .fault = on_fault,
+                                            .done = on_done,
+                                            .broken = on_broken};
     Seen seen = {0};
     g_autoptr(PythonProtocol) protocol = python_protocol_new("0123456789abcdef", &listener, &seen);
     size_t output_bytes = 0;

@@ -2,7 +2,10 @@
  * is a program of small numbers, because random bytes seldom unpack as records that refer to each
  * other. A journal's own bytes have a target of their own. The seeds are random programs,
  * one for each report. */
+#include "reports/reports.h"
 #include "reports/write/easybuild/easyblock.h"
+#include "reports/write/formats.h"
+#include "reports/write/table/table.h"
 
 #include <glib/gstdio.h>
 
