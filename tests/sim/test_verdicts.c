@@ -514,12 +514,21 @@ static void play_story(Story *story)
         check_less_evidence(story, latest_folder(story));
 }
 
+/* Removing thousands of folders from a busy disk takes longer than all the rest. */
+static char *make_root(void)
+{
+    g_autofree char *in_memory = g_strdup("/dev/shm/testfan-sim-XXXXXX");
+    if (!g_getenv("TMPDIR") && g_mkdtemp(in_memory))
+        return g_steal_pointer(&in_memory);
+    return g_dir_make_tmp("testfan-sim-XXXXXX", NULL);
+}
+
 static void play_history(uint32_t seed, Coverage *coverage)
 {
     Story story = {
         .seed = seed,
         .rand = g_rand_new_with_seed(seed),
-        .root = g_dir_make_tmp("testfan-sim-XXXXXX", NULL),
+        .root = make_root(),
         .folders = g_ptr_array_new_with_free_func(g_free),
         .truths = g_ptr_array_new_with_free_func((GDestroyNotify)truth_free),
         .coverage = coverage,
