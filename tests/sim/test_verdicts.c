@@ -120,7 +120,8 @@ static void spoil_suite(const Story *story, SimSuite *suite)
     } else if (kind == 3) {
         suite->list_differs = 1;
     } else if (kind == 4) {
-        memset(suite->behaviour, DOES_SKIP, suite->count);
+        for (uint32_t test = 0; test < suite->count; test++)
+            suite->behaviour[test] = DOES_SKIP;
     } else if (kind <= 6) {
         suite->cut_at_exit = chance(story, 0.3) ? 1 : 0.5;
         if (suite->count > 0 && chance(story, 0.5))
