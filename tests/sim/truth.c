@@ -108,8 +108,6 @@ static void take_test(const Truth *truth, TestTruth *test, RunTruth *run, const 
 {
     const Tf__Attempt *attempt = heard->reply->result->attempt;
     uint32_t *failures = &run->failures[heard->test];
-    if (attempt->outcome == TF__OUTCOME__NOT_RUN)
-        return;
     run->answered[heard->test] = true;
     run->last_task = attempt->task;
     run->end_seen = false;
@@ -142,7 +140,7 @@ static void take_heard(const Truth *truth, SuiteTruth *suite, RunTruth *run, con
         Tf__Phase phase = reply->result->attempt->phase;
         run->crashed_at_exit |= phase == TF__PHASE__EXIT;
         run->last_load_failed |= phase == TF__PHASE__LOAD;
-        if (phase == TF__PHASE__TEST)
+        if (phase == TF__PHASE__TEST && reply->result->attempt->outcome != TF__OUTCOME__NOT_RUN)
             take_test(truth, &suite->tests[heard->test], run, heard);
     }
 }
