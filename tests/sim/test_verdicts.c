@@ -356,33 +356,37 @@ static void check_reports(const Story *story, const Run *run)
     check_report(story, run, "table", "Verdict: ");
 }
 
-/* Returns the number of the journal's records, and the offset at which the plan's frame ends. */
-static uint32_t count_records(const char *folder, uint64_t *plan_end)
+/* Returns the offset of each record's frame, as uint64_t. */
+static GArray *find_frames(const char *folder)
 {
     g_autoptr(JournalReader) reader = journal_reader_open(folder, NULL);
+    GArray *frames = g_array_new(false, false, sizeof(uint64_t));
     JournalPlace place;
-    uint32_t count = 0;
     for (Tf__Record *record; (record = journal_reader_next(reader, &place, NULL));) {
         message_free(record);
-        if (++count == 2 && plan_end)
-            *plan_end = place.frame;
+        g_array_append_val(frames, place.frame);
     }
-    return count;
+    return frames;
 }
 
-/* Cuts the journal at any byte behind its plan, and more often near its end. */
+static uint32_t count_records(const char *folder)
+{
+    g_autoptr(GArray) frames = find_frames(folder);
+    return frames->len;
+}
+
+/* Cuts the journal at or in any record behind its plan, and more often near its end. The seed
+ * chooses a record and not a byte, since a record's size may depend on the folder's name. */
 static void cut_journal(const Story *story, const char *folder)
 {
-    g_autofree char *path = g_build_filename(folder, JOURNAL_FILE_NAME, NULL);
-    GStatBuf file;
-    g_assert_cmpint(g_stat(path, &file), ==, 0);
-    uint64_t plan_end = (uint64_t)file.st_size;
-    count_records(folder, &plan_end);
-    uint32_t most = (uint32_t)((uint64_t)file.st_size - plan_end);
+    g_autoptr(GArray) frames = find_frames(folder);
+    uint32_t most = frames->len - 1;
     if (most == 0)
         return;
-    uint32_t lost = 1 + below(story, chance(story, 0.5) ? MIN(most, 300) : most);
-    g_assert_cmpint(truncate(path, file.st_size - lost), ==, 0);
+    uint32_t lost = 1 + below(story, chance(story, 0.5) ? MIN(most, 8) : most);
+    uint64_t length = g_array_index(frames, uint64_t, frames->len - lost) + below(story, 16);
+    g_autofree char *path = g_build_filename(folder, JOURNAL_FILE_NAME, NULL);
+    g_assert_cmpint(truncate(path, (off_t)length), ==, 0);
     story->coverage->cuts++;
 }
 
@@ -410,7 +414,7 @@ static void check_less_evidence(const Story *story, const char *folder)
         cut_journal(story, folder);
         check_no_pass(story, folder);
     }
-    size_t damaged = below(story, (uint32_t)length);
+    size_t damaged = (size_t)(g_rand_double(story->rand) * (double)length);
     bytes[damaged] ^= 0x55;
     overwrite(path, bytes, length);
     check_no_pass(story, folder);
@@ -436,7 +440,7 @@ static bool play_session(Story *story, const Tf__Plan *plan)
                           .frames_each_record = true,
                           .listen = hear,
                           .data = story};
-    story->records = plan ? 0 : count_records(setup.folder, NULL);
+    story->records = plan ? 0 : count_records(setup.folder);
     g_autoptr(Run) live = world_session(story->world, &setup);
     g_autoptr(Run) loaded = load(story, setup.folder, false);
     story->coverage->sessions++;
@@ -448,8 +452,8 @@ static bool play_session(Story *story, const Tf__Plan *plan)
         return loaded->complete;
 
     cut_journal(story, setup.folder);
-    tell("the journal is cut to %u records", count_records(setup.folder, NULL));
-    truth_cut(latest_truth(story), count_records(setup.folder, NULL));
+    tell("the journal is cut to %u records", count_records(setup.folder));
+    truth_cut(latest_truth(story), count_records(setup.folder));
     return false;
 }
 
@@ -488,6 +492,14 @@ static void play_story(Story *story)
 {
     for (uint32_t faults = below(story, 4); faults > 0; faults--)
         add_fault(story);
+    /* The end of an empty suite is all that it has, so cuts matter most to it. */
+    for (uint32_t i = 0; story->is_hasty && i < story->scenario->suites->len; i++) {
+        SimSuite *suite = scenario_suite(story->scenario, i);
+        if (suite->count == 0 && chance(story, 0.7)) {
+            suite->exit_fails = 1;
+            story->is_sound = false;
+        }
+    }
     if (chance(story, 0.25)) {
         run_free(play_run(story, scenario_plan(story->scenario), NULL));
         story->baseline = latest_truth(story);
