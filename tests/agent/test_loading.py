@@ -40,6 +40,25 @@ class Choices(Sandbox):
         self.assertFalse(chosen.prefers_pytest())
         self.assertTrue(chosen.is_native_script())
 
+    def test_unittest_is_a_shortcut_only_in_the_place_of_the_runner_s_pytest(self):
+        def way(words):
+            options = [word for word in words.split() if word[0] == "-"]
+            chosen = self.choose(CASE + MAIN, *words.split(), options=options)
+            return chosen.replaces_pytest, chosen.follows_runner
+
+        tree = "property=runner=script property=uses_pytest=yes"
+        self.assert_table(
+            way,
+            {
+                tree: (True, False),
+                tree + " forgoes=framework": (False, True),
+                tree + " forgoes=framework framework=unittest": (False, False),
+                tree + " --buffer": (False, False),
+                "property=runner=script forgoes=framework": (False, False),
+                "property=runner=unittest": (False, False),
+            },
+        )
+
     def test_a_bare_main_block_runs_only_for_the_script_s_arguments(self):
         self.assertFalse(self.choose(CASE + MAIN).needs_main())
         self.assertTrue(self.choose(CASE + MAIN, "arg=T.test").needs_main())

@@ -121,7 +121,7 @@ class Sessions(Sandbox):
         self.assertEqual(
             self.channel.events,
             [
-                *[("test", "a"), ("test", "b"), ("loaded", "unittest", "1")],
+                *[("shortcuts", "1", "0"), ("test", "a"), ("test", "b"), ("loaded", "unittest")],
                 *[("begin", 1), ("run", 1), ("end", 1, "passed", "", 0)],
                 *[("jump", None), ("done",)],
             ],

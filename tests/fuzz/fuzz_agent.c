@@ -26,6 +26,12 @@ static void on_command(void *data, const char *whole, const char *prefix, const 
     check_text(data, separator);
 }
 
+static void on_shortcuts(void *data, uint32_t shortcuts)
+{
+    g_assert(!((Seen *)data)->broken);
+    g_assert(!(shortcuts & ~(TF__SHORTCUT__TEMPLATE | TF__SHORTCUT__FRAMEWORK)));
+}
+
 static void on_junit(void *data, const char *path)
 {
     check_text(data, path);
@@ -36,8 +42,7 @@ static void on_teardown(void *data)
     g_assert(!((Seen *)data)->broken);
 }
 
-static void on_loaded(void *data, const Tf__TestList *list, const char *framework,
-                      bool forked G_GNUC_UNUSED)
+static void on_loaded(void *data, const Tf__TestList *list, const char *framework)
 {
     Seen *seen = data;
     g_assert(!seen->loaded);
@@ -89,6 +94,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const PythonListener listener = {.output = on_output,
                                             .command = on_command,
+                                            .shortcuts = on_shortcuts,
                                             .junit = on_junit,
                                             .loaded = on_loaded,
                                             .began = on_began,

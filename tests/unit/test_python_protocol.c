@@ -5,7 +5,7 @@
 #include <string.h>
 
 #define TOKEN "0123456789abcdef"
-#define LIST "test|a;alone|b;loaded|unittest|1;"
+#define LIST "test|a;alone|b;loaded|unittest;"
 
 /* Each listener adds to a trace, in which output stands as it came. */
 static void on_output(void *trace, const char *bytes, size_t length)
@@ -19,15 +19,19 @@ static void on_command(void *trace, const char *whole, const char *prefix, const
     g_string_append_printf(trace, "<command %s %s %s>", whole, prefix, separator);
 }
 
+static void on_shortcuts(void *trace, uint32_t shortcuts)
+{
+    g_string_append_printf(trace, "<shortcuts %u>", shortcuts);
+}
+
 static void on_junit(void *trace, const char *path)
 {
     g_string_append_printf(trace, "<junit %s>", path);
 }
 
-static void on_loaded(void *trace, const Tf__TestList *list, const char *framework, bool forked)
+static void on_loaded(void *trace, const Tf__TestList *list, const char *framework)
 {
-    g_string_append_printf(trace, "<%zu %zu %s %d>", list->n_names, list->n_alone, framework,
-                           forked);
+    g_string_append_printf(trace, "<%zu %zu %s>", list->n_names, list->n_alone, framework);
 }
 
 static void on_began(void *trace, uint32_t test)
@@ -69,9 +73,9 @@ static void on_broken(void *trace, const char *reason G_GNUC_UNUSED)
     g_string_append(trace, "<broken>");
 }
 
-static const PythonListener listener = {on_output, on_command, on_junit,    on_loaded,
-                                        on_began,  on_fixture, on_teardown, on_ended,
-                                        on_fault,  on_done,    on_broken};
+static const PythonListener listener = {on_output, on_command, on_shortcuts, on_junit,
+                                        on_loaded, on_began,   on_fixture,   on_teardown,
+                                        on_ended,  on_fault,   on_done,      on_broken};
 
 /* With | between fields, and ; after each event. */
 static uint64_t add_events(PythonProtocol *protocol, const char *text)
@@ -97,10 +101,11 @@ static void assert_trace(const char *events, const char *expected)
 
 static void test_events(void)
 {
-    assert_trace("command|a|b|c;junit|a.xml;" LIST
+    assert_trace("command|a|b|c;shortcuts|1|0;shortcuts|0|1;junit|a.xml;" LIST
                  "begin|1;fixture|0|2;teardown;end|1|failed|7||0|0|3|1|why|trace;"
                  "fault|error|what|where;done;end|0|pass",
-                 "<command a b c><junit a.xml><2 1 unittest 1><begin 1><fixture 0 2><teardown>"
+                 "<command a b c><shortcuts 4><shortcuts 8>"
+                 "<junit a.xml><2 1 unittest><begin 1><fixture 0 2><teardown>"
                  "<1 failed 7 why><3 failures, 1><fault what where><done>");
 }
 
@@ -114,14 +119,14 @@ static void test_nonsense_ends_the_events(void)
                          "end|0|passed||",
                          "test|late",
                          "junit|late",
-                         "loaded|again|0",
+                         "loaded|again",
                          "end|0|failed|7||0|0|many|0||",
                          "fault|error|\xff|",
                          "||||||||||||",
                          ""};
     for (size_t i = 0; i < G_N_ELEMENTS(bad); i++) {
         g_autofree char *events = g_strconcat(LIST, bad[i], ";done;", NULL);
-        assert_trace(events, "<2 1 unittest 1><broken>");
+        assert_trace(events, "<2 1 unittest><broken>");
     }
     assert_trace("test|a;begin|0;", "<broken>");
     assert_trace("done;", "<broken>");
@@ -144,7 +149,7 @@ static void test_output_finds_its_test_however_it_is_cut(void)
             python_protocol_add_output(protocol, output->str + at, MIN(step, output->len - at));
         python_protocol_finish(protocol);
         g_assert_cmpstr(trace->str, ==,
-                        "loading<2 1 unittest 1><begin 0>one@@0123@<0 passed 5 ><begin 1>two@01");
+                        "loading<2 1 unittest><begin 0>one@@0123@<0 passed 5 ><begin 1>two@01");
     }
 }
 
@@ -157,7 +162,7 @@ static void test_events_may_follow_their_marker(void)
     python_protocol_add_output(protocol, output->str, output->len);
     add_events(protocol, LIST "begin|0;end|0|passed|5|;");
     python_protocol_add_output(protocol, "said", 4);
-    g_assert_cmpstr(trace->str, ==, "<2 1 unittest 1><begin 0>said");
+    g_assert_cmpstr(trace->str, ==, "<2 1 unittest><begin 0>said");
 }
 
 int main(int argc, char **argv)

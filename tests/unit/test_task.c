@@ -133,7 +133,7 @@ static void load(void)
     Tf__TestList list = TF__TEST_LIST__INIT;
     list.names = (char *[]){"a", "b", "c", "d", "e"};
     list.n_names = 5;
-    task_loaded(rig.task, &list, "fake", false);
+    task_loaded(rig.task, &list, "fake");
 }
 
 static void assign(uint32_t first, uint32_t count)
@@ -316,6 +316,39 @@ static void test_silent_load(void)
     expect("load error; ended");
 }
 
+static void test_shortcuts(void)
+{
+    rig.suite.skip = (char *[]){"b"};
+    rig.suite.n_skip = 1;
+    start(NULL);
+    task_set_shortcuts(rig.task, TF__SHORTCUT__TEMPLATE);
+    load();
+    assign(0, 5);
+    g_assert_cmpuint(rig.last->shortcuts, ==, 0);
+    end(0, TF__OUTCOME__PASSED, "");
+    end(2, TF__OUTCOME__FAILED, "");
+    g_assert_cmpuint(rig.last->shortcuts, ==, TF__SHORTCUT__TEMPLATE);
+    task_spawn(rig.task, (const char *[]){"false", NULL});
+    task_test_began(rig.task, 3);
+    expect("abcde; 1 skipped; 0 passed; 2 failed; 3 crashed; ended");
+    g_assert_cmpuint(rig.last->shortcuts, ==, TF__SHORTCUT__SPLIT);
+}
+
+static void test_unsplit_tests_come_together(void)
+{
+    rig.suite.forgoes = TF__SHORTCUT__SPLIT;
+    start(NULL);
+    load();
+    assign(3, 1);
+    g_assert_false(task_take(rig.task, &(uint32_t){0}));
+    assign(1, 1);
+    task_finish(rig.task);
+    take(3);
+    take(1);
+    task_done(rig.task);
+    expect("abcde; ended");
+}
+
 static void poison_with(const char *message)
 {
     begin_first_test("sleep 1000");
@@ -337,6 +370,13 @@ static void test_built_in_poison(void)
 static void test_own_poison(void)
 {
     poison_with("it is\nwedged\n");
+}
+
+static void test_spoiler(void)
+{
+    rig.suite.spoilers = (char *[]){"b"};
+    rig.suite.n_spoilers = 1;
+    poison_with("any failure");
 }
 
 /* The worker is closed after the test has died of the signal that ends the job. */
@@ -422,6 +462,9 @@ int main(int argc, char **argv)
     add("/task/no-limit-while-waiting", test_no_limit_while_waiting);
     add("/task/clean-exit", test_clean_exit);
     add("/task/silent-load", test_silent_load);
+    add("/task/shortcuts", test_shortcuts);
+    add("/task/unsplit", test_unsplit_tests_come_together);
+    add("/task/spoiler", test_spoiler);
     add("/task/built-in-poison", test_built_in_poison);
     add("/task/own-poison", test_own_poison);
     add("/task/interruption-is-not-blamed", test_interruption_is_not_blamed);

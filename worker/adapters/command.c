@@ -159,7 +159,7 @@ static void answer_from_file(CommandTask *command, const Exit *exit)
     Tf__TestList list = TF__TEST_LIST__INIT;
     list.names = (char **)command->names->pdata;
     list.n_names = command->names->len;
-    task_loaded(command->single.task, &list, "junit", false);
+    task_loaded(command->single.task, &list, "junit");
     command->answering = true;
     if (exit->signal)
         report_fault(command, exit, "the JUnit file may be incomplete");

@@ -44,6 +44,8 @@ typedef struct {
     void *(*open)(Task *task);
     /* The task has more tests to take, or has been told to finish. */
     void (*feed)(void *state);
+    /* Optional: whether the adapter reports this test without giving it to any process. */
+    bool (*is_disabled)(void *state, uint32_t test);
     /* Optional: give back, with task_untake, the tests that were taken and have not begun. */
     void (*recall)(void *state);
     /* Optional: read now what the process has said on the adapter's own descriptors. It comes

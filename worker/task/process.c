@@ -138,6 +138,7 @@ void task_launch(Task *task, const Launch *launch)
         whole.cwd = task_suite(task)->cwd;
     task->process = process_start(task_loop(task), &whole, &events, task);
     task->process_is_loading = true;
+    shortcuts_start_process(task->shortcuts);
     g_clear_pointer(&task->stack, g_free);
     task_restart_clock(task);
 }

@@ -45,12 +45,21 @@ static GString *find_output(Task *task, const Tf__Attempt *attempt)
     return excerpt_text(&task->output);
 }
 
+static bool is_spoiler(const Tf__Suite *suite, const char *test)
+{
+    for (size_t i = 0; test && i < suite->n_spoilers; i++)
+        if (g_str_equal(suite->spoilers[i], test))
+            return true;
+    return false;
+}
+
 /* Adds what only a failure keeps, and sends it. Returns whether it poisons its process. */
 static bool send_failure(Task *task, Tf__Attempt attempt, const char *test, Tf__Range *covers)
 {
     g_autoptr(GString) output = find_output(task, &attempt);
     attempt.output = (ProtobufCBinaryData){output->len, (uint8_t *)output->str};
-    bool poisons = poison_matches(task->owner->poison, &attempt);
+    bool poisons =
+        is_spoiler(task_suite(task), test) || poison_matches(task->owner->poison, &attempt);
 
     g_autofree char *traceback = text_cap(attempt.traceback, LIMIT_TRACEBACK_BYTES);
     g_autofree char *command = find_command(task, test);
@@ -89,6 +98,8 @@ static void report(Task *task, uint32_t test, const Tf__Attempt *result, Tf__Ran
     attempt.failures = fails(result) ? MAX(result->failures, 1) : 0;
     attempt.shared_teardown =
         of_test && fails(result) && (result->shared_teardown || task->in_shared_teardown);
+    if (of_test)
+        attempt.shortcuts = shortcuts_end_test(task->shortcuts, attempt.test, fails(result));
     add_times(task, &attempt);
 
     bool poisons = false;
@@ -129,6 +140,7 @@ void task_test_began(Task *task, uint32_t test)
     if (task_is_stopping(task) || !task->queue || !queue_owes(task->queue, test))
         return;
     excerpt_clear(&task->output);
+    shortcuts_begin_test(task->shortcuts, queue_index(task->queue, test));
     move_on(task, test);
 }
 
@@ -208,20 +220,34 @@ static bool names_test(const char *glob, const char *name)
     return text_matches(glob, name) || (separator && names_test(glob, separator + 2));
 }
 
-bool task_skip_by_rule(Task *task, uint32_t index)
+/* Returns the glob of a `skip` rule that names this test of the run's list, or NULL. */
+static const char *find_skip_rule(const Task *task, uint32_t index)
 {
     const Tf__Suite *suite = task_suite(task);
     const char *name = queue_name(task->queue, queue_test(task->queue, index));
-    for (size_t i = 0; name && i < suite->n_skip; i++) {
-        if (!names_test(suite->skip[i], name))
-            continue;
-        g_autofree char *rule =
-            g_strconcat("the configuration says: skip = ", suite->skip[i], NULL);
-        g_autofree char *message = text_cap(rule, LIMIT_MESSAGE_BYTES);
-        report_without_running(task, index, TF__OUTCOME__SKIPPED, message);
-        return true;
-    }
-    return false;
+    for (size_t i = 0; name && i < suite->n_skip; i++)
+        if (names_test(suite->skip[i], name))
+            return suite->skip[i];
+    return NULL;
+}
+
+bool task_skip_by_rule(Task *task, uint32_t index)
+{
+    const char *glob = find_skip_rule(task, index);
+    if (!glob)
+        return false;
+    g_autofree char *rule = g_strconcat("the configuration says: skip = ", glob, NULL);
+    g_autofree char *message = text_cap(rule, LIMIT_MESSAGE_BYTES);
+    report_without_running(task, index, TF__OUTCOME__SKIPPED, message);
+    return true;
+}
+
+bool task_leaves_out(uint32_t index, void *data)
+{
+    const Task *task = data;
+    uint32_t test = queue_test(task->queue, index);
+    return test == QUEUE_NONE || find_skip_rule(task, index) ||
+           (task->adapter->is_disabled && task->adapter->is_disabled(task->state, test));
 }
 
 static char *describe_death(const Task *task, const Exit *exit, const char *when)

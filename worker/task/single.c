@@ -21,7 +21,7 @@ void single_load(Single *single, const char *framework)
     list.names = &name;
     list.n_names = 1;
     single->loaded = true;
-    task_loaded(single->task, &list, framework, false);
+    task_loaded(single->task, &list, framework);
 }
 
 bool single_begin(Single *single)

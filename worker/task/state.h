@@ -1,8 +1,8 @@
 /* state.h - what the three parts of a task share.
  *
- *   task.c           its life, its queue, and the worker's orders
- *   task_process.c   its process and its time limits
- *   task_results.c   its results, and whom a death is laid on
+ *   task.c      its life, its queue, and the worker's orders
+ *   process.c   its process and its time limits
+ *   results.c   its results, and whom a death is laid on
  */
 #pragma once
 
@@ -10,6 +10,7 @@
 #include "worker/task/orders.h"
 #include "worker/task/outbox.h"
 #include "worker/task/queue.h"
+#include "worker/task/shortcuts.h"
 
 typedef enum {
     TASK_WORKING,
@@ -34,6 +35,7 @@ struct Task {
     bool load_failed, told_to_finish, cut_short;
 
     Process *process;
+    Shortcuts *shortcuts;
     bool process_is_loading; /* The process has yet to list or begin a test. */
     uv_timer_t timer;
     int64_t timer_due_us;
@@ -62,6 +64,9 @@ void task_report_missing(Task *task, uint32_t index);
 
 /* If a `skip` rule names this test of the run's list, reports it as skipped and returns true. */
 bool task_skip_by_rule(Task *task, uint32_t index);
+
+/* The task's LeftOutFn: the test is missing, disabled, or named by a `skip` rule. */
+bool task_leaves_out(uint32_t index, void *data);
 
 /* Fails the load with this message, and ends the task. */
 void task_refuse(Task *task, const char *message);

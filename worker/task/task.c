@@ -54,6 +54,7 @@ Task *task_start(const TaskOwner *owner, const Tf__Start *start, char **env, con
                    .running = QUEUE_NONE,
                    .output = excerpt_for_output()};
     task->since_us = task->started_us;
+    task->shortcuts = shortcuts_new(task_suite(task), task_leaves_out, task);
     uv_timer_init(task_loop(task), &task->timer);
     task->timer.data = task;
     if (!*task->start->suite->cwd)
@@ -78,6 +79,7 @@ static void free_task(void *data)
     task->owner->ended(&ended, task->owner->data);
 
     g_clear_pointer(&task->queue, queue_free);
+    shortcuts_free(task->shortcuts);
     excerpt_clear(&task->output);
     message_free(task->start);
     g_strfreev(task->env);
@@ -120,14 +122,19 @@ bool task_is_stopping(const Task *task)
     return task->stage != TASK_WORKING;
 }
 
-static void send_loaded(const Task *task, Tf__TestList *list, const char *framework, bool preloaded)
+void task_set_shortcuts(Task *task, uint32_t shortcuts)
+{
+    shortcuts_set_common(task->shortcuts, shortcuts);
+}
+
+static void send_loaded(const Task *task, Tf__TestList *list, const char *framework)
 {
     Tf__TaskLoaded load = TF__TASK_LOADED__INIT;
     load.task = task->start->task;
     load.load_us = (uint64_t)(g_get_monotonic_time() - task->started_us);
     g_autofree char *valid_framework = g_utf8_make_valid(framework, -1);
     load.framework = valid_framework;
-    load.preloaded = preloaded;
+    load.preloaded = (shortcuts_common(task->shortcuts) & TF__SHORTCUT__TEMPLATE) != 0;
 
     g_autofree char *hash = names_hash(list->names, list->n_names);
     list->hash = hash;
@@ -151,7 +158,7 @@ static char **take_sample(char *const *names, size_t count, size_t size)
     return sample;
 }
 
-void task_loaded(Task *task, const Tf__TestList *list, const char *framework, bool preloaded)
+void task_loaded(Task *task, const Tf__TestList *list, const char *framework)
 {
     if (task_is_stopping(task) || task->queue || task->load_failed)
         return;
@@ -183,7 +190,7 @@ void task_loaded(Task *task, const Tf__TestList *list, const char *framework, bo
     for (size_t i = 0; i < list->n_alone; i++)
         if (queue_index(task->queue, list->alone[i]) != QUEUE_NONE)
             alone[settled.n_alone++] = queue_index(task->queue, list->alone[i]);
-    send_loaded(task, &settled, framework, preloaded);
+    send_loaded(task, &settled, framework);
 
     task->process_is_loading = false;
     excerpt_clear(&task->output);
@@ -192,6 +199,8 @@ void task_loaded(Task *task, const Tf__TestList *list, const char *framework, bo
 
 bool task_take(Task *task, uint32_t *test)
 {
+    if (task_suite(task)->forgoes & TF__SHORTCUT__SPLIT && !task->told_to_finish)
+        return false;
     return task->queue && !task_is_stopping(task) && queue_take(task->queue, test);
 }
 

@@ -1,9 +1,9 @@
 /* task.h - one load of one suite on one slot, as its adapter sees it.
  *
  * The task does what all frameworks share: the environment, the queue of tests, time limits,
- * capped output, unique names, the sample, `skip` rules, poison, and laying a crash on the test
- * that was running. It has one process at a time. Here a test is an index into the names given to
- * task_loaded.
+ * capped output, unique names, the sample, `skip` rules, poison, the shortcuts of each attempt, and
+ * laying a crash on the test that was running. It has one process at a time. Here a test is an
+ * index into the names given to task_loaded.
  */
 #pragma once
 
@@ -30,12 +30,15 @@ void task_spawn(Task *task, const char *const *argv);
  * (KEY=VALUE, or KEY to unset), and `cwd` is the suite's unless it is set. */
 void task_launch(Task *task, const Launch *launch);
 
+/* Says which of TEMPLATE and FRAMEWORK the current process takes. It starts with neither. */
+void task_set_shortcuts(Task *task, uint32_t shortcuts);
+
 /* The suite is loaded. The list is borrowed; names.h says what becomes of its names. */
-void task_loaded(Task *task, const Tf__TestList *list, const char *framework, bool preloaded);
+void task_loaded(Task *task, const Tf__TestList *list, const char *framework);
 
 /* Takes the next test of the queue; false if there is none now. A test that is taken and never
  * begun goes back to the coordinator when the task ends. Untaking, in any order, puts a test back
- * in its old place. */
+ * in its old place. A suite that forgoes SPLIT gives none until the task has all its tests. */
 bool task_take(Task *task, uint32_t *test);
 void task_untake(Task *task, uint32_t test);
 

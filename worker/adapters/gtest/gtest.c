@@ -82,7 +82,7 @@ static void take_list(Gtest *gtest, const Exit *exit)
     Tf__TestList list = TF__TEST_LIST__INIT;
     list.names = (char **)gtest->names->pdata;
     list.n_names = gtest->names->len;
-    task_loaded(gtest->task, &list, "gtest", false);
+    task_loaded(gtest->task, &list, "gtest");
 }
 
 /* Output that came before the events were read is older than any event still to come, so it belongs
@@ -132,6 +132,12 @@ static void gtest_drain(void *state)
     gtest_batch_settle(gtest->batch);
 }
 
+static bool gtest_is_disabled(void *state, uint32_t test)
+{
+    const Gtest *gtest = state;
+    return !gtest->run_disabled && gtest_list_is_disabled(gtest->names->pdata[test]);
+}
+
 static void skip_disabled(Gtest *gtest, uint32_t test)
 {
     Tf__Attempt result = TF__ATTEMPT__INIT;
@@ -145,8 +151,7 @@ static char *take_batch(Gtest *gtest)
 {
     g_autoptr(GString) filter = g_string_new(NULL);
     for (uint32_t test; filter->len < MAX_FILTER_BYTES && task_take(gtest->task, &test);) {
-        const char *name = gtest->names->pdata[test];
-        if (gtest_list_is_disabled(name) && !gtest->run_disabled) {
+        if (gtest_is_disabled(gtest, test)) {
             skip_disabled(gtest, test);
             continue;
         }
@@ -154,7 +159,7 @@ static char *take_batch(Gtest *gtest)
             gtest->batch = gtest_batch_new(gtest->task, gtest->names, &gtest->console);
         gtest_batch_add(gtest->batch, test);
         g_string_append(filter, filter->len ? ":" : "--gtest_filter=");
-        gtest_list_append_pattern(filter, name);
+        gtest_list_append_pattern(filter, gtest->names->pdata[test]);
     }
     return gtest->batch ? g_strdup(filter->str) : NULL;
 }
@@ -247,6 +252,7 @@ const Adapter gtest_adapter = {
     .discover = gtest_discover,
     .open = gtest_open,
     .feed = gtest_feed,
+    .is_disabled = gtest_is_disabled,
     .drain = gtest_drain,
     .output = gtest_output,
     .exited = gtest_exited,

@@ -86,7 +86,7 @@ Process *python_host_template(PythonHost *python, const Task *task)
 {
     const Tf__Suite *suite = task_suite(task);
     const char *kind = python_property(suite, "preload");
-    if (!python->templates || g_str_equal(kind, "no"))
+    if (!python->templates || g_str_equal(kind, "no") || suite->forgoes & TF__SHORTCUT__TEMPLATE)
         return NULL;
     if (access(suite->cwd, X_OK) != 0)
         return NULL; /* The keeper of a fresh process says why. */

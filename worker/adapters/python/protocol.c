@@ -95,8 +95,16 @@ static bool on_loaded(PythonProtocol *protocol, char *const *fields)
     Tf__TestList *list = g_steal_pointer(&protocol->list);
     if (!list)
         return false;
-    protocol->listener->loaded(protocol->data, list, fields[1], g_str_equal(fields[2], "1"));
+    protocol->listener->loaded(protocol->data, list, fields[1]);
     message_free(list);
+    return true;
+}
+
+static bool on_shortcuts(PythonProtocol *protocol, char *const *fields)
+{
+    uint32_t shortcuts = (g_str_equal(fields[1], "1") ? TF__SHORTCUT__TEMPLATE : 0) |
+                         (g_str_equal(fields[2], "1") ? TF__SHORTCUT__FRAMEWORK : 0);
+    protocol->listener->shortcuts(protocol->data, shortcuts);
     return true;
 }
 
@@ -175,8 +183,10 @@ static bool dispatch(PythonProtocol *protocol, const AgentEvent *event)
         return on_end(protocol, event);
     if (is(event, "test", 2) || is(event, "alone", 2))
         return on_test(protocol, fields[1], fields[0][0] == 'a');
-    if (is(event, "loaded", 3))
+    if (is(event, "loaded", 2))
         return on_loaded(protocol, fields);
+    if (is(event, "shortcuts", 3))
+        return on_shortcuts(protocol, fields);
     if (is(event, "fixture", 3))
         return on_fixture(protocol, fields);
     if (is(event, "fault", 4))

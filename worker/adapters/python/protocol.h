@@ -3,9 +3,10 @@
  * Events come on a pipe of their own. Each ends with the byte 0x1e, and 0x1f separates its fields:
  *
  *     command WHOLE PREFIX SEPARATOR     how a user would run the suite, and one test of it
+ *     shortcuts TEMPLATE FRAMEWORK       1 for each that the process takes, as far as it knows now
  *     junit PATH                         the agent waits for the cases of this file (cases.h)
  *     test NAME, or alone NAME           the next test of the list
- *     loaded FRAMEWORK FORKED            the list is complete
+ *     loaded FRAMEWORK                   the list is complete
  *     begin TEST
  *     fixture FIRST COUNT                a fixture of these tests is being set up
  *     teardown                           until the next `fixture`, a shared one is being torn down
@@ -30,8 +31,9 @@ typedef struct PythonProtocol PythonProtocol;
 typedef struct {
     void (*output)(void *data, const char *bytes, size_t length);
     void (*command)(void *data, const char *whole, const char *prefix, const char *separator);
+    void (*shortcuts)(void *data, uint32_t shortcuts);
     void (*junit)(void *data, const char *path);
-    void (*loaded)(void *data, const Tf__TestList *list, const char *framework, bool forked);
+    void (*loaded)(void *data, const Tf__TestList *list, const char *framework);
     void (*began)(void *data, uint32_t test);
     void (*fixture)(void *data, uint32_t first, uint32_t count);
     void (*teardown)(void *data);

@@ -97,6 +97,11 @@ static void on_command(void *data, const char *whole, const char *prefix, const 
     set_text(&python->test_separator, separator);
 }
 
+static void on_shortcuts(void *data, uint32_t shortcuts)
+{
+    task_set_shortcuts(((PythonTask *)data)->task, shortcuts);
+}
+
 static void on_junit(void *data, const char *path)
 {
     PythonTask *python = data;
@@ -106,11 +111,11 @@ static void on_junit(void *data, const char *path)
     python_pipes_go(python->pipes);
 }
 
-static void on_loaded(void *data, const Tf__TestList *list, const char *framework, bool forked)
+static void on_loaded(void *data, const Tf__TestList *list, const char *framework)
 {
     PythonTask *python = data;
     python->loaded = true;
-    task_loaded(python->task, list, framework, forked);
+    task_loaded(python->task, list, framework);
 }
 
 static void on_began(void *data, uint32_t test)
@@ -161,6 +166,7 @@ static void on_broken(void *data, const char *reason)
 static const PythonListener listener = {
     .output = on_output,
     .command = on_command,
+    .shortcuts = on_shortcuts,
     .junit = on_junit,
     .loaded = on_loaded,
     .began = on_began,
@@ -230,6 +236,8 @@ static void launch(PythonTask *python, const char *script, Process *template)
     python_agent_add(words, "channel", task_scratch(python->task));
     python_agent_add(words, "token", python->token);
     python_agent_add(words, "framework", settings->framework);
+    if (suite->forgoes & TF__SHORTCUT__FRAMEWORK)
+        python_agent_add(words, "forgoes", "framework");
     python_agent_add_all(words, "arg", suite->args, suite->n_args);
     python_agent_add_all(words, "option", settings->framework_args, settings->n_framework_args);
     for (size_t i = 0; i < suite->n_properties; i++) {

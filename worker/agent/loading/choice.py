@@ -2,6 +2,7 @@
 
 Discovery names the project's runner in the property "runner": "pytest", "unittest", or "script" for
 PyTorch's. That settles it. Only a file of a project that names none is judged by what it holds.
+Where PyTorch's runner has its scripts start pytest, unittest runs them faster, as a shortcut.
 """
 
 import importlib.util
@@ -58,6 +59,16 @@ class Choice:
                 is_imported or self.main.precedes_definitions
             )
 
+        # The user's choice is no shortcut, and spawned ranks can be served only under unittest.
+        runner_uses_pytest = (
+            "uses_pytest" in properties
+            and "spawns_ranks" not in properties
+            and not self.forced
+            and set(options.others) <= set(options.for_pytest(False))
+        )
+        self.follows_runner = runner_uses_pytest and "framework" in request.all("forgoes")
+        self.replaces_pytest = runner_uses_pytest and not self.follows_runner
+
     def takes_options(self) -> bool:
         """Whether the script itself may know the words after "--", and a rule's args."""
         own = self._options.suite_others
@@ -73,7 +84,8 @@ class Choice:
         if self.is_pytorch and self.is_script:
             return False
         return (
-            source.imports_pytest
+            self.follows_runner
+            or source.imports_pytest
             or _has_pytest_variables()
             or not all(map(self._may_be_helper, source.plain_functions()))
             or not (self.is_script or source.uses_unittest)

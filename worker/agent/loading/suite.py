@@ -21,6 +21,9 @@ from ..serving.session import Calls, Command, Session, skipped
 from .choice import Choice
 from .script import Script
 
+# With these, PyTorch's run_test.py has a script start pytest.
+_PYTORCH_PYTEST_WORDS = ("-p", "no:xdist", "--use-pytest")
+
 
 def run(request: Request, forked: bool) -> None:
     session = Session(Channel(request.get("channel"), request.get("token")), forked)
@@ -70,6 +73,8 @@ class Suite:
         sys.argv = [self._path]
         if self._choice.takes_options():
             sys.argv += self._options.others
+            if self._choice.follows_runner:
+                sys.argv += _PYTORCH_PYTEST_WORDS
         if not self._choice.prefers_pytest():
             self._run_natively()
         elif not self._choice.needs_main():
@@ -111,6 +116,7 @@ class Suite:
     def _run_natively(self) -> None:
         as_script = self._choice.is_native_script()
         self._session.set_command(self._native_command(as_script))
+        self._session.tell_shortcuts(self._choice.replaces_pytest)
         if as_script:
             self._run_script(self._found)
         else:
@@ -188,6 +194,7 @@ class Suite:
         script_args: Optional[List[str]] = None,
         plugins: Optional[List[object]] = None,
     ) -> None:
+        self._session.tell_shortcuts(replaces_pytest=False)
         is_loaded_by_pytest = load is None and script_args is None
         if is_loaded_by_pytest:
             sys.path.insert(0, os.getcwd())  # As `python -m pytest` does.

@@ -243,6 +243,8 @@ class _Planner:
             "size_hint": len(source),
         }
         _set(suite, python_flags="-bb")
+        if self.tree.get("can_run_in_pytest", lambda name: False)(name):
+            _set(suite, uses_pytest="yes")
         if name.startswith("distributed/") or pytorch_source.starts_ranks(source):
             needs["gpus_up_to"] = _ALL_GPUS
         elif pytorch_source.does_less_on_one_gpu(source):

@@ -83,6 +83,12 @@ class Session:
         self._clock = perf_counter
         self._gc_threshold = gc.get_threshold()[0]
         gc.set_threshold(_LOADING_GC_THRESHOLD)
+        self.tell_shortcuts(replaces_pytest=False)
+
+    def tell_shortcuts(self, replaces_pytest: bool) -> None:
+        """The worker hears at once, since it loads the suite without them if this load fails."""
+        self.channel.say("shortcuts", f"{self._forked:d}", f"{replaces_pytest:d}")
+        self.channel.flush()
 
     def set_command(self, command: Command) -> None:
         self.command = command
@@ -132,7 +138,7 @@ class Session:
         for index, subject in enumerate(tests.subjects):
             alone = has_torch and subject is not None and hooks.is_serial(subject)
             self.channel.say("alone" if alone else "test", tests.names[index])
-        self.channel.say("loaded", tests.framework, f"{self._forked:d}")
+        self.channel.say("loaded", tests.framework)
         self.channel.flush()
 
     def _jump(self, tests: Tests, index: Optional[int]) -> None:
