@@ -75,7 +75,7 @@ class FakeChannel:
     def begin(self, index):
         self.say("begin", index)
 
-    def end(self, index, result, us, device, gpus_wanted):
+    def end(self, index, result, us, device, gpus_wanted, late_skip):
         assert us > 0
         self.say("end", index, result.outcome, device, gpus_wanted)
 

@@ -74,7 +74,7 @@ class Conversation(Sandbox):
     def test_a_pass_is_sent_before_the_agent_waits_for_more(self):
         def agent(channel):
             channel.begin(3)
-            channel.end(3, PASSED, 12, "cuda", 0)
+            channel.end(3, PASSED, 12, "cuda", 0, False)
             assert channel.take() is None
 
         self.start(agent)
@@ -84,11 +84,11 @@ class Conversation(Sandbox):
         self.assertEqual(self.ending(), 0)
 
     def fail_a_test(self, channel):
-        channel.end(1, Result("xpassed", "why", "where", strict=True), 5, "", 2)
+        channel.end(1, Result("xpassed", "why", "where", strict=True), 5, "", 2, False)
 
     def test_after_a_failure_the_agent_goes_on_when_it_is_told_to(self):
         self.start(self.fail_a_test)
-        details = ["1", "2", "1", "0", "why", "where"]
+        details = ["1", "2", "1", "0", "0", "why", "where"]
         self.assertEqual(self.event(), ["end", "1", "xpassed", "5", "", *details])
         os.write(self.pipes["go"], b"x")
         self.assertEqual(self.ending(), 0)

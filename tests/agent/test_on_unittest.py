@@ -159,7 +159,7 @@ class Fixtures(Sandbox):
         self.tests = NativeTests(self.channel, found, [""] * len(found), first)
 
     def outcomes(self, *indices):
-        return " ".join(self.tests.run(index).outcome for index in indices)
+        return " ".join(self.tests.run(index, index + 1).outcome for index in indices)
 
     def assert_log(self, expected):
         self.assertEqual(" ".join(self.sample.log), expected)
@@ -225,4 +225,4 @@ class Fixtures(Sandbox):
     def test_locals_are_shown_on_request(self):
         self.load(CASE.replace("pass", "secret = 6 * 7; self.fail()"))
         self.tests.configure(buffers=False, shows_locals=True)
-        self.assertIn("secret = 42", self.tests.run(0).traceback)
+        self.assertIn("secret = 42", self.tests.run(0, 1).traceback)

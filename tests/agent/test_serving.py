@@ -80,7 +80,7 @@ class Results(Sandbox):
 
     def test_a_traceback_starts_below_the_agent(self):
         module = self.module("def divide():\n    1 / 0")
-        ended = session.Calls([("a", module.divide)]).run(0)
+        ended = session.Calls([("a", module.divide)]).run(0, 1)
         self.assertEqual(fields(ended)[:2], ("error", "ZeroDivisionError: division by zero"))
         frames = [line for line in ended.traceback.splitlines() if line.startswith("  File")]
         self.assertEqual(frames, [f'  File "{module.__file__}", line 2, in divide'])
@@ -93,7 +93,7 @@ class Scripted(session.Tests):
         super().__init__(list("abcd")[: len(results)], subjects or [None] * len(results))
         self.channel, self.results, self.teardown = channel, results, teardown
 
-    def run(self, index):
+    def run(self, index, following):
         self.channel.say("run", index)
         self.spent = self.results[index].message == "the last"
         return self.results[index]
@@ -107,7 +107,7 @@ class Sessions(Sandbox):
     def start(self, *queue, forked=False):
         self.addCleanup(gc.set_threshold, *gc.get_threshold())
         self.channel = FakeChannel(queue)
-        self.session = session.Session(self.channel, forked)
+        self.session = session.Session(self.channel, forked, mock.Mock(), is_unsplit=False)
 
     def serve(self, *results, **more):
         self.session.serve(Scripted(self.channel, results, **more))

@@ -102,7 +102,7 @@ static void assert_trace(const char *events, const char *expected)
 static void test_events(void)
 {
     assert_trace("command|a|b|c;shortcuts|1|0;shortcuts|0|1;junit|a.xml;" LIST
-                 "begin|1;fixture|0|2;teardown;end|1|failed|7||0|0|3|1|why|trace;"
+                 "begin|1;fixture|0|2;teardown;end|1|failed|7||0|0|3|1|0|why|trace;"
                  "fault|error|what|where;done;end|0|pass",
                  "<command a b c><shortcuts 4><shortcuts 8>"
                  "<junit a.xml><2 1 unittest><begin 1><fixture 0 2><teardown>"
@@ -120,7 +120,7 @@ static void test_nonsense_ends_the_events(void)
                          "test|late",
                          "junit|late",
                          "loaded|again",
-                         "end|0|failed|7||0|0|many|0||",
+                         "end|0|failed|7||0|0|many|0|0||",
                          "fault|error|\xff|",
                          "||||||||||||",
                          ""};

@@ -140,6 +140,8 @@ void task_launch(Task *task, const Launch *launch)
     task->process_is_loading = true;
     shortcuts_start_process(task->shortcuts);
     g_clear_pointer(&task->stack, g_free);
+    if (!task->queue) /* Only the last try at loading counts. */
+        excerpt_clear(&task->output);
     task_restart_clock(task);
 }
 

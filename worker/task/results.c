@@ -84,6 +84,14 @@ static char *capped(const char *text, size_t max_bytes)
     return *text ? text_cap(text, max_bytes) : NULL;
 }
 
+/* No earlier test has a say in what hardware there is. */
+static bool is_for_gpus(const Tf__Attempt *skip)
+{
+    static const char words[] =
+        "gpu|cuda|cudnn|nccl|rocm|accelerator|(?<![a-z])(hip|xpu|mps|hpu)(?![a-z])";
+    return skip->gpus_wanted || g_regex_match_simple(words, skip->message, G_REGEX_CASELESS, 0);
+}
+
 /* Sends a result for `test` or, with QUEUE_NONE, for the load or the exit. */
 static void report(Task *task, uint32_t test, const Tf__Attempt *result, Tf__Range *covers)
 {
@@ -98,6 +106,7 @@ static void report(Task *task, uint32_t test, const Tf__Attempt *result, Tf__Ran
     attempt.failures = fails(result) ? MAX(result->failures, 1) : 0;
     attempt.shared_teardown =
         of_test && fails(result) && (result->shared_teardown || task->in_shared_teardown);
+    attempt.late_skip = result->late_skip && !is_for_gpus(&attempt);
     if (of_test)
         attempt.shortcuts = shortcuts_end_test(task->shortcuts, attempt.test, fails(result));
     add_times(task, &attempt);
@@ -186,6 +195,12 @@ void task_fault(Task *task, const Tf__Attempt *result)
         return;
     task->load_failed = !task->queue;
     report(task, QUEUE_NONE, result, NULL);
+}
+
+void task_notice(Task *task, const char *text)
+{
+    g_autofree char *notice = text_cap(text, LIMIT_MESSAGE_BYTES);
+    outbox_send(task->outbox, REPLY(NOTICE, notice, notice));
 }
 
 void task_refuse(Task *task, const char *message)

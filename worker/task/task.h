@@ -77,6 +77,9 @@ void task_set_stack(Task *task, const char *stack);
 /* Reports a fault outside any test: of the load if it is not over, else as "(exit)". */
 void task_fault(Task *task, const Tf__Attempt *result);
 
+/* Adds a sentence to the report. */
+void task_notice(Task *task, const char *text);
+
 /* Each ends the task. task_died first blames whatever was under way: the load, a test, or the exit.
  * Call them when no process runs. The adapter's `free` follows, never from within them. */
 void task_done(Task *task);

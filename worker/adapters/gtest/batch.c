@@ -122,6 +122,7 @@ static void report(GtestBatch *batch, BatchTest *item, Tf__Outcome outcome, cons
         result.traceback = remarks->text->str;
     if (remarks && outcome == TF__OUTCOME__FAILED)
         result.failures = remarks->count;
+    result.late_skip = outcome == TF__OUTCOME__SKIPPED && remarks == item->own;
     batch->any_failed |= outcome_fails(outcome, false);
     /* Since the test ran, its set-up at most asked for a skip, which some versions ignore. */
     if (outcome == TF__OUTCOME__FAILED && item->setup)

@@ -14,6 +14,7 @@ struct PythonHost {
     char *script;
     GError *problem;            /* Why there is no script. */
     PythonTemplates *templates; /* NULL if none may be used. */
+    GHashTable *forgoes;        /* By the name of a suite. */
     bool is_for_pytorch;
 };
 
@@ -22,6 +23,7 @@ void *python_host_set_up(const Host *host)
     const Tf__Settings *settings = host->setup->settings;
     PythonHost *python = g_new0(PythonHost, 1);
     python->setup = host->setup;
+    python->forgoes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     if (python_agent_has_interpreter(settings, &python->problem))
         python->script = python_agent_install(host->scratch, &python->problem);
     for (size_t i = 0; i < settings->n_paths; i++) {
@@ -42,6 +44,7 @@ void python_host_close(void *shared)
     PythonHost *python = shared;
     if (python->templates)
         python_templates_close(python->templates);
+    g_hash_table_unref(python->forgoes);
     g_clear_error(&python->problem);
     g_free(python->script);
     g_free(python);
@@ -82,11 +85,23 @@ const char *python_property(const Tf__Suite *suite, const char *key)
     return value ? value : "";
 }
 
+uint32_t python_host_forgoes(const PythonHost *python, const Tf__Suite *suite)
+{
+    return suite->forgoes | GPOINTER_TO_UINT(g_hash_table_lookup(python->forgoes, suite->name));
+}
+
+void python_host_add_forgoes(PythonHost *python, const Tf__Suite *suite, uint32_t shortcuts)
+{
+    shortcuts |= GPOINTER_TO_UINT(g_hash_table_lookup(python->forgoes, suite->name));
+    g_hash_table_insert(python->forgoes, g_strdup(suite->name), GUINT_TO_POINTER(shortcuts));
+}
+
 Process *python_host_template(PythonHost *python, const Task *task)
 {
     const Tf__Suite *suite = task_suite(task);
     const char *kind = python_property(suite, "preload");
-    if (!python->templates || g_str_equal(kind, "no") || suite->forgoes & TF__SHORTCUT__TEMPLATE)
+    if (!python->templates || g_str_equal(kind, "no") ||
+        python_host_forgoes(python, suite) & TF__SHORTCUT__TEMPLATE)
         return NULL;
     if (access(suite->cwd, X_OK) != 0)
         return NULL; /* The keeper of a fresh process says why. */

@@ -24,6 +24,7 @@ struct PythonPipes {
 static bool open_pipe(const char *folder, const char *name, int *fd, GError **error)
 {
     g_autofree char *path = g_build_filename(folder, name, NULL);
+    unlink(path);
     if (mkfifo(path, 0600) != 0 || (*fd = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC)) < 0)
         return fail_errno(error, "cannot make the pipe %s", path);
     return true;
@@ -55,6 +56,8 @@ PythonPipes *python_pipes_new(uv_loop_t *loop, const char *folder, void (*readab
                            .open_handles = 2,
                            .readable = readable,
                            .data = data};
+    g_autofree char *stack = g_build_filename(folder, "stack", NULL);
+    unlink(stack);
     bool made = open_pipe(folder, "events", &pipes->events, error) &&
                 open_pipe(folder, "queue", &pipes->queue, error) &&
                 open_pipe(folder, "go", &pipes->go, error);

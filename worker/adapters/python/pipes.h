@@ -21,7 +21,7 @@ enum { PYTHON_BATCH = 1024 };
 
 typedef struct PythonPipes PythonPipes;
 
-/* Makes them in the folder. `readable` is called when events have come. */
+/* Makes them in the folder, in place of any earlier. `readable` is called when events have come. */
 PythonPipes *python_pipes_new(uv_loop_t *loop, const char *folder, void (*readable)(void *data),
                               void *data, GError **error);
 

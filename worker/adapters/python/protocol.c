@@ -8,7 +8,7 @@
 enum {
     FIELD_END = 0x1f,
     EVENT_END = 0x1e,
-    MAX_FIELDS = 11,
+    MAX_FIELDS = 12,
     /* The agent caps each text at 64 Ki characters, and a character at six bytes. */
     MAX_EVENT_BYTES = 1 << 20,
     MARKER_DIGITS = 16,
@@ -151,8 +151,9 @@ static bool on_end(PythonProtocol *protocol, const AgentEvent *event)
         result.gpus_wanted = (uint32_t)gpus;
         result.failures = (uint32_t)failures;
         result.shared_teardown = g_str_equal(fields[8], "1");
-        result.message = fields[9];
-        result.traceback = fields[10];
+        result.late_skip = g_str_equal(fields[9], "1");
+        result.message = fields[10];
+        result.traceback = fields[11];
     }
     protocol->listener->ended(protocol->data, test, &result);
     return true;

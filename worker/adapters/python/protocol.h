@@ -11,7 +11,7 @@
  *     fixture FIRST COUNT                a fixture of these tests is being set up
  *     teardown                           until the next `fixture`, a shared one is being torn down
  *     end TEST OUTCOME MICROSECONDS DEVICE
- *         [STRICT GPUS_WANTED FAILURES SHARED_TEARDOWN MESSAGE TRACEBACK]
+ *         [STRICT GPUS_WANTED FAILURES SHARED_TEARDOWN LATE_SKIP MESSAGE TRACEBACK]
  *     fault OUTCOME MESSAGE TRACEBACK    something failed outside the tests
  *     done                               the agent has run all that it will
  *

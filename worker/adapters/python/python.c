@@ -25,9 +25,11 @@ typedef struct {
     /* The agent's "command" event; NULL before it. */
     char *whole_command, *test_prefix, *test_separator;
 
-    bool forked;
+    uint32_t shortcuts; /* Those of TEMPLATE and FRAMEWORK that the process takes. */
     bool loaded, load_failed;
-    size_t queued; /* Tests that were put in the queue, and have not begun. */
+    char *first_failure; /* The message of a load that failed with shortcuts, or NULL. */
+    uint32_t blamed;     /* And those shortcuts. */
+    size_t queued;       /* Tests that were put in the queue, and have not begun. */
     bool told_to_finish;
     bool done;
     bool agent_waits; /* After a failure, the agent waits until the worker lets it go on. */
@@ -99,7 +101,9 @@ static void on_command(void *data, const char *whole, const char *prefix, const 
 
 static void on_shortcuts(void *data, uint32_t shortcuts)
 {
-    task_set_shortcuts(((PythonTask *)data)->task, shortcuts);
+    PythonTask *python = data;
+    if (!python->load_failed)
+        python->shortcuts = shortcuts;
 }
 
 static void on_junit(void *data, const char *path)
@@ -111,10 +115,27 @@ static void on_junit(void *data, const char *path)
     python_pipes_go(python->pipes);
 }
 
+/* Tells the user that the load worked only without the shortcuts. */
+static void blame_shortcuts(const PythonTask *python)
+{
+    bool forked = python->blamed & TF__SHORTCUT__TEMPLATE;
+    bool replaced = python->blamed & TF__SHORTCUT__FRAMEWORK;
+    g_autofree char *text =
+        g_strdup_printf("%s was loaded again without shortcuts, since it did not load%s%s: %s",
+                        task_suite(python->task)->name, forked ? " in a fork of a template" : "",
+                        replaced ? " under unittest in pytest's place" : "", python->first_failure);
+    task_notice(python->task, text);
+}
+
 static void on_loaded(void *data, const Tf__TestList *list, const char *framework)
 {
     PythonTask *python = data;
+    if (python->load_failed)
+        return;
     python->loaded = true;
+    if (python->blamed)
+        blame_shortcuts(python);
+    task_set_shortcuts(python->task, python->shortcuts);
     task_loaded(python->task, list, framework);
 }
 
@@ -144,11 +165,21 @@ static void on_ended(void *data, uint32_t test, const Tf__Attempt *result)
         python_pipes_go(python->pipes);
 }
 
+/* Whether a failure now is of a load that is then made again, and does not count. */
+static bool may_load_again(const PythonTask *python)
+{
+    return !python->loaded && python->shortcuts && !python->blamed &&
+           !task_suite(python->task)->runs_on_load;
+}
+
 static void on_fault(void *data, const Tf__Attempt *result)
 {
     PythonTask *python = data;
     python->load_failed = !python->loaded;
-    task_fault(python->task, result);
+    if (!may_load_again(python))
+        task_fault(python->task, result);
+    else if (!python->first_failure)
+        python->first_failure = g_strdup(result->message);
 }
 
 static void on_done(void *data)
@@ -236,8 +267,11 @@ static void launch(PythonTask *python, const char *script, Process *template)
     python_agent_add(words, "channel", task_scratch(python->task));
     python_agent_add(words, "token", python->token);
     python_agent_add(words, "framework", settings->framework);
-    if (suite->forgoes & TF__SHORTCUT__FRAMEWORK)
+    uint32_t forgoes = python_host_forgoes(task_shared(python->task), suite);
+    if (forgoes & TF__SHORTCUT__FRAMEWORK)
         python_agent_add(words, "forgoes", "framework");
+    if (forgoes & TF__SHORTCUT__SPLIT)
+        python_agent_add(words, "forgoes", "split");
     python_agent_add_all(words, "arg", suite->args, suite->n_args);
     python_agent_add_all(words, "option", settings->framework_args, settings->n_framework_args);
     for (size_t i = 0; i < suite->n_properties; i++) {
@@ -245,14 +279,13 @@ static void launch(PythonTask *python, const char *script, Process *template)
         g_ptr_array_add(words, g_strconcat("property=", fact->key, "=", fact->value, NULL));
     }
     g_auto(GStrv) argv = python_agent_end(words);
-    python->forked = template != NULL;
+    python->shortcuts = template ? TF__SHORTCUT__TEMPLATE : 0;
     task_launch(python->task, &(Launch){.argv = (const char *const *)argv, .template = template});
 }
 
-static void *open_session(Task *task)
+static void start_agent(PythonTask *python)
 {
-    PythonTask *python = g_new0(PythonTask, 1);
-    python->task = task;
+    Task *task = python->task;
     g_snprintf(python->token, sizeof python->token, "%08x%08x", g_random_int(), g_random_int());
     python->protocol = python_protocol_new(python->token, &listener, python);
 
@@ -265,7 +298,39 @@ static void *open_session(Task *task)
         launch(python, script, python_host_template(task_shared(task), task));
     else
         task_died(task, &(Exit){.problem = error->message});
+}
+
+static void forget_agent(PythonTask *python)
+{
+    g_clear_pointer(&python->pipes, python_pipes_free);
+    python_protocol_free(python->protocol);
+    g_free(python->whole_command);
+    g_free(python->test_prefix);
+    g_free(python->test_separator);
+    *python = (PythonTask){
+        .task = python->task, .first_failure = python->first_failure, .blamed = python->blamed};
+}
+
+static void *open_session(Task *task)
+{
+    PythonTask *python = g_new0(PythonTask, 1);
+    python->task = task;
+    start_agent(python);
     return python;
+}
+
+/* The suite's later tasks on this rank go without them at once, so a hang costs one more limit. */
+static void load_without_shortcuts(PythonTask *python, const Exit *exit)
+{
+    if (!python->first_failure) {
+        g_autofree char *how = exit_describe(exit);
+        python->first_failure = g_strconcat("the process ", how, NULL);
+    }
+    python->blamed = python->shortcuts;
+    python_host_add_forgoes(task_shared(python->task), task_suite(python->task),
+                            TF__SHORTCUT__TEMPLATE | TF__SHORTCUT__FRAMEWORK);
+    forget_agent(python);
+    start_agent(python);
 }
 
 static void exited(void *state, const Exit *exit)
@@ -274,9 +339,13 @@ static void exited(void *state, const Exit *exit)
     Task *task = python->task;
     python_protocol_finish(python->protocol);
     bool has_spoken = python->event_bytes > 0;
-    if (python->forked && exit->problem && !has_spoken && !task_is_stopping(task)) {
+    if (python->shortcuts && exit->problem && !has_spoken && !task_is_stopping(task)) {
         /* The template died, which is no fault of the suite. */
         launch(python, python_host_script(task_shared(task), NULL), NULL);
+        return;
+    }
+    if (may_load_again(python) && !task_is_stopping(task)) {
+        load_without_shortcuts(python, exit);
         return;
     }
 
@@ -324,11 +393,8 @@ static char *command(void *state, const char *test)
 static void free_session(void *state)
 {
     PythonTask *python = state;
-    g_clear_pointer(&python->pipes, python_pipes_free);
-    python_protocol_free(python->protocol);
-    g_free(python->whole_command);
-    g_free(python->test_prefix);
-    g_free(python->test_separator);
+    forget_agent(python);
+    g_free(python->first_failure);
     g_free(python);
 }
 

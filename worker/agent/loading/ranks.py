@@ -30,7 +30,7 @@ class _RankTests(Tests):
         self._pipes = pipes
         self._processes = processes
 
-    def run(self, index: int) -> Result:
+    def run(self, index: int, following: int) -> Result:
         return self._ask(index)
 
     def jump(self, index: Optional[int]) -> Result:

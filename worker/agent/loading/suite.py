@@ -18,6 +18,7 @@ from ..serving.channel import Channel
 from ..serving.request import Request
 from ..serving.result import from_exception
 from ..serving.session import Calls, Command, Session, skipped
+from ..serving.skips import SkipWatch
 from .choice import Choice
 from .script import Script
 
@@ -26,7 +27,10 @@ _PYTORCH_PYTEST_WORDS = ("-p", "no:xdist", "--use-pytest")
 
 
 def run(request: Request, forked: bool) -> None:
-    session = Session(Channel(request.get("channel"), request.get("token")), forked)
+    channel = Channel(request.get("channel"), request.get("token"))
+    path = request.get("path")
+    skips = SkipWatch(path, request.get("module") or modules.package_of(path)[1])
+    session = Session(channel, forked, skips, is_unsplit="split" in request.all("forgoes"))
     properties = request.pairs("property")
     hooks.choose_devices(bool(request.get("all_devices")), "on_rocm" in properties)
     try:

@@ -13,6 +13,7 @@ from ..serving.channel import Channel
 from ..serving.result import PASSED, Result, exit_status, from_exception
 from ..serving.session import Tests, span_around
 from .loop import OwnLoop
+from .scopes import ScopeWatch
 from .streams import Streams
 from .teardown import TeardownWatch
 
@@ -102,15 +103,18 @@ class PytestTests(Tests):
         self._was_rerun = False
         self._teardown = TeardownWatch(channel)
         session.config.pluginmanager.register(self._teardown)
+        self._scopes = ScopeWatch(self._items)
+        if not loop:  # A project's own loop tears everything down after each test.
+            session.config.pluginmanager.register(self._scopes)
 
-    def run(self, index: int) -> Result:
+    def run(self, index: int, following: int) -> Result:
         if index >= len(self._items):
-            result = self._native.run(index - len(self._items))
+            result = self._native.run(index - len(self._items), following - len(self._items))
             self.spent = self._native.spent
             return result
         item = self._items[index]
-        # Naming the next item of the list, not of the queue, keeps that one free to be recalled.
-        following = self._items[index + 1] if index + 1 < len(self._items) else None
+        next_item = self._items[following] if following < len(self._items) else None
+        self._scopes.running = index
         self._index, self._result, self._logs, self._was_called = index, None, "", False
         self._teardown.failure, self._was_rerun = None, False
         try:
@@ -118,7 +122,7 @@ class PytestTests(Tests):
                 self._loop.run(item)
                 self._result = self._result or _LEFT_OUT
             else:
-                item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+                item.config.hook.pytest_runtest_protocol(item=item, nextitem=next_item)
         except BaseException as error:  # pytest.exit(), KeyboardInterrupt, or a plugin's bug.
             self._add(from_exception(error, "failed"))
             self.spent = True
@@ -151,6 +155,11 @@ class PytestTests(Tests):
         except BaseException as error:
             result = result.then(from_exception(error))
         return result
+
+    def reenters(self, index: int) -> bool:
+        if index >= len(self._items):
+            return self._native.reenters(index - len(self._items))
+        return self._scopes.reenters(index)
 
     def _add(self, result: Result) -> None:
         self._result = self._result.then(result) if self._result else result

@@ -98,10 +98,18 @@ class Channel:
         self._pending.append(f"begin{_FIELD}{index}")
         self.flush()
 
-    def end(self, index: int, result: Result, us: int, device: str, gpus_wanted: int) -> None:
+    def end(
+        self, index: int, result: Result, us: int, device: str, gpus_wanted: int, late_skip: bool
+    ) -> None:
         head = f"end{_FIELD}{index}{_FIELD}{result.outcome}{_FIELD}{us}{_FIELD}{device}"
-        if result.message or result.fails:
-            numbers = (result.strict, gpus_wanted, result.failures, result.shared_teardown)
+        if result.message or result.fails or late_skip:
+            numbers = (
+                result.strict,
+                gpus_wanted,
+                result.failures,
+                result.shared_teardown,
+                late_skip,
+            )
             details = (*(f"{number:d}" for number in numbers), result.message, result.traceback)
             head = _FIELD.join((head, *map(_field, details)))
         self._pending.append(head)

@@ -3,11 +3,12 @@
 import gc
 import sys
 from time import perf_counter
-from typing import Any, Callable, List, NamedTuple, Optional, Sequence, Tuple
+from typing import Any, Callable, Iterator, List, NamedTuple, Optional, Sequence, Tuple
 
 from ..pytorch import hooks
 from .channel import Channel
 from .result import PASSED, Result, from_exception
+from .skips import SkipWatch
 
 # The one test of a suite that skips itself as a whole.
 MODULE_TEST_NAME = "(module)"
@@ -26,13 +27,18 @@ class Tests:
         self.names = names
         self.subjects = subjects
 
-    def run(self, index: int) -> Result:
-        """Runs a test, and tears down the fixtures that the next one in the list does not share."""
+    def run(self, index: int, following: int) -> Result:
+        """Runs a test, and tears down the fixtures that the one expected next does not share. That
+        may lie past the end of the list."""
         raise NotImplementedError
 
     def jump(self, index: Optional[int]) -> Result:
-        """The next test is not the next in the list: tears down what this one does not share."""
+        """The next test is not the expected one: tears down what this one does not share."""
         return PASSED
+
+    def reenters(self, index: int) -> bool:
+        """Whether the test needs a class or module whose fixtures this process has torn down."""
+        return False
 
 
 class Calls(Tests):
@@ -42,7 +48,7 @@ class Calls(Tests):
         super().__init__([name for name, _ in calls], [None] * len(calls))
         self._calls = calls
 
-    def run(self, index: int) -> Result:
+    def run(self, index: int, following: int) -> Result:
         try:
             return Result(*self._calls[index][1]())
         except Exception as error:
@@ -73,12 +79,15 @@ class Command(NamedTuple):
 
 
 class Session:
-    def __init__(self, channel: Channel, forked: bool) -> None:
+    def __init__(self, channel: Channel, forked: bool, skips: SkipWatch, is_unsplit: bool) -> None:
+        """`is_unsplit` says that the worker gives all the tests at once, and takes none back."""
         self.channel = channel
         self.served = False
         self.has_failed = False
         self.command = Command("")
         self._forked = forked
+        self._skips = skips
+        self._is_unsplit = is_unsplit
         # In an attribute, it is out of the reach of libraries that freeze time in every module.
         self._clock = perf_counter
         self._gc_threshold = gc.get_threshold()[0]
@@ -105,20 +114,14 @@ class Session:
         if gc.get_threshold()[0] == _LOADING_GC_THRESHOLD:  # Else the suite has chosen its own.
             gc.set_threshold(self._gc_threshold)
 
-        expected = None
-        while not tests.spent:
-            index = channel.take()
-            if index is None:
-                break
-            if expected is not None and index != expected:
-                self._jump(tests, index)
-            expected = index + 1
+        self._skips.start()
+        for index, following in self._turns(tests):
             subject = tests.subjects[index] if has_torch else None
             device = "" if subject is None else hooks.device_of(subject)
 
             channel.begin(index)
             started = clock()
-            result = tests.run(index)
+            result = tests.run(index, following)
             us = max(1, int((clock() - started) * 1e6))
             if subject is not None:
                 tests.spent |= hooks.spoils_class(subject)
@@ -129,10 +132,35 @@ class Session:
             self.has_failed |= fails
             skip = result.outcome == "skipped"
             gpus_wanted = hooks.gpus_wanted(result.message) if skip else 0
-            channel.end(index, result, us, device, gpus_wanted)
+            is_late = skip and self._skips.was_late(result.message)
+            channel.end(index, result, us, device, gpus_wanted, is_late)
         self._jump(tests, None)
         channel.say("done")
         channel.flush()
+
+    def _turns(self, tests: Tests) -> Iterator[Tuple[int, int]]:
+        """Yields each test to run, with the one expected after it.
+
+        No runner sets up again what it has torn down, and fixtures count on that. So the turns end
+        before such a test, which goes to another process with the rest.
+        """
+        take = self.channel.take
+        index, has_gone_back = take(), False
+        while index is not None:
+            # Otherwise the next test stays in the queue, from which the worker can take it back.
+            ahead = take() if self._is_unsplit else None
+            expected = ahead if ahead is not None and ahead < index else index + 1
+            yield index, expected
+            if tests.spent:
+                return
+            last, index = index, ahead if self._is_unsplit else take()
+            if index is None:
+                return
+            has_gone_back |= index <= last
+            if has_gone_back and tests.reenters(index):
+                return
+            if index != expected:
+                self._jump(tests, index)
 
     def _list(self, tests: Tests, has_torch: bool) -> None:
         for index, subject in enumerate(tests.subjects):
