@@ -3,6 +3,7 @@
 $PARITY_PART names the folder of a part, which parity_pytorch.py describes.
 """
 
+import gc
 import importlib.util
 import json
 import os
@@ -59,9 +60,10 @@ class Witness:
             note(self._suite, test=name_of(report), outcome=self._outcome)
 
     def pytest_sessionfinish(self, session: Any) -> None:
-        """run_test.py tries a test again if it learns of a failure."""
         if not self._retries and session.exitstatus == 1:
-            session.exitstatus = 0
+            session.exitstatus = 0  # run_test.py tries a test again if it learns of a failure.
+        if not session.config.option.collectonly:
+            gc.freeze()  # The collections on the way out take a third of a small suite's time.
 
 
 def pytest_configure(config: Any) -> None:
