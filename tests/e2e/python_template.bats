@@ -6,10 +6,11 @@ load python
 torch_tree() {
     export PYTHONPATH=$PWD/site TRACE=$PWD/trace
     write site/torch/__init__.py <<PY
-import os, random, sys, tempfile
+import atexit, os, random, sys, tempfile
 in_template = "template" in sys.argv
 mode = os.environ.get("TORCH_MODE")
 folder = tempfile.TemporaryDirectory()
+atexit.register(folder.cleanup)
 os.environ["TORCH_CACHE"] = tempfile.gettempdir() + "/cache"
 ${1:-}
 PY

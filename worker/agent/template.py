@@ -6,6 +6,7 @@ becomes one: it executes the command that it was given.
 
 import argparse
 import array
+import atexit
 import ctypes
 import gc
 import importlib
@@ -102,6 +103,7 @@ def _keep_temporary_folders() -> None:
         owner = finalizer.peek()
         if owner and type(owner[0]).__name__ == "TemporaryDirectory":
             finalizer.atexit = False
+            atexit.unregister(owner[0].cleanup)  # PyTorch registers that as well.
 
 
 def _receive(requests: socket.socket) -> List[int]:
