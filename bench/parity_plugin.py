@@ -6,8 +6,10 @@ $PARITY_PART names the folder of a part, which parity_pytorch.py describes.
 import gc
 import importlib.util
 import json
+import multiprocessing
 import os
 import sys
+import threading
 from pathlib import Path
 from typing import Any, Dict, List
 
@@ -29,8 +31,9 @@ def name_of(node: Any) -> str:
 
 
 class Witness:
-    def __init__(self, suite: str, sample: List[str], retries: bool) -> None:
-        self._suite, self._sample, self._retries = suite, sample, retries
+    def __init__(self, suite: str, request: Dict[str, Any]) -> None:
+        self._suite, self._sample = suite, request["tests"][suite]
+        self._retries, self._timeout_s = request["retries"], request["timeout_s"]
         self._outcome = ""
 
     def pytest_collectreport(self, report: Any) -> None:
@@ -47,6 +50,19 @@ class Witness:
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self._outcome = "passed"
         note(self._suite, test=nodeid.partition("::")[2], outcome="crashed")  # Unless it ends.
+        self._timer = threading.Timer(self._timeout_s, self._give_up, [nodeid.partition("::")[2]])
+        self._timer.daemon = True
+        self._timer.start()
+
+    def pytest_runtest_logfinish(self) -> None:
+        self._timer.cancel()
+
+    def _give_up(self, test: str) -> None:
+        """Outside its CI, run_test.py would wait for ever. The suite's other tests are lost."""
+        note(self._suite, test=test, outcome="timed_out")
+        for child in multiprocessing.active_children():
+            child.kill()
+        os._exit(0)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         outcome = report.outcome
@@ -76,7 +92,7 @@ def pytest_configure(config: Any) -> None:
         return
     if not request["retries"]:
         config.option.maxfail, config.option.reruns = 0, None
-    config.pluginmanager.register(Witness(suite, request["tests"][suite], request["retries"]))
+    config.pluginmanager.register(Witness(suite, request))
 
 
 def watch_doctests() -> None:

@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any, Dict, Iterator, List, NamedTuple, Set
 
 SUITES_IN_PART = 16  # Each part costs both runners' start, which is about 15 s.
+TIMEOUT_S = 150
 FAILURES = {"failed", "xpassed", "crashed"}
 
 
@@ -62,11 +63,17 @@ def run_part(testfan: str, part: Path, suites: List[str], size: int, retries: bo
         tree = Path(shutil.copytree(tests.parent, Path(scratch).resolve() / "src")) / tests.name
 
         command = [testfan, "run", "--python", python, "-o", str(part / "run"), "-j1"]
-        command += ["--sample", str(size), *([] if retries else ["--retries", "0"])]
+        command += [
+            "--timeout",
+            f"{TIMEOUT_S}s",
+            "--sample",
+            str(size),
+            *([] if retries else ["--retries", "0"]),
+        ]
         with (part / "testfan.log").open("w") as log:
             subprocess.run([*command, "-i", *suites], cwd=tree, stdout=log, stderr=log)
         sample = {suite: list(side.outcomes) for suite, side in read_testfan(part).items()}
-        request = {"tree": str(tree), "retries": retries, "tests": sample}
+        request = {"tree": str(tree), "retries": retries, "timeout_s": TIMEOUT_S, "tests": sample}
         (part / "sample.json").write_text(json.dumps(request))
 
         path = [str(Path(__file__).resolve().parent), *filter(None, [os.getenv("PYTHONPATH")])]
