@@ -58,10 +58,13 @@ bool compare_suite_unselected(const Run *old, const Run *new, const RunSuite *su
     const Tf__Exclusion *exclusion = find_exclusion(plan, suite);
     if (exclusion && !exclusion->unavailable)
         return true;
-    /* A suite that the runner refuses is lost, unless the user has changed its flags too. */
-    bool flags_explain = (exclusion || now->n_run_test_flags > 0) &&
-                         !same_words(before->run_test_flags, before->n_run_test_flags,
-                                     now->run_test_flags, now->n_run_test_flags);
+    /* A suite that the runner leaves out is lost, unless other flags may be the cause. A plan that
+     * lists what was left out, and not this suite, shows that the runner no longer has it. */
+    bool may_be_flags =
+        exclusion ? !exclusion->refused : now->n_run_test_flags > 0 && plan->n_excluded == 0;
+    bool flags_explain =
+        may_be_flags && !same_words(before->run_test_flags, before->n_run_test_flags,
+                                    now->run_test_flags, now->n_run_test_flags);
     return *plan->parent_id || *plan->parent_path ||
            any_matches(now->exclude, now->n_exclude, suite->spec,
                        plan->conventions->excludes_prefixes) ||
@@ -85,6 +88,9 @@ static GPtrArray *filter_words(const Tf__Settings *settings)
                 g_ptr_array_add(words, args[i + 1]);
         }
     }
+    for (size_t i = 0; i < settings->n_run_test_flags; i++)
+        if (g_str_has_prefix(settings->run_test_flags[i], "--pytest-k-expr"))
+            g_ptr_array_add(words, settings->run_test_flags[i]);
     return words;
 }
 

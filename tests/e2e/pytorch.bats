@@ -51,10 +51,105 @@ test_two_gpus" "$(LC_ALL=C sort <<<"$output")"
     [ ! -e test/test-reports ]
     run -2 testfan list --dry-run
     contains "$output" "it would start no test"
-    run -2 testfan list --pytest-k-expr=add
-    contains "$output" "options for them go after --"
+    run -2 testfan list --coverage
+    contains "$output" "would start tests with coverage"
     run -2 testfan list --no-such-flag
     contains "$output" "does not take --no-such-flag"
+}
+
+# Adds the standard input to run_test.py, after its definitions.
+patch_run_test() {
+    cat >patch.py
+    sed -i '/^if __name__/i exec(open(HERE + "/../patch.py").read())' test/run_test.py
+}
+
+@test "a suite gets the arguments, interpreter flags and variables of run_test()'s command" {
+    write test/test_alone.py <<'PYTHON'
+import os, sys
+from torch.testing._internal.common_utils import TestCase, run_tests
+
+class T(TestCase):
+    def test_command(self):
+        variables = map(os.getenv, ["SLOW_TESTS_FILE", "NAME", "UNWANTED"])
+        print("got", sys.flags.optimize, sys.flags.bytes_warning, *variables)
+        self.fail()
+
+if __name__ == "__main__":
+    run_tests()
+PYTHON
+    patch_run_test <<'PYTHON'
+def run_test(name, folder, options, **rest):
+    env = dict(os.environ, NAME=name)
+    env.pop("UNWANTED")
+    return shell([sys.executable, "-O", name + ".py", "--sc=1", "--import-slow-tests"], folder, env)
+PYTHON
+    UNWANTED=1 run -1 testfan run -o run -i test_alone --retries 0
+    run -0 testfan report run --test test_command
+    contains "$output" "got 1 0 slow_tests.json test_alone None"
+    contains "$output" "test_alone.py --import-slow-tests=slow_tests.json T.test_command"
+}
+
+@test "a word of run_test()'s that only pytest knows has the suite run under pytest" {
+    patch_run_test <<<'def can_run_in_pytest(test): return True'
+    local -x PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 # An old pytest-rerunfailures fails with -p no:xdist.
+    run -0 testfan run -o whole -i test_two_gpus
+    run -0 testfan run -o run -i test_two_gpus --baseline whole --pytest-k-expr=ONE
+    same "Gpus::test_one passed" "$(results)"
+}
+
+@test "a handler that does more than start its suite does nothing while it is planned" {
+    patch_run_test <<'PYTHON'
+def writes(name, folder, options):
+    try:
+        open(folder + "/written", "w").close()
+    except OSError:
+        pass
+    return run_test(name, folder, options)
+
+def starts(name, folder, options):
+    return subprocess.call(["touch", folder + "/started"]) or run_test(name, folder, options)
+
+def wants_failure(name, folder, options):
+    return int(run_test(name, folder, options) != 1)
+
+def run_test(name, folder, options, **rest):
+    return shell([sys.executable, name + ".py"], folder)
+
+CUSTOM_HANDLERS.update(test_devices=writes, test_two_gpus=starts, test_alone=wants_failure)
+PYTHON
+    cp -r test before
+    run -0 testfan list
+    diff -r before test
+    run -0 testfan run -o run -i test_devices test_two_gpus test_alone
+    same 3 "$(results | grep -c '^run_test.py passed$')"
+    [[ -e test/written && -e test/started ]]
+}
+
+@test "a C++ program is found from the user's folder, and pytest's XML gives its tests" {
+    write build/bin/program.py <<<'def test_in_program(): pass'
+    write bin/pytest <<<$'#!/bin/sh\nexec "$PYTHON" -m pytest "$@"'
+    chmod +x bin/pytest
+    patch_run_test <<'PYTHON'
+CPP_TESTS_DIR = os.path.abspath(os.getenv("CPP_TESTS_DIR", "build/bin"))
+CPP_TESTS = ["cpp/program"]
+TESTS += CPP_TESTS
+argparse.ArgumentParser.parse_args = lambda parser: parser.parse_known_args()[0]
+
+def run_test(name, folder, options, **rest):
+    if name not in CPP_TESTS:
+        return 0
+    os.environ["PYTHON"] = sys.executable
+    words = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
+    return shell(["pytest", CPP_TESTS_DIR + "/program.py", *words], folder)
+PYTHON
+    PATH=$PWD/bin:$PATH run -0 testfan run -o run -i cpp/program
+    same "test_in_program passed" "$(results)"
+}
+
+@test "a run_test() that cannot be run dry is named in a warning" {
+    patch_run_test <<<'def run_test(*args, **options): raise KeyError("new")'
+    run -0 testfan run -o run -i test_alone
+    contains "$output" "a dry run of run_test() raised KeyError('new'"
 }
 
 @test "--shard deals out the selected suites once, and not again for a handler or a rerun" {
@@ -147,6 +242,13 @@ Gpus::test_two passed" "$(results)"
     contains "$output" "4 regressions"
     run -0 testfan "${words[@]}" distributed -o by-name --baseline whole
     run -0 testfan "${words[@]}" -o by-flag --baseline whole --exclude-distributed-tests
+    run -1 testfan "${words[@]}" -o other-flag --baseline whole --new-compiler
+
+    unset FAKE_NO_DISTRIBUTED
+    sed -i '/^    "test_devices",$/d' test/run_test.py
+    run -1 testfan "${words[@]}" -o unlisted --baseline whole --new-compiler
+    rm test/test_devices.py
+    run -1 testfan "${words[@]}" -o deleted --baseline whole --new-compiler
 }
 
 @test "tests that run only in spawned ranks are listed, judged on every rank, and retried" {

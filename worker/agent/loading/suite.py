@@ -1,6 +1,7 @@
 """Loads one suite under the framework that gives all its tests, and serves them."""
 
 import contextlib
+import json
 import os
 import sys
 import warnings
@@ -69,12 +70,13 @@ class Suite:
         self._run_id = properties.get("run_id", "")
         self._conftest_roots = properties.get("conftest_roots", "").splitlines()
         self._python = [sys.executable, *properties.get("python_flags", "").split()]
+        self._script_args = json.loads(properties.get("script_args", "[]"))
         self._options = Options(request.all("option"), request.all("arg"))
         self._buffers = self._options.buffers
         self._choice = Choice(request, self._options)
 
     def run(self) -> None:
-        sys.argv = [self._path]
+        sys.argv = [self._path, *self._script_args]
         if self._choice.takes_options():
             sys.argv += self._options.others
             if self._choice.follows_runner:

@@ -1,6 +1,7 @@
 """All that the agent knows of PyTorch.
 
-plan.py makes suites by asking the tree's run_test.py, which tree.py imports. hooks.py is for a
+plan.py makes suites by asking the tree's run_test.py, which tree.py imports and runs dry. launch.py
+reads the commands that it would start, and source.py what it does not know. hooks.py is for a
 process that runs tests, and handlers.py for the suites that run_test.py treats specially. Importing
 any of them does not import torch.
 """

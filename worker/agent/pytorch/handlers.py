@@ -87,8 +87,11 @@ def _build(properties: Properties) -> None:
         raise RuntimeError(f"run_test.py did not build the extensions for {suite}\n{tail}")
     with open(answer) as file:
         variables = json.load(file)
-    os.environ.update(variables)
-    added = variables.get("PYTHONPATH", "").split(os.pathsep)
+    for key, value in variables.items():
+        os.environ.pop(key, None)
+        if value is not None:
+            os.environ[key] = value
+    added = (variables.get("PYTHONPATH") or "").split(os.pathsep)
     sys.path[:0] = [os.path.abspath(entry) for entry in added if entry and entry not in sys.path]
 
 
@@ -99,6 +102,8 @@ def _delegate(properties: Properties, script: str, reader: junit.Reader) -> Test
     if properties["xml"] == "yes":
         # The reader knows PyTorch's reports by the name of this folder.
         words += ["--", f"--save-xml={folder}/python-unittest"]
+    elif properties["xml"] == "pytest":
+        words += ["--", f"--junitxml={folder}/results.xml"]
     backend = properties.get("backend")
     program = [pytorch_tree.__file__, "backend", script, backend] if backend else [script]
 
@@ -133,7 +138,8 @@ def _doctests(properties: Properties, script: str) -> Tests:
         return {}
 
     with pytorch_tree.replaced(xdoctest.runner, "_run_examples", take):
-        tree.call_handler(properties["suite"], json.loads(properties["flags"]))
+        suite = properties["suite"]
+        tree.call(tree.handler(suite), suite, tree.parse(json.loads(properties["flags"])))
     return [
         (f"{example.modname}::{example.unique_callname}", functools.partial(_doctest, example))
         for example in examples

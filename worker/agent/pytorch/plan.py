@@ -12,17 +12,16 @@ import os
 import re
 import sys
 import traceback
-from typing import Any, Dict, List, Set, Tuple
+from typing import Any, Callable, Dict, List, Optional, Set, Tuple
 
 from . import source as pytorch_source
-from .tree import WITH_ROCM, Launch, Tree
+from .launch import Start, start_of
+from .tree import WITH_ROCM, Changes, Launch, Tree
 
 Suite = Dict[str, Any]  # As in plan.proto.
 
 # The most that any of PyTorch's tests asks for.
 _ALL_GPUS = 8
-# All that a handler says if it only asks for a process per test.
-_SUBPROCESS_WORDS = {"run_test", "run_test_with_subprocess", "extra_unittest_args", "--subprocess"}
 
 
 class PlanError(Exception):
@@ -40,9 +39,10 @@ def discover(path: str, settings: Dict[str, Any]) -> Dict[str, Any]:
         planner = _Planner(tree, list(settings.get("run_test_flags", ())))
         selected, excluded = planner.select(settings.get("include", ()))
         available = planner.available()
+        planned = planner.plan(selected)
         elsewhere, env = planner.rehearse(selected, settings)
         selected = [name for name in selected if name not in elsewhere]
-        suites = [suite for name in selected for suite in planner.plan(name)]
+        suites = [suite for name in selected for suite in planned[name]]
 
     for suite in suites:
         suite["env"][:0] = env
@@ -72,6 +72,7 @@ def discover(path: str, settings: Dict[str, Any]) -> Dict[str, Any]:
                 "suite": name,
                 "reason": excluded[name],
                 "unavailable": name not in available and name not in elsewhere,
+                "refused": name not in available and name not in planner.deselected,
                 "in_other_shard": name in elsewhere,
             }
             for name in sorted(excluded)
@@ -101,18 +102,33 @@ def _variant(suite: Suite, variant: str) -> Suite:
     return {**copy.deepcopy(suite), "name": f"{variant}/{suite['name']}", "variant": variant}
 
 
-def _backend_variant(suite: Suite, backend: str, launch: Launch) -> Suite:
-    env = launch.env
+def _variables(env: Changes) -> List[str]:
+    return [key if value is None else f"{key}={value}" for key, value in env.items()]
+
+
+def _follow(suite: Suite, start: Start, env: Changes) -> Suite:
+    """Has the suite start as run_test.py would start it."""
+    suite["env"] += _variables(env)
+    suite["process_per_test"] = start.isolates
+    _set(suite, python_flags=" ".join(start.python_flags))
+    if start.args:
+        _set(suite, script_args=json.dumps(start.args))
+    if start.uses_pytest:
+        _set(suite, uses_pytest="yes")
+    return suite
+
+
+def _backend_variant(suite: Suite, backend: str, start: Start, launch: Launch) -> Suite:
+    env = {key: value for key, value in launch.env.items() if value is not None}
     tag = env.get("TEST_REPORT_SOURCE_OVERRIDE", "")
     by_file = tag.endswith("-file") or env.get("INIT_METHOD", "").startswith("file:")
     variant = _variant(suite, f"dist-{backend}-init-{'file' if by_file else 'env'}")
     # Each process gets a fresh folder in place of /tmp, which serves to reproduce a test by hand.
     folder = env["TEMP_DIR"]
-    variant["env"] += [f"{key}={env[key].replace(folder, '/tmp')}" for key in sorted(env)]
-    variant["process_per_test"] = launch.isolates
+    in_folder = {key: env[key].replace(folder, "/tmp") for key in env if folder in env[key]}
+    _follow(variant, start, {**launch.env, **in_folder})
     variant["needs"]["gpus_up_to"] = _ALL_GPUS
-    in_folder = " ".join(key for key in sorted(env) if folder in env[key])
-    _set(variant, handler="distributed", in_temp_dir=in_folder)
+    _set(variant, handler="distributed", in_temp_dir=" ".join(in_folder))
     return variant
 
 
@@ -125,6 +141,8 @@ class _Planner:
         self.flags = flags[:at] + flags[at + 3 :]
         self.warnings: List[str] = []
         self.imported: Set[str] = set()  # Files whose tests run within a planned suite.
+        self.deselected: Set[str] = set()  # Suites that run_test.py drops without giving a reason.
+        self._dry_run: Callable[..., List[Launch]]
         library = sys.modules.get("torch.testing._internal.common_utils")
         self.saves_xml = hasattr(library, "TEST_SAVE_XML")
         folder = os.path.dirname(getattr(library, "__file__", ""))
@@ -150,6 +168,7 @@ class _Planner:
                 selected += self.tree.select(self.flags + ["-i"] + asked)
 
         reasons = dict(re.findall(r"^Excluding (\S+) (.+?)\.?$", said.getvalue(), re.M))
+        self.deselected = set(known) - set(reasons)
         excluded = {
             name: f"run_test.py excludes it: {reasons[name]}"
             if name in reasons
@@ -174,16 +193,12 @@ class _Planner:
         ]
         if not changed or not asked:
             return set(), []
-        refusal = f"{tree.script} cannot be followed with {' '.join(self.all_flags)}"
-        if changed & tree.options_read("run_test", *tree.words(tree.get("run_test"))):
-            raise PlanError(
-                f"{refusal}: testfan starts the tests itself; options for them go after --"
-            )
         try:
             rehearsal = tree.rehearse(self.all_flags + ["-i", *asked])
         except ValueError as error:
-            raise PlanError(f"{refusal}: {error}") from None
-        return set(asked) - rehearsal.suites, [f"{k}={v}" for k, v in sorted(rehearsal.env.items())]
+            flags = " ".join(self.all_flags)
+            raise PlanError(f"{tree.script} cannot be followed with {flags}: {error}") from None
+        return set(asked) - rehearsal.suites, _variables(rehearsal.env)
 
     def available(self) -> Set[str]:
         """The suites that run_test.py would run on this build if it were asked for them."""
@@ -191,33 +206,75 @@ class _Planner:
         with contextlib.redirect_stderr(io.StringIO()):
             return set(self.tree.select(words if self._takes(*words) else []))
 
-    def plan(self, name: str) -> List[Suite]:
-        """A suite, or its variants. Handlers are told apart by what their code says."""
+    def plan(self, names: List[str]) -> Dict[str, List[Suite]]:
+        """For each name a suite, or its variants."""
+        with self.tree.dry_runs(self.flags) as self._dry_run:
+            return {name: self._plan(name) for name in names}
+
+    def _plan(self, name: str) -> List[Suite]:
+        """A handler's code shows whether it can be run dry. If it can, the dry run decides."""
         suite = self._plain(name)
         has_file = os.path.isfile(suite["path"])
         handler = self.tree.handler(name)
-        if not handler:
-            return [suite if has_file else self._delegate(suite, name)]
-
-        words = self.tree.words(handler) - {handler.__doc__}
-        only_isolates = getattr(handler, "__name__", "") == "run_test_with_subprocess" or (
-            "--subprocess" in words and words <= _SUBPROCESS_WORDS
-        )
-        if only_isolates and has_file:
-            suite["process_per_test"] = True
-        elif {"run_test", "--num-shards="} <= words and has_file:
-            pass  # It spreads the suite over processes, as testfan does with any.
-        elif {"DISTRIBUTED_TESTS_CONFIG", "TEMP_DIR", "run_test"} <= words and has_file:
-            return self._backends(suite, name)
-        elif {"xdoctest", "doctest_module"} <= words:
+        words = self.tree.words(handler) - {handler.__doc__} if handler else set()
+        # A handler of 1.13 spreads the suite over processes, as testfan does with any.
+        if has_file and (not handler or {"run_test", "--num-shards="} <= words):
+            return [self._as_run_test(suite, name)]
+        if {"xdoctest", "doctest_module"} <= words:
             suite.update(path=self.tree.script, no_split=True)
             _set(suite, handler="doctests", suite=name, flags=json.dumps(self.flags))
-            _set(suite, words=json.dumps(self.flags + ["-i", name]))
-        elif {"cpp_extensions", "shell"} <= words and "--subprocess" not in words:
-            self._build(suite, name, words)
-        else:
-            self._delegate(suite, name)
-        return [suite]
+            _set(suite, words=json.dumps(self.flags + ["-i", name]), preload="no")
+            return [suite]
+        if {"cpp_extensions", "shell"} <= words:
+            return [self._build(suite, name, words)]
+        if has_file and "run_test" in words:
+            return self._as_handler(suite, name, "DISTRIBUTED_TESTS_CONFIG" in words)
+        return [self._delegate(suite, name)]
+
+    def _launches(self, name: str) -> Optional[List[Launch]]:
+        """What run_test() would start for the suite, if it can be asked."""
+        try:
+            run_test = self.tree.get("run_test")
+            return self._dry_run(run_test, name) if run_test else None
+        except ValueError as error:
+            warning = f"a dry run of run_test() {error}, so suites start as `python FILE`"
+            if not any(each.startswith("a dry run of run_test()") for each in self.warnings):
+                self.warnings.append(warning)
+            return None
+
+    def _as_run_test(self, suite: Suite, name: str) -> Suite:
+        launches = self._launches(name)
+        if launches is None:
+            return suite
+        start = start_of(launches[0], f"{name}.py") if len(launches) == 1 else None
+        if start:
+            return _follow(suite, start, launches[0].env)
+        if launches and launches[0].command[0] != sys.executable:
+            program = launches[0].command[0]
+            raise PlanError(f"{self.tree.script} would start tests with {program}; testfan cannot")
+        return self._delegate(suite, name)
+
+    def _as_handler(self, suite: Suite, name: str, has_backends: bool) -> List[Suite]:
+        try:
+            launches = self._dry_run(self.tree.handler(name), name, may_start=has_backends)
+        except ValueError as error:
+            if has_backends:
+                self.warnings.append(f"{name} is left to run_test.py: its handler {error}")
+            launches = []
+        starts = [start_of(launch, f"{name}.py") for launch in launches]
+        if not has_backends and len(starts) == 1 and starts[0]:
+            return [_follow(suite, starts[0], launches[0].env)]
+
+        variants = {}
+        for launch, start in zip(launches, starts) if has_backends else ():
+            backend = launch.env.get("BACKEND") or os.environ.get("BACKEND", "")
+            if start and launch.env.get("TEMP_DIR"):
+                variant = _backend_variant(suite, backend, start, launch)
+            else:
+                variant = self._delegate(_variant(suite, f"dist-{backend}"), name)
+                _set(variant, backend=backend)
+            variants[variant["name"]] = variant
+        return [variants[key] for key in sorted(variants)] or [self._delegate(suite, name)]
 
     def _plain(self, name: str) -> Suite:
         path = os.path.join(self.tree.folder, name + ".py")
@@ -242,9 +299,6 @@ class _Planner:
             "no_split": alone,
             "size_hint": len(source),
         }
-        _set(suite, python_flags="-bb")
-        if self.tree.get("can_run_in_pytest", lambda name: False)(name):
-            _set(suite, uses_pytest="yes")
         if name.startswith("distributed/") or pytorch_source.starts_ranks(source):
             needs["gpus_up_to"] = _ALL_GPUS
         elif pytorch_source.does_less_on_one_gpu(source):
@@ -260,54 +314,50 @@ class _Planner:
         suite["no_split"] |= bool(needs["run_locks"])
         return suite
 
-    def _backends(self, suite: Suite, name: str) -> List[Suite]:
-        """A variant for each start of the tests that the handler makes, in a dry run."""
-        launches: List[Launch] = []
-        try:
-            self.tree.launches(name, launches.append)
-        except Exception as error:
-            self.warnings.append(f"{name} is left to run_test.py: its handler raised {error!r}")
-            return [self._delegate(suite, name)]
-
-        variants = {}
-        for launch in launches:
-            backend = launch.env.get("BACKEND", os.environ.get("BACKEND", ""))
-            if launch.has_launcher or "TEMP_DIR" not in launch.env:
-                variant = self._delegate(_variant(suite, f"dist-{backend}"), name)
-                _set(variant, backend=backend)
-            else:
-                variant = _backend_variant(suite, backend, launch)
-            variants[variant["name"]] = variant
-        return [variants[key] for key in sorted(variants)] or [self._delegate(suite, name)]
-
-    def _build(self, suite: Suite, name: str, words: Set[str]) -> None:
+    def _build(self, suite: Suite, name: str, words: Set[str]) -> Suite:
         """A handler that builds extensions, and then runs a file: one that it names, or its own."""
         named = [w.lstrip("/") for w in sorted(words) if re.fullmatch(r"/?test_\w+\.py", w)]
         files = [os.path.join(self.tree.folder, file) for file in named]
         if "run_test" in words:
             files.append(suite["path"])
         files = [file for file in files if os.path.isfile(file)]
-        if len(set(files)) != 1:
-            self._delegate(suite, name)
-            return
+        if len(set(files)) != 1 or "--subprocess" in words:
+            return self._delegate(suite, name)
+        launches = self._launches(name) if "run_test" in words else None
+        start = start_of(launches[0], f"{name}.py") if launches else None
+        if start:
+            _follow(suite, start, {})  # Only the build shows the variables.
         self._hold_tree(suite)
         suite["path"] = files[0]
         _set(suite, handler="build", suite=name, run_test=self.tree.script, preload="no")
         _set(suite, words=json.dumps(self.flags + ["-i", name]))
+        return suite
 
     def _delegate(self, suite: Suite, name: str) -> Suite:
         """Leaves a suite to run_test.py, which does its own retries."""
         words = self.flags + ["-i", name]
         if self._takes("--continue-through-error"):
             words.append("--continue-through-error")
-        has_writer = self.tree.get("can_run_in_pytest") or importlib.util.find_spec("xmlrunner")
-        xml = self.saves_xml and has_writer and self._takes("--", "--save-xml=folder")
         self._hold_tree(suite)
         suite.update(path=self.tree.script, retries=0, runs_on_load=True)
         suite["needs"]["gpus_up_to"] = _ALL_GPUS
-        _set(suite, handler="run_test", suite=name, words=json.dumps(words))
-        _set(suite, xml="yes" if xml else "no")
+        _set(suite, handler="run_test", suite=name, words=json.dumps(words), preload="no")
+        _set(suite, xml=self._xml_writer(name))
+        # run_test.py looks for C++ programs below the current folder, and the suite has another.
+        if name in self.tree.get("CPP_TESTS") and self.tree.get("CPP_TESTS_DIR"):
+            suite["env"].append(f"CPP_TESTS_DIR={self.tree.get('CPP_TESTS_DIR')}")
         return suite
+
+    def _xml_writer(self, name: str) -> str:
+        """Whether run_test.py can be made to leave XML: "yes", "no", or "pytest" if only pytest's
+        own option does it, as for a C++ program."""
+        if not self._takes("--", "--save-xml=folder"):
+            return "no"
+        launches = None if self.tree.handler(name) else self._launches(name)
+        if launches and launches[0].command[0] == "pytest":
+            return "pytest"
+        has_writer = self.tree.get("can_run_in_pytest") or importlib.util.find_spec("xmlrunner")
+        return "yes" if self.saves_xml and has_writer else "no"
 
     def _takes(self, *words: str) -> bool:
         try:

@@ -14,30 +14,37 @@ import inspect
 import io
 import json
 import os
+import pathlib
 import re
 import sys
+import tempfile
 import types
-from typing import Any, Callable, Dict, Iterator, List, NamedTuple, Set
+from typing import Any, Callable, Dict, Iterator, List, NamedTuple, Optional, Set, Tuple
 
 # run_test.py and the tests read this at their import, to leave out what ROCm cannot run.
 WITH_ROCM = "PYTORCH_TEST_WITH_ROCM"
 # What a handler calls to start something. The walk through its code ends at these.
 _STARTERS = ("run_test", "shell", "retry_shell")
+# Python's audit events that change the file which they name first, and those that reach further.
+_WRITES = {"os.mkdir", "os.remove", "os.rename", "os.rmdir", "shutil.rmtree", "sqlite3.connect"}
+_STARTS = {"subprocess.Popen", "os.system", "os.fork", "os.exec", "os.posix_spawn"}
+_CONNECTS = {"socket.connect", "socket.getaddrinfo"}
+
+Changes = Dict[str, Optional[str]]  # Variables that differ from ours. None is for an unset one.
 
 
 class Launch(NamedTuple):
-    """A call of run_test() that a handler would have made."""
+    """A process that run_test.py would have started."""
 
-    env: Dict[str, str]  # The variables that the handler set.
-    has_launcher: bool
-    isolates: bool  # It asked for a process per test.
+    command: List[str]
+    env: Changes
 
 
 class Rehearsal(NamedTuple):
     """What run_test.py's main() would have done."""
 
     suites: Set[str]
-    env: Dict[str, str]  # The variables that it set.
+    env: Changes
 
 
 @contextlib.contextmanager
@@ -48,6 +55,56 @@ def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
         yield
     finally:
         setattr(owner, name, original)
+
+
+def _changes(before: Dict[str, str], now: Any) -> Changes:
+    now = dict(now)
+    keys = [] if now == before else sorted({*before, *now})
+    return {key: now.get(key) for key in keys if now.get(key) != before.get(key)}
+
+
+def _nothing(*args: Any, **options: Any) -> None:
+    pass
+
+
+class _Guard:
+    """Keeps a dry run from writing into the tree, connecting, and starting what it may not.
+
+    Python has audit hooks from 3.8, which PyTorch needs from 2.0.
+    """
+
+    def __init__(self, root: str) -> None:
+        self._root = os.path.join(os.path.realpath(root), "")
+        self._forbidden: Set[str] = set()
+        self._refused: List[str] = []
+        getattr(sys, "addaudithook", _nothing)(self._audit)
+
+    @contextlib.contextmanager
+    def on(self, may_start: bool) -> Iterator[List[str]]:
+        """Gives the list of the events that it refuses, since their errors may get caught."""
+        self._refused = []
+        self._forbidden = {"open"} | _WRITES | _CONNECTS | (set() if may_start else _STARTS)
+        try:
+            with replaced(sys, "dont_write_bytecode", True):
+                with contextlib.redirect_stderr(io.StringIO()):
+                    yield self._refused
+        finally:
+            self._forbidden = set()
+
+    def _audit(self, event: str, args: Tuple[Any, ...]) -> None:
+        if event not in self._forbidden:
+            return
+        if event == "open" and not args[2] & (os.O_WRONLY | os.O_RDWR):
+            return
+        if event == "open" or event in _WRITES:
+            # shutil.rmtree() names files by an open folder, and is judged by its own event.
+            is_relative = event in ("os.remove", "os.rmdir") and args[1] != -1
+            if is_relative or isinstance(args[0], int):
+                return
+            if not os.path.realpath(os.fsdecode(args[0])).startswith(self._root):
+                return
+        self._refused.append(event)
+        raise PermissionError(f"a dry run may not do {event}")
 
 
 def _is_rocm() -> bool:
@@ -69,6 +126,7 @@ class Tree:
                 if self.on_rocm:
                     os.environ.setdefault(WITH_ROCM, "1")
                 self.module: Any = importlib.import_module("run_test")
+        self._guard: Optional[_Guard] = None
 
     def get(self, name: str, default: Any = ()) -> Any:
         """One of run_test.py's names. They come and go between releases."""
@@ -106,11 +164,7 @@ class Tree:
         def run_tests(tests: List[Any], *args: Any, **options: Any) -> None:
             # A long suite is cut into parts, and goes whole with its first.
             names = {getattr(t, "name", t) for t in tests if getattr(t, "shard", 1) == 1}
-            changes = {key: value for key, value in os.environ.items() if before.get(key) != value}
-            calls.append(Rehearsal(names, changes))
-
-        def nothing(*args: Any, **options: Any) -> None:
-            pass
+            calls.append(Rehearsal(names, _changes(before, os.environ)))
 
         if not (self.get("run_tests") and self.get("main")):
             raise ValueError("it has no run_tests() to stand in for")
@@ -120,29 +174,26 @@ class Tree:
             "parse_args": lambda: parsed,
             "run_tests": run_tests,
             "IS_CI": False,
-            "check_pip_packages": nothing,
-            "shell": nothing,
+            "check_pip_packages": _nothing,
+            "shell": _nothing,
         }
         with contextlib.ExitStack() as stack:
             for name, value in stand_ins.items():
                 stack.enter_context(replaced(self.module, name, value))
-            stack.enter_context(replaced(os, "makedirs", nothing))
-            stack.enter_context(contextlib.redirect_stderr(io.StringIO()))
+            stack.enter_context(replaced(os, "makedirs", _nothing))
+            stack.enter_context(replaced(os, "environ", dict(before)))
+            stack.enter_context(self._guarded(may_start=True))
             try:
                 self.module.main()
             except (Exception, SystemExit) as error:
                 raise ValueError(f"its main() raised {error!r}") from None
-            finally:
-                os.environ.clear()
-                os.environ.update(before)
         if not calls:
             raise ValueError("it would start no test")
         return Rehearsal({name for call in calls for name in call.suites}, calls[0].env)
 
-    def options_read(self, *functions: str) -> Set[str]:
-        """The options that these functions of run_test.py look at."""
-        found = [each for name in functions for each in self._function(name)]
-        sources = [inspect.getsource(each) for each in found if inspect.isfunction(each)]
+    def options_read(self, function: str) -> Set[str]:
+        """The options that this function of run_test.py looks at."""
+        sources = [inspect.getsource(each) for each in self._function(function)]
         return set(re.findall(r"\boptions\.(\w+)", "".join(sources)))
 
     def words(self, function: Any) -> Set[str]:
@@ -170,48 +221,91 @@ class Tree:
         own = isinstance(value, types.FunctionType) and value.__module__ == "run_test"
         return [value] if own or isinstance(value, functools.partial) else []
 
-    def call_handler(self, suite: str, flags: List[str]) -> Any:
-        options = self.parse(flags)
-        options.pytest = False
+    def call(self, handler: Any, suite: str, options: Any) -> Any:
+        """Calls a handler, or run_test(), as run_test.py does for this suite."""
+        options = copy.copy(options)
         # Handlers take a name until 2.0, and this record from then on.
         sharded = self.get("ShardedTest", None)
         try:
             test = sharded(suite, 1, 1, None) if sharded else suite
         except TypeError:
             test = suite
-        return self.handler(suite)(test, self.folder, options)
+        options.pytest = bool(self.get("can_run_in_pytest", _nothing)(test))
+        return handler(test, self.folder, options)
 
-    def launches(self, suite: str, on_launch: Callable[[Launch], None]) -> Any:
-        """Calls a suite's handler, with `on_launch` in place of each start of its tests."""
+    @contextlib.contextmanager
+    def intercepted(self, take: Callable[[Launch], bool]) -> Iterator[None]:
+        """Offers each launch to `take`. One that it takes succeeds without being started."""
         before = dict(os.environ)
 
-        def run_test(*args: Any, launcher_cmd: Any = None, env: Any = None, **rest: Any) -> int:
-            now = env or os.environ
-            changes = {key: now[key] for key in now if before.get(key) != now[key]}
-            isolates = "--subprocess" in (rest.get("extra_unittest_args") or ())
-            on_launch(Launch(changes, bool(launcher_cmd), isolates))
-            return 0
+        def stand_in(real: Any, success: Any) -> Any:
+            def start(command: List[str], cwd: Any = None, env: Any = None, **rest: Any) -> Any:
+                changes = _changes(before, env or os.environ)
+                taken = take(Launch([str(word) for word in command], changes))
+                return success if taken else real(command, cwd, env, **rest)
 
-        with replaced(self.module, "run_test", run_test):
-            return self.call_handler(suite, [])
+            return start
+
+        # From 2.1, retry_shell() also says whether it has tried again.
+        retry = self.get("retry_shell", None)
+        says_so = bool(retry) and "was_rerun" in inspect.signature(retry).parameters
+        with replaced(self.module, "shell", stand_in(self.get("shell"), 0)):
+            with replaced(
+                self.module, "retry_shell", stand_in(retry, (0, False) if says_so else 0)
+            ):
+                yield
+
+    @contextlib.contextmanager
+    def dry_runs(self, flags: List[str]) -> Iterator[Callable[..., List[Launch]]]:
+        """Gives a function that returns what a handler would launch for a suite, if all went well.
+
+        That raises ValueError if the handler does more, or fails all the same. With `may_start`,
+        the handler may start programs in other ways, as one does to ask mpiexec for its flags.
+        """
+        options, before = self.parse(flags), dict(os.environ)
+        options.pipe_logs = False
+        launches: List[Launch] = []
+
+        def take(launch: Launch) -> bool:
+            launches.append(launch)
+            return True
+
+        def dry_run(handler: Any, suite: str, may_start: bool = False) -> List[Launch]:
+            del launches[:]
+            try:
+                # A plain dict also spares decoding each variable again for each suite.
+                with replaced(os, "environ", dict(before)), self._guarded(may_start) as refused:
+                    status = self.call(handler, suite, options)
+            except (Exception, SystemExit) as error:
+                raise ValueError(f"raised {error!r}") from None
+            if refused or status != 0:
+                raise ValueError(f"tried {refused[0]}" if refused else f"returned {status}")
+            return list(launches)
+
+        # run_test() makes a folder for its logs below REPO_ROOT.
+        with tempfile.TemporaryDirectory() as root, self.intercepted(take):
+            with replaced(self.module, "REPO_ROOT", pathlib.Path(root)):
+                yield dry_run
+
+    def _guarded(self, may_start: bool) -> Any:
+        # An audit hook cannot be removed, so a process that runs tests gets none.
+        self._guard = self._guard or _Guard(os.path.dirname(self.folder))
+        return self._guard.on(may_start)
 
 
 def _build(tree: Tree, suite: str, answer: str) -> Any:
-    def write(launch: Launch) -> None:
-        # A handler that starts its tests twice fails here, so that none is left out in silence.
-        with open(answer, "x") as file:
-            json.dump(launch.env, file)
+    def take(launch: Launch) -> bool:
+        is_test = any(re.fullmatch(r"test_\w+\.py", os.path.basename(w)) for w in launch.command)
+        if is_test:
+            # A handler that starts its tests twice fails here, so that none is left out in silence.
+            with open(answer, "x") as file:
+                json.dump(launch.env, file)
+        return is_test
 
-    real_shell = tree.module.shell
-
-    def shell(command: List[str], cwd: Any = None, env: Any = None, **rest: Any) -> Any:
-        # Some handlers start their test file themselves, and not through run_test().
-        if os.path.basename(command[-1]).startswith("test_") and command[-1].endswith(".py"):
-            return tree.module.run_test(env=env)
-        return real_shell(command, cwd=cwd, env=env, **rest)
-
-    with replaced(tree.module, "shell", shell):
-        return tree.launches(suite, write)
+    options = tree.parse([])
+    options.pipe_logs = False
+    with tree.intercepted(take):
+        return tree.call(tree.handler(suite), suite, options)
 
 
 def _run_backend(tree: Tree, backend: str, *words: str) -> Any:
