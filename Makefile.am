@@ -51,7 +51,7 @@ reports/write/html/html_files.c: $(html_files) scripts/embed
 # Unit tests, the simulator, and its benchmark
 
 unit_tests = \
-	tests/sim/test_verdicts \
+	tests/sim/test_trials tests/sim/test_verdicts \
 	tests/sim/test_histories tests/unit/test_causes tests/unit/test_compare \
 	tests/unit/test_config tests/unit/test_ctest_regex tests/unit/test_easybuild \
 	tests/unit/test_failure tests/unit/test_sample \
@@ -71,6 +71,7 @@ LDADD = libtesting.a libtestfan.a $(libraries)
 check_LIBRARIES = libtesting.a
 libtesting_a_SOURCES = \
 	tests/sim/audit.c tests/sim/audit.h \
+	tests/sim/behaviour.c tests/sim/behaviour.h \
 	tests/sim/scenario.c tests/sim/scenario.h \
 	tests/sim/trace.c tests/sim/trace.h \
 	tests/sim/truth.c tests/sim/truth.h \

@@ -1,5 +1,7 @@
 #include "proto/util/sample.h"
 
+#include "proto/util/text.h"
+
 #include <glib.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,15 +13,6 @@ typedef struct {
     guint8 class_hash[MD5_BYTES], name_hash[MD5_BYTES];
     size_t index;
 } SampleTicket;
-
-/* The class is what precedes the last "::", or GoogleTest's ".". Parameters may hold either. */
-static size_t class_length(const char *name)
-{
-    gssize length = (gssize)strcspn(name, "[");
-    const char *end = g_strrstr_len(name, length, "::");
-    end = end ? end : g_strrstr_len(name, length, ".");
-    return end ? (size_t)(end - name) : 0;
-}
 
 static void hash_into(guint8 *digest, GChecksum *md5, const char *text, size_t length)
 {
@@ -45,7 +38,7 @@ bool *sample_choose(char *const *names, size_t count, size_t size)
     g_autofree SampleTicket *tickets = g_new0(SampleTicket, count);
     for (size_t i = 0; i < count; i++) {
         tickets[i].index = i;
-        hash_into(tickets[i].class_hash, md5, names[i], class_length(names[i]));
+        hash_into(tickets[i].class_hash, md5, names[i], text_class_length(names[i]));
         hash_into(tickets[i].name_hash, md5, names[i], strlen(names[i]));
     }
 

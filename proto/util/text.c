@@ -188,3 +188,11 @@ char *text_shell_word(const char *word)
     size_t plain = strspn(word, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-+./:,@%=");
     return plain > 0 && !word[plain] ? g_strdup(word) : g_shell_quote(word);
 }
+
+size_t text_class_length(const char *name)
+{
+    gssize length = (gssize)strcspn(name, "[");
+    const char *end = g_strrstr_len(name, length, "::");
+    end = end ? end : g_strrstr_len(name, length, ".");
+    return end ? (size_t)(end - name) : 0;
+}

@@ -47,3 +47,7 @@ char *text_cap(const char *text, size_t max_bytes);
 
 /* The word for a POSIX shell, quoted only if it has to be. */
 char *text_shell_word(const char *word);
+
+/* Returns how many bytes of a test's name are its class: those before the last "::", or before
+ * GoogleTest's ".". Parameters may hold either. */
+size_t text_class_length(const char *name);

@@ -4,6 +4,8 @@
 #include "proto/util/text.h"
 #include "reports/analysis/phrase.h"
 #include "reports/known/known.h"
+#include "reports/shortcuts/shortcuts.h"
+#include "reports/shortcuts/words.h"
 
 #include <string.h>
 
@@ -80,7 +82,68 @@ static void find_exclusions(const Run *run, Finding *finding)
     }
 }
 
+static void find_blamed_shortcuts(const Run *run, Finding *finding)
+{
+    finding->text = g_strdup("Tests whose outcome is that of an attempt without a shortcut");
+    for (const RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++) {
+        for (const RunTest *test = suite->tests; test < suite->tests + suite->n_listed; test++) {
+            g_autofree char *blame = shortcuts_blame(test);
+            if (blame)
+                finding_add(finding, "%s::%s %s", suite->name, test->name, blame);
+        }
+    }
+}
+
+static void find_lessons(const Run *run, Finding *finding)
+{
+    finding->text = g_strdup("Suites that do without a shortcut which an earlier run blamed");
+    for (const RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++) {
+        g_autofree char *lessons = shortcuts_lessons(suite->spec);
+        if (lessons)
+            finding_add(finding, "%s %s", suite->name, lessons);
+    }
+}
+
+static char *count_unconfirmed(uint64_t failures, uint64_t skips)
+{
+    GString *text = g_string_new(NULL);
+    if (failures)
+        g_string_printf(text, "%s failure%s%s", text_count(failures).text, text_plural(failures),
+                        skips ? " and " : "");
+    if (skips)
+        g_string_append_printf(text, "%s skip%s", text_count(skips).text, text_plural(skips));
+    return g_string_free(text, false);
+}
+
+static void find_unconfirmed(const Run *run, Finding *finding)
+{
+    uint64_t all_failures = 0, all_skips = 0;
+    for (const RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++) {
+        uint32_t failures = 0, skips = 0, doubted = 0;
+        for (const RunTest *test = suite->tests; test < suite->tests + suite->n_listed; test++) {
+            if (!shortcuts_unconfirmed(test))
+                continue;
+            failures += test->fails;
+            skips += !test->fails;
+            doubted |= shortcuts_in_doubt(shortcuts_original(test));
+        }
+        if (!doubted)
+            continue;
+        g_autofree char *counts = count_unconfirmed(failures, skips);
+        g_autofree char *shortcuts = shortcuts_list(doubted);
+        finding_add(finding, "%s: %s (%s)", suite->name, counts, shortcuts);
+        all_failures += failures;
+        all_skips += skips;
+    }
+    g_autofree char *counts = count_unconfirmed(all_failures, all_skips);
+    finding->text = g_strdup_printf("%s %s not confirmed without shortcuts", counts,
+                                    all_failures + all_skips == 1 ? "was" : "were");
+}
+
 static const FindingKind remark_kinds[] = {
+    {"shortcuts", find_blamed_shortcuts},
+    {"unconfirmed", find_unconfirmed},
+    {"lessons", find_lessons},
     {"notices", find_notices},
     {"known_stale", find_stale_entries},
     {"plan", find_plan_warnings},

@@ -157,7 +157,7 @@ static void add_all(Finding *finding, const GPtrArray *texts)
 /* Returns a crash that the test's outcome does not show, or NULL. */
 static const RunAttempt *hidden_crash(const RunTest *test)
 {
-    if (test->outcome == TF__OUTCOME__CRASHED || !test->decisive)
+    if (test->outcome == TF__OUTCOME__CRASHED || !test->decisive || run_test_blames(test))
         return NULL;
     for (const RunAttempt *tried = test->last; tried; tried = tried->previous)
         if (tried->outcome == TF__OUTCOME__CRASHED && tried->source == test->decisive->source)

@@ -3,20 +3,16 @@
 
 #include "proto/util/error.h"
 #include "proto/util/limits.h"
-#include "reports/failure/failure.h"
 #include "reports/model/changes.h"
 
 #include <string.h>
 
-enum {
-    ATTEMPTS_PER_BLOCK = 4096,
-    FAULT_TESTS = 2, /* The room behind a suite's list, for "(load)" and "(exit)". */
-};
+enum { FAULT_TESTS = 2 }; /* The room behind a suite's list, for "(load)" and "(exit)". */
 
 /* About 200 days. Times are cut to this, which keeps their sums far from overflowing. */
 static const int64_t max_time_us = (int64_t)1 << 44;
 
-static int64_t sane_us(uint64_t us)
+int64_t fold_sane_us(uint64_t us)
 {
     return (int64_t)MIN(us, (uint64_t)max_time_us);
 }
@@ -31,13 +27,12 @@ static void reach_time(Run *run, int64_t at_us)
     run->elapsed_us = MAX(run->elapsed_us, at_us);
 }
 
-/* Thousands of tests share one reason for a skip, and most have no message at all. */
-static const char *intern(Run *run, const char *text)
+const char *fold_intern(Run *run, const char *text)
 {
     return *text ? g_string_chunk_insert_const(run->fold->strings, text) : "";
 }
 
-static bool check_suite(const Run *run, uint32_t suite, GError **error)
+bool fold_check_suite(const Run *run, uint32_t suite, GError **error)
 {
     return suite < run->n_suites ||
            fail(error, "a record is about suite %u, but the plan has %u", suite, run->n_suites);
@@ -51,7 +46,7 @@ static bool count_tests(Run *run, uint64_t more, GError **error)
     return true;
 }
 
-static RunTask *find_task(const Run *run, uint32_t id, GError **error)
+RunTask *fold_find_task(const Run *run, uint32_t id, GError **error)
 {
     guint low = 0, high = run->tasks->len;
     while (low < high) {
@@ -143,7 +138,7 @@ static void apply_environment(Run *run, const Tf__Environment *environment)
         return;
     }
     g_ptr_array_add(run->environments, message_copy(environment));
-    g_hash_table_insert(index, (void *)intern(run, environment->node),
+    g_hash_table_insert(index, (void *)fold_intern(run, environment->node),
                         GUINT_TO_POINTER(run->environments->len));
 }
 
@@ -165,12 +160,12 @@ static bool apply_task(Run *run, const Tf__Task *record, GError **error)
     const RunTask *latest = run->tasks->len ? run->tasks->pdata[run->tasks->len - 1] : NULL;
     if (record->id <= (latest ? latest->id : 0))
         return fail(error, "task %u is out of order", record->id);
-    if (!check_suite(run, record->suite, error))
+    if (!fold_check_suite(run, record->suite, error))
         return false;
 
     const char **gpus = g_new0(const char *, record->n_gpus + 1);
     for (size_t i = 0; i < record->n_gpus; i++)
-        gpus[i] = intern(run, record->gpus[i]);
+        gpus[i] = fold_intern(run, record->gpus[i]);
     RunTask *task = g_new(RunTask, 1);
     *task = (RunTask){
         .id = record->id,
@@ -180,6 +175,7 @@ static bool apply_task(Run *run, const Tf__Task *record, GError **error)
         .node = node_of_rank(run, record->rank),
         .gpus = gpus,
         .framework = "",
+        .purpose = (uint8_t)MIN((unsigned)record->purpose, UINT8_MAX),
         .started_at_us = sane_ms_to_us(record->started_at_ms),
         .ended_at_us = sane_ms_to_us(record->started_at_ms),
     };
@@ -188,8 +184,7 @@ static bool apply_task(Run *run, const Tf__Task *record, GError **error)
     return true;
 }
 
-/* A task that was killed has no end on record, so it lasts until it was last heard of. */
-static void extend_task(Run *run, RunTask *task, int64_t until_us)
+void fold_extend_task(Run *run, RunTask *task, int64_t until_us)
 {
     task->ended_at_us = MAX(task->ended_at_us, until_us);
     reach_time(run, until_us);
@@ -197,23 +192,23 @@ static void extend_task(Run *run, RunTask *task, int64_t until_us)
 
 static bool apply_task_loaded(Run *run, const Tf__TaskLoaded *loaded, GError **error)
 {
-    RunTask *task = find_task(run, loaded->task, error);
+    RunTask *task = fold_find_task(run, loaded->task, error);
     if (!task)
         return false;
-    task->load_us = sane_us(loaded->load_us);
-    task->framework = intern(run, loaded->framework);
+    task->load_us = fold_sane_us(loaded->load_us);
+    task->framework = fold_intern(run, loaded->framework);
     task->loaded = true;
     task->preloaded = loaded->preloaded;
-    extend_task(run, task, task->started_at_us + task->load_us);
+    fold_extend_task(run, task, task->started_at_us + task->load_us);
     return true;
 }
 
 static bool apply_task_ended(Run *run, const Tf__TaskEnded *ended, GError **error)
 {
-    RunTask *task = find_task(run, ended->task, error);
+    RunTask *task = fold_find_task(run, ended->task, error);
     if (!task)
         return false;
-    extend_task(run, task, sane_ms_to_us(ended->ended_at_ms));
+    fold_extend_task(run, task, sane_ms_to_us(ended->ended_at_ms));
     if (!ended->cut_short) {
         RunSuite *suite = &run->suites[task->suite];
         task->ended = true;
@@ -238,7 +233,7 @@ bool fold_resize_tests(Run *run, RunSuite *suite, size_t count, GError **error)
 /* With `more`, the names join a list that the suite has already. */
 static bool apply_test_list(Run *run, const Tf__TestList *list, bool more, GError **error)
 {
-    if (!check_suite(run, list->suite, error))
+    if (!fold_check_suite(run, list->suite, error))
         return false;
     RunSuite *suite = &run->suites[list->suite];
     if (more != (suite->hash != NULL))
@@ -257,134 +252,11 @@ static bool apply_test_list(Run *run, const Tf__TestList *list, bool more, GErro
     if (!more)
         suite->unsampled = list->unsampled;
     /* No load collects the longer list in this order, so none may have its hash. */
-    suite->hash = more ? "extended" : intern(run, list->hash);
+    suite->hash = more ? "extended" : fold_intern(run, list->hash);
     if (list->n_alone > 0 && !suite->alone)
         suite->alone = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     for (size_t i = 0; i < list->n_alone; i++)
         g_array_append_vals(suite->alone, &(uint32_t){first + list->alone[i]}, 1);
-    return true;
-}
-
-static const RunAttempt *keep_attempt(Run *run, RunAttempt attempt)
-{
-    RunFold *fold = run->fold;
-    if (fold->n_attempts % ATTEMPTS_PER_BLOCK == 0)
-        g_ptr_array_add(fold->attempt_blocks, g_new(RunAttempt, ATTEMPTS_PER_BLOCK));
-    RunAttempt *block = g_ptr_array_index(fold->attempt_blocks, fold->attempt_blocks->len - 1);
-    attempt.serial = fold->n_attempts++;
-    block[attempt.serial % ATTEMPTS_PER_BLOCK] = attempt;
-    return &block[attempt.serial % ATTEMPTS_PER_BLOCK];
-}
-
-/* How much an outcome tells. */
-static int weight(Tf__Outcome outcome)
-{
-    switch ((int)outcome) {
-    case TF__OUTCOME__NOT_RUN:
-        return 0;
-    case TF__OUTCOME__UNKNOWN:
-        return 1;
-    case TF__OUTCOME__SKIPPED:
-        return 2;
-    default:
-        return 3;
-    }
-}
-
-/* Whether the attempt gives the test its outcome, in place of the one that `decided` it. */
-static bool overrules(const RunAttempt *attempt, const RunAttempt *decided, const SuiteFold *suite)
-{
-    bool same_run = attempt->source == decided->source;
-    if (outcome_fails(decided->outcome, decided->strict) &&
-        !outcome_fails(attempt->outcome, attempt->strict)) {
-        /* A test that runs again only to show how its process ends gets no second chance. */
-        if (same_run && decided->final)
-            return false;
-        /* Only the whole suite is sure to set up the fixture again. */
-        if (decided->shared_teardown && (same_run || attempt->source != suite->whole_source))
-            return false;
-    }
-    /* A skip that asked for more GPUs is no outcome if the attempt with them could not be made. */
-    if (same_run && decided->outcome == TF__OUTCOME__SKIPPED && !decided->final)
-        return true;
-    return weight(attempt->outcome) >= weight(decided->outcome);
-}
-
-static void add_attempt(RunTest *test, const RunAttempt *attempt, const SuiteFold *suite)
-{
-    test->last = attempt;
-    test->final = attempt->final;
-    if (attempt->outcome != TF__OUTCOME__NOT_RUN && test->attempts < UINT16_MAX)
-        test->attempts++;
-    if (test->decisive && !overrules(attempt, test->decisive, suite))
-        return;
-
-    if (!outcome_clears_failure(attempt->outcome, attempt->strict))
-        test->flaky = false;
-    else if (test->decisive && test->fails && test->decisive->source == attempt->source)
-        test->flaky = true;
-    test->decisive = attempt;
-    test->outcome = attempt->outcome;
-    test->fails = outcome_fails(attempt->outcome, attempt->strict);
-}
-
-static RunTest *test_of_attempt(Run *run, const Tf__Attempt *record, GError **error)
-{
-    RunSuite *suite = &run->suites[record->suite];
-    if (record->phase == TF__PHASE__LOAD)
-        return &run->fold->suites[record->suite].load;
-    if (record->phase == TF__PHASE__EXIT)
-        return &run->fold->suites[record->suite].exit;
-    if (record->phase != TF__PHASE__TEST)
-        fail(error, "an attempt has the unknown phase %d", (int)record->phase);
-    else if (record->test >= suite->n_listed)
-        fail(error, "suite %u has no test %u", record->suite, record->test);
-    else
-        return &suite->tests[record->test];
-    return NULL;
-}
-
-static bool apply_attempt(Run *run, const Tf__Attempt *record, JournalPlace place, GError **error)
-{
-    if ((unsigned)record->outcome >= OUTCOME_COUNT)
-        return fail(error, "an attempt has the unknown outcome %d", (int)record->outcome);
-    if (!check_suite(run, record->suite, error))
-        return false;
-    RunTest *test = test_of_attempt(run, record, error);
-    if (!test)
-        return false;
-    RunTask *task = record->task ? find_task(run, record->task, error) : NULL;
-    if (record->task && !task)
-        return false;
-    if (task && task->suite != record->suite)
-        return fail(error, "task %u is not about suite %u", task->id, record->suite);
-
-    g_autofree char *gist =
-        outcome_fails(record->outcome, record->strict) ? failure_gist(record) : NULL;
-    RunAttempt attempt = {
-        .previous = test->last,
-        .task = task,
-        .message = intern(run, record->message),
-        .gist = gist ? intern(run, gist) : "",
-        .device = intern(run, record->device),
-        .started_at_us = task ? task->started_at_us + sane_us(record->offset_us) : 0,
-        .duration_us = sane_us(record->duration_us),
-        .place = place,
-        .outcome = (uint8_t)record->outcome,
-        .gpus_wanted = (uint8_t)MIN(record->gpus_wanted, UINT8_MAX),
-        .source = (uint8_t)run->n_reruns,
-        .failures = (uint16_t)MIN(record->failures, UINT16_MAX),
-        .strict = record->strict,
-        .final = record->final,
-        .shared_teardown = record->shared_teardown,
-    };
-    SuiteFold *suite = &run->fold->suites[record->suite];
-    add_attempt(test, keep_attempt(run, attempt), suite);
-    if (!task)
-        return true;
-    extend_task(run, task, attempt.started_at_us + attempt.duration_us);
-    if (record->phase == TF__PHASE__TEST && record->outcome != TF__OUTCOME__NOT_RUN)
-        suite->last_result = task->last_result = run->fold->n_attempts;
     return true;
 }
 
@@ -393,7 +265,7 @@ static bool apply_tally(Run *run, const Tf__Tally *tally, GError **error)
     uint64_t counted = 0;
     for (size_t i = 0; i < tally->n_counts; i++)
         counted += tally->counts[i];
-    if (!tally->whole_run && !check_suite(run, tally->suite, error))
+    if (!tally->whole_run && !fold_check_suite(run, tally->suite, error))
         return false;
     if (!count_tests(run, MAX(counted, tally->tests), error))
         return false;
@@ -402,9 +274,9 @@ static bool apply_tally(Run *run, const Tf__Tally *tally, GError **error)
     Unnamed *unnamed = tally->whole_run ? &fold->unnamed : &fold->suites[tally->suite].unnamed;
     message_free(unnamed->tally);
     unnamed->tally = message_copy(tally);
-    unnamed->tally->duration_us = (uint64_t)sane_us(tally->duration_us);
+    unnamed->tally->duration_us = (uint64_t)fold_sane_us(tally->duration_us);
     if (tally->whole_run)
-        reach_time(run, sane_us(tally->duration_us));
+        reach_time(run, fold_sane_us(tally->duration_us));
     return true;
 }
 
@@ -415,15 +287,15 @@ static void apply_comparison(Run *run, const Tf__Comparison *comparison)
     for (int i = 0; i < CHANGE_LISTS; i++) {
         ChangeList list = changes_list(run->comparison, i);
         for (size_t j = 0; j < list.count; j++) {
-            list.changes[j]->old_us = (uint64_t)sane_us(list.changes[j]->old_us);
-            list.changes[j]->new_us = (uint64_t)sane_us(list.changes[j]->new_us);
+            list.changes[j]->old_us = (uint64_t)fold_sane_us(list.changes[j]->old_us);
+            list.changes[j]->new_us = (uint64_t)fold_sane_us(list.changes[j]->new_us);
         }
     }
 }
 
 static void apply_close(Run *run, const Tf__Close *close)
 {
-    run->stop_reason = close->complete ? "" : intern(run, close->reason);
+    run->stop_reason = close->complete ? "" : fold_intern(run, close->reason);
     reach_time(run, sane_ms_to_us(close->closed_at_ms));
 }
 
@@ -449,7 +321,11 @@ static bool apply_known_kind(Run *run, const Tf__Record *record, JournalPlace pl
     case TF__RECORD__KIND_MORE_TESTS:
         return apply_test_list(run, record->more_tests, true, error);
     case TF__RECORD__KIND_ATTEMPT:
-        return apply_attempt(run, record->attempt, place, error);
+        return fold_attempt(run, record->attempt, place, error);
+    case TF__RECORD__KIND_TRIAL:
+        return fold_trial(run, record->trial, place, error);
+    case TF__RECORD__KIND_BLAME:
+        return fold_blame(run, record->blame, error);
     case TF__RECORD__KIND_NOTICE:
         g_ptr_array_add(run->notices, message_copy(record->notice));
         break;

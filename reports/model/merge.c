@@ -183,16 +183,34 @@ static void move_time(const Layer *layer, int64_t *at_ms)
     *at_ms = MIN(*at_ms, INT64_MAX - layer->clock_offset_ms) + layer->clock_offset_ms;
 }
 
+static bool move_test(const Repeated *repeated, uint32_t *test, GError **error)
+{
+    if (!repeated->tests || *test >= repeated->tests->len)
+        return fail(error, "a record is about test %u, which its suite does not have", *test);
+    *test = g_array_index(repeated->tests, uint32_t, *test);
+    return true;
+}
+
+static bool move_blame(const Layer *layer, Tf__Blame *blame, GError **error)
+{
+    const Repeated *repeated = find_repeated(layer, blame->suite, error);
+    if (!repeated || !move_test(repeated, &blame->test, error))
+        return false;
+    for (size_t i = 0; i < blame->n_culprits; i++)
+        if (!move_test(repeated, &blame->culprits[i], error))
+            return false;
+    blame->suite = repeated->index;
+    move_task(layer, &blame->task);
+    return true;
+}
+
 static bool move_attempt(const Layer *layer, Tf__Attempt *attempt, GError **error)
 {
     const Repeated *repeated = find_repeated(layer, attempt->suite, error);
     if (!repeated)
         return false;
-    if (attempt->phase == TF__PHASE__TEST) {
-        if (!repeated->tests || attempt->test >= repeated->tests->len)
-            return fail(error, "suite %u has no test %u", attempt->suite, attempt->test);
-        attempt->test = g_array_index(repeated->tests, uint32_t, attempt->test);
-    }
+    if (attempt->phase == TF__PHASE__TEST && !move_test(repeated, &attempt->test, error))
+        return false;
     /* A load that is tried again does not undo an earlier run's failure to load. */
     if (attempt->phase == TF__PHASE__LOAD && !repeated->whole)
         attempt->final |= layer->run->fold->suites[repeated->index].load.final;
@@ -220,6 +238,10 @@ static bool move_record(const Layer *layer, Tf__Record *record, GError **error)
         return true;
     case TF__RECORD__KIND_ATTEMPT:
         return move_attempt(layer, record->attempt, error);
+    case TF__RECORD__KIND_TRIAL:
+        return move_attempt(layer, record->trial, error);
+    case TF__RECORD__KIND_BLAME:
+        return move_blame(layer, record->blame, error);
     case TF__RECORD__KIND_CLOSE:
         move_time(layer, &record->close->closed_at_ms);
         return true;

@@ -25,6 +25,7 @@ Run *run_new(const char *folder)
     RunFold *fold = g_new0(RunFold, 1);
     fold->strings = g_string_chunk_new(256 << 10);
     fold->attempt_blocks = g_ptr_array_new_with_free_func(g_free);
+    fold->owned = g_ptr_array_new_with_free_func(g_free);
     fold->node_index = g_hash_table_new(g_str_hash, g_str_equal);
     fold->sources = g_array_new(FALSE, FALSE, sizeof(Source));
     g_array_set_clear_func(fold->sources, source_clear);
@@ -60,6 +61,7 @@ static void fold_free(RunFold *fold, uint32_t n_suites)
     message_free(fold->unnamed.tally);
     g_string_chunk_free(fold->strings);
     g_ptr_array_unref(fold->attempt_blocks);
+    g_ptr_array_unref(fold->owned);
     g_free(fold);
 }
 
@@ -135,9 +137,11 @@ static Tf__Attempt *read_attempt(Source *source, JournalPlace place)
         source->reader = journal_reader_open(source->folder, NULL);
     g_autoptr(Tf__Record) record =
         source->reader ? journal_reader_at(source->reader, place, NULL) : NULL;
-    if (!record || record->kind_case != TF__RECORD__KIND_ATTEMPT)
-        return NULL;
-    return g_steal_pointer(&record->attempt);
+    if (record && record->kind_case == TF__RECORD__KIND_TRIAL)
+        return g_steal_pointer(&record->trial);
+    if (record && record->kind_case == TF__RECORD__KIND_ATTEMPT)
+        return g_steal_pointer(&record->attempt);
+    return NULL;
 }
 
 Tf__Attempt *run_details(const Run *run, const RunAttempt *attempt)
@@ -197,6 +201,14 @@ GPtrArray *run_attempts(const RunAttempt *last)
     for (const RunAttempt *attempt = last; attempt; attempt = attempt->previous)
         attempts->pdata[--count] = (void *)attempt;
     return attempts;
+}
+
+const RunAttempt *run_attempt_replaced(const RunAttempt *attempt)
+{
+    do
+        attempt = attempt->previous;
+    while (attempt && !attempt->decided);
+    return attempt;
 }
 
 bool run_suite_uncounted(const RunSuite *suite)

@@ -150,4 +150,7 @@ bool run_test_now_passes(const RunTest *test);
 /* The attempts (const RunAttempt *) that end with `last`, the first one first. */
 GPtrArray *run_attempts(const RunAttempt *last);
 
+/* The attempt that had decided the test before this one, or NULL. */
+const RunAttempt *run_attempt_replaced(const RunAttempt *attempt);
+
 void totals_add_test(Totals *totals, const RunTest *test);

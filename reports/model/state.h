@@ -42,6 +42,7 @@ typedef struct RunFold {
 
     GStringChunk *strings;
     GPtrArray *attempt_blocks;
+    GPtrArray *owned; /* The RunTrials of all tests, and their arrays. */
     uint32_t n_attempts;
     uint64_t n_tests; /* Listed or tallied so far. */
 } RunFold;

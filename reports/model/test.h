@@ -14,6 +14,7 @@ typedef struct {
     int64_t started_at_us, ended_at_us; /* On the run's clock. */
     int64_t load_us;
     uint32_t last_result; /* The serial + 1 of its latest result of a test; else 0. */
+    uint8_t purpose;      /* A Tf__Purpose. */
     bool loaded, preloaded;
     bool ended; /* It was seen to end by itself. */
 } RunTask;
@@ -31,14 +32,24 @@ typedef struct RunAttempt {
     uint16_t failures; /* As in Tf__Attempt. */
     uint8_t outcome;   /* A Tf__Outcome. */
     uint8_t gpus_wanted;
-    uint8_t source; /* Which journal of a merged run it is from; 0 is the first run. */
-    bool strict, final, shared_teardown; /* As in Tf__Attempt. */
+    uint8_t source;    /* Which journal of a merged run it is from; 0 is the first run. */
+    uint8_t shortcuts; /* A set of Tf__Shortcut. */
+    bool strict, final, shared_teardown, late_skip; /* As in Tf__Attempt. */
+    bool decided; /* It gave its test an outcome, which a later attempt may have replaced. */
 } RunAttempt;
+
+/* The trials of a test, since the attempt that gave it its outcome. */
+typedef struct {
+    const RunAttempt *last; /* Its `previous` leads to the earlier ones. */
+    uint8_t blamed;         /* A Tf__Shortcut. If there is one, the test has a trial's outcome. */
+    const char **culprits;  /* The names of those in its Tf__Blame, and then NULL; or NULL. */
+} RunTrials;
 
 typedef struct {
     const char *name;
     const RunAttempt *last;        /* NULL until it was tried. */
     const RunAttempt *decisive;    /* The attempt that gave it its outcome, or NULL. */
+    RunTrials *trials;             /* NULL if it had none. */
     const Tf__KnownFailure *known; /* The entry that lists it and, if it fails, forgives that. */
     const Tf__KnownFailure *known_otherwise; /* Else one that lists it with another failure. */
     uint16_t attempts;                       /* Without those that only say it was not run. */
@@ -49,3 +60,9 @@ typedef struct {
     bool flaky;
     bool passed_on_rerun;
 } RunTest;
+
+/* Returns the shortcut without which the test has its outcome, if there is one. */
+static inline Tf__Shortcut run_test_blames(const RunTest *test)
+{
+    return test->trials ? (Tf__Shortcut)test->trials->blamed : TF__SHORTCUT__NO_SHORTCUT;
+}

@@ -25,6 +25,7 @@ typedef struct {
     gboolean no_preload, all_devices;
 
     char *timeout, *load_timeout, *suite_timeout, *time_limit, *retries, *timings;
+    gboolean no_trials;
 
     char *output, *max_failed, *known_failures, *baseline;
     char **fail_on;

@@ -13,6 +13,7 @@
 #include "runner/coordinator/rank.h"
 #include "runner/plan/plan.h"
 #include "runner/plan/sources.h"
+#include "runner/trials/lessons.h"
 #include "worker/adapters/adapters.h"
 
 #include <errno.h>
@@ -180,6 +181,8 @@ static bool plan_job(void *data, GError **error)
         return same;
     }
     session->plan = plan_make(session->settings, planning->wanted, error);
+    if (session->plan && session->timings)
+        lessons_apply(session->plan, session->timings);
     if (session->plan && session->journal)
         sources_record(session->plan);
     return session->plan != NULL;

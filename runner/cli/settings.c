@@ -168,6 +168,7 @@ static bool set_limits(Tf__Settings *settings, const Options *options, GError **
 {
     if (options->retries)
         settings->retries_choice_case = TF__SETTINGS__RETRIES_CHOICE_RETRIES;
+    settings->no_trials |= options->no_trials;
     set_path(&settings->timings, options->timings);
     return settings_duration("--timeout", options->timeout, &settings->timeout_ms, error) &&
            settings_duration("--load-timeout", options->load_timeout, &settings->load_timeout_ms,

@@ -1,9 +1,14 @@
 #include "runner/coordinator/coordinator.h"
 
+#include "reports/shortcuts/shortcuts.h"
 #include "runner/coordinator/list_change.h"
+#include "runner/trials/trials.h"
 
 typedef struct {
     uint32_t suite, n_gpus;
+    const RunTask *task;
+    Trial *trial;           /* NULL unless it is one. */
+    bool hides_gpus;        /* It takes the shortcut FEWER_GPUS. */
     const char *known_hash; /* As in its Start. */
     GHashTable *replaced;   /* As in ListChange; NULL unless it collected another list. */
 } StartedTask;
@@ -17,6 +22,7 @@ struct Coordinator {
     int64_t now_ms;
 
     Sched *sched;
+    Trials *trials; /* NULL if there are to be none. */
     GArray *actions;
     GArray *reviews;   /* Of Action: those that are still to be answered. */
     GHashTable *tasks; /* Of StartedTask, by id. */
@@ -61,12 +67,15 @@ Coordinator *coordinator_new(Run *run, SchedInput *input, const uint64_t *node_m
         .reviews = g_array_new(false, false, sizeof(Action)),
         .tasks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)started_task_free),
     };
+    if (!list_only && !sched_input_settings(input)->no_trials)
+        coordinator->trials = trials_new(run, output.record, output.data);
     return coordinator;
 }
 
 void coordinator_free(Coordinator *coordinator)
 {
     sched_free(coordinator->sched);
+    g_clear_pointer(&coordinator->trials, trials_free);
     g_array_unref(coordinator->actions);
     g_array_unref(coordinator->reviews);
     g_hash_table_unref(coordinator->tasks);
@@ -142,23 +151,33 @@ static void start_task(Coordinator *coordinator, const Action *action)
     task.suite = action->suite;
     task.rank = action->rank;
     task.started_at_ms = coordinator->now_ms;
+    started->hides_gpus = action->n_gpus < coordinator->ranks[action->rank]->n_gpus &&
+                          shortcuts_may_hide_gpus(suite.needs);
+    if (action->trial) {
+        started->trial = trials_get(coordinator->trials, action->suite, action->trial);
+        task.purpose = started->trial->purpose;
+        suite.forgoes |= TF__SHORTCUT__SPLIT | (SHORTCUTS_OF_PROCESS & ~started->trial->shortcuts);
+    } else if (action->plain && coordinator->trials) {
+        suite.forgoes |= SHORTCUTS_OF_PROCESS;
+    }
     start.suite = &suite;
     start.cpus = action->cpus;
     start.known_hash = (char *)started->known_hash;
     record(coordinator, RECORD(TASK, task, &task));
+    started->task = coordinator->run->tasks->pdata[coordinator->run->tasks->len - 1];
     order(coordinator, action->rank, ORDER(START, start, &start));
 }
 
-static void assign(const Coordinator *coordinator, const Action *action)
+static void assign(const Coordinator *coordinator, uint32_t rank, uint32_t task, Range which)
 {
     Tf__Range range = TF__RANGE__INIT;
-    range.first = action->range.first;
-    range.count = action->range.count;
+    range.first = which.first;
+    range.count = which.count;
     Tf__Tests tests = TF__TESTS__INIT;
-    tests.task = action->task;
+    tests.task = task;
     tests.ranges = (Tf__Range *[]){&range};
     tests.n_ranges = 1;
-    order(coordinator, action->rank, ORDER(ASSIGN, assign, &tests));
+    order(coordinator, rank, ORDER(ASSIGN, assign, &tests));
 }
 
 /* Records the attempt for each test of the range, or once if that is empty. */
@@ -199,6 +218,8 @@ static void record_result(const Coordinator *coordinator, const Action *action, 
     attempt.final = action->final;
     if (attempt.phase == TF__PHASE__TEST && attempt.outcome == TF__OUTCOME__NOT_RUN)
         keep_skip(coordinator, &attempt);
+    else if (find_task(coordinator, action->task)->hides_gpus)
+        attempt.shortcuts |= TF__SHORTCUT__FEWER_GPUS;
     record_attempts(coordinator, action->suite, action->range, attempt);
 }
 
@@ -243,7 +264,7 @@ static void act(Coordinator *coordinator, const Action *action, const Event *cau
         start_task(coordinator, action);
         break;
     case ACTION_ASSIGN:
-        assign(coordinator, action);
+        assign(coordinator, action->rank, action->task, action->range);
         break;
     case ACTION_RECALL:
         order(coordinator, action->rank, ORDER(RECALL, recall, action->task));
@@ -292,6 +313,8 @@ static void reopen(Coordinator *coordinator, uint32_t index, Reason reason)
     for (uint32_t i = 0; reason == REASON_END_UNSEEN && i < suite->n_listed; i++)
         past[i].final = !run_test_awaits_end(suite, &suite->tests[i]);
     SchedList list = sched_input_list(coordinator->input, index);
+    if (coordinator->trials)
+        trials_note_reopened(coordinator->trials, index);
     step_once(coordinator, (Event){.kind = EVENT_REVIEWED,
                                    .reviewed = {.suite = index, .list = &list, .past = past}});
 }
@@ -316,6 +339,23 @@ static Verdict conclude(const Coordinator *coordinator, uint32_t index)
     return run_review_suite(coordinator->run, index).verdict;
 }
 
+/* Returns whether the suite needs any. If not, its tests may have new outcomes. */
+static bool ask_for_trials(Coordinator *coordinator, uint32_t index)
+{
+    SchedProgress progress = sched_progress(coordinator->sched, coordinator->now_ms);
+    const GPtrArray *trials =
+        trials_review(coordinator->trials, index, progress.left_ms, progress.slots);
+    if (!trials)
+        return false;
+    g_autofree SchedTrial *needs = g_new(SchedTrial, trials->len);
+    for (guint i = 0; i < trials->len; i++)
+        needs[i] = ((const Trial *)trials->pdata[i])->needs;
+    step_once(coordinator,
+              (Event){.kind = EVENT_REVIEWED,
+                      .reviewed = {.suite = index, .trials = needs, .n_trials = trials->len}});
+    return true;
+}
+
 static void answer_review(Coordinator *coordinator, Action review)
 {
     Judgement judgement = run_review_suite(coordinator->run, review.suite);
@@ -325,6 +365,10 @@ static void answer_review(Coordinator *coordinator, Action review)
             return;
         }
         judgement.verdict = conclude(coordinator, review.suite);
+    } else if (coordinator->trials && !review.final) {
+        if (ask_for_trials(coordinator, review.suite))
+            return;
+        judgement = run_review_suite(coordinator->run, review.suite);
     }
     step_once(coordinator, (Event){.kind = EVENT_REVIEWED,
                                    .reviewed = {.suite = review.suite,
@@ -387,12 +431,33 @@ static void send_names(const Coordinator *coordinator, uint32_t rank, uint32_t t
     order(coordinator, rank, ORDER(RENAME, rename, &rename));
 }
 
+/* Whatever else a trial's load may collect is no concern of the run's. */
+static void begin_trial(const Coordinator *coordinator, uint32_t rank, StartedTask *task,
+                        const Tf__Loaded *loaded)
+{
+    if (task->task->loaded)
+        return;
+    const RunSuite *suite = &coordinator->run->suites[task->suite];
+    uint32_t id = task->task->id;
+    record(coordinator, RECORD(TASK_LOADED, task_loaded, loaded->load));
+    if (!suite->spec->one_test && !g_str_equal(suite->hash, loaded->list->hash))
+        send_names(coordinator, rank, id, suite);
+    for (guint i = 0; i < task->trial->ranges->len; i++)
+        assign(coordinator, rank, id, g_array_index(task->trial->ranges, Range, i));
+    order(coordinator, rank, ORDER(FINISH, finish, id));
+}
+
 static void take_loaded(Coordinator *coordinator, uint32_t rank, const Tf__Loaded *loaded)
 {
     uint32_t id = loaded->load->task;
     if (!sched_task_is_live(coordinator->sched, id))
         return;
     StartedTask *task = find_task(coordinator, id);
+    if (task->trial) {
+        if (!coordinator->interrupted)
+            begin_trial(coordinator, rank, task, loaded);
+        return;
+    }
     const RunSuite *suite = &coordinator->run->suites[task->suite];
     Event event = {.kind = EVENT_LOADED, .task = id, .loaded.load_us = loaded->load->load_us};
     /* The scheduler also waits for the list when it has reopened an empty suite. */
@@ -420,6 +485,12 @@ static void take_loaded(Coordinator *coordinator, uint32_t rank, const Tf__Loade
 
 static void take_result(Coordinator *coordinator, const Tf__Result *result)
 {
+    const StartedTask *task = find_task(coordinator, result->attempt->task);
+    if (task && task->trial) {
+        if (sched_task_is_live(coordinator->sched, result->attempt->task))
+            trials_take_result(coordinator->trials, task->suite, task->trial, result);
+        return;
+    }
     Event event = {
         .kind = EVENT_RESULT, .task = result->attempt->task, .result.attempt = result->attempt};
     if (result->covers)
@@ -443,6 +514,8 @@ static void take_ended(Coordinator *coordinator, Tf__TaskEnded ended)
         return;
     ended.ended_at_ms = coordinator->now_ms;
     record(coordinator, RECORD(TASK_ENDED, task_ended, &ended));
+    if (coordinator->trials)
+        trials_note_task(coordinator->trials, find_task(coordinator, ended.task)->task);
     g_hash_table_remove(coordinator->tasks, GUINT_TO_POINTER(ended.task));
     coordinator_step(coordinator, (Event){.kind = EVENT_ENDED, .task = ended.task});
 }

@@ -21,6 +21,8 @@ static void record(const Tf__Record *record, void *data)
         progress_say(parts->progress, "%s", record->notice->text);
     else if (record->kind_case == TF__RECORD__KIND_ATTEMPT && !recorder_has_failed(parts->recorder))
         progress_attempt(parts->progress, record->attempt);
+    else if (record->kind_case == TF__RECORD__KIND_BLAME && !recorder_has_failed(parts->recorder))
+        progress_blame(parts->progress, record->blame);
 }
 
 static void order(uint32_t rank, const Tf__Order *order, void *data)

@@ -2,6 +2,7 @@
 
 #include "proto/transport/launcher.h"
 #include "proto/util/text.h"
+#include "reports/shortcuts/words.h"
 #include "reports/write/output/sink.h"
 
 #include <string.h>
@@ -81,6 +82,16 @@ static void show_failure(Progress *progress, const Tf__Attempt *attempt, const c
             again ? " (to be retried)" : "", progress->colour ? "\033[0m" : "", line);
 }
 
+/* Counts one more line about a test, and returns whether there is room for it. */
+static bool may_show(Progress *progress)
+{
+    if (progress->style == PROGRESS_COUNTS || progress->style == PROGRESS_NONE)
+        return false;
+    if (++progress->shown == FAILURES_SHOWN + 1)
+        progress_say(progress, "further failures are left to the report");
+    return progress->shown <= FAILURES_SHOWN;
+}
+
 void progress_attempt(Progress *progress, const Tf__Attempt *attempt)
 {
     const char *name = attempt->phase == TF__PHASE__LOAD ? LOAD_TEST_NAME : EXIT_TEST_NAME;
@@ -93,12 +104,20 @@ void progress_attempt(Progress *progress, const Tf__Attempt *attempt)
         progress->failing += attempt->final && fails;
     }
 
-    if (!fails || progress->style == PROGRESS_COUNTS || progress->style == PROGRESS_NONE)
-        return;
-    if (++progress->shown <= FAILURES_SHOWN)
+    if (fails && may_show(progress))
         show_failure(progress, attempt, name);
-    else if (progress->shown == FAILURES_SHOWN + 1)
-        progress_say(progress, "further failures are left to the report");
+}
+
+void progress_blame(Progress *progress, const Tf__Blame *blame)
+{
+    const RunSuite *suite = &progress->run->suites[blame->suite];
+    const RunTest *test = &suite->tests[blame->test];
+    progress->failing += test->fails;
+    progress->failing -= run_attempt_replaced(test->decisive)->outcome != TF__OUTCOME__SKIPPED;
+    g_autofree char *text = shortcuts_blame(test);
+    if (may_show(progress))
+        progress_say(progress, "%s::%s %s; it counts as %s", suite->name, test->name, text,
+                     outcome_name(test->outcome));
 }
 
 static void describe(const Progress *progress, const SchedProgress *now, GString *out)

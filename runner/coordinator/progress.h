@@ -25,6 +25,7 @@ void progress_say(Progress *progress, const char *format, ...) G_GNUC_PRINTF(2, 
 
 /* Call it for each attempt, once the run has it. */
 void progress_attempt(Progress *progress, const Tf__Attempt *attempt);
+void progress_blame(Progress *progress, const Tf__Blame *blame);
 
 /* Draws, if it is time to. */
 void progress_tick(Progress *progress, const Sched *sched, int64_t now_ms);

@@ -28,6 +28,11 @@ Tf__Suite sched_input_suite(const SchedInput *input, uint32_t index)
     return suite;
 }
 
+const Tf__Settings *sched_input_settings(const SchedInput *input)
+{
+    return input->settings;
+}
+
 /* The indices of those names that are planned. */
 static uint32_t *find_suites(const Run *run, char *const *names, size_t n_names, uint32_t *found)
 {

@@ -11,6 +11,8 @@ SchedInput *sched_input_new(const Run *run, const Tf__Settings *settings, const 
 void sched_input_free(SchedInput *input);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SchedInput, sched_input_free)
 
+const Tf__Settings *sched_input_settings(const SchedInput *input);
+
 /* A scheduler that takes up where the run stands. The input must outlive it. */
 Sched *sched_input_schedule(SchedInput *input, const SchedRank *ranks, uint32_t n_ranks);
 

@@ -111,6 +111,7 @@ static void fill_free_slots(Sched *sched, bool thorough)
     Booking booking;
     for (const SlotRequest *request; (request = dispatch_next(dispatch, &booking));) {
         SchedTask *task = tasks_add(sched->tasks, request->suite, booking, now_ms);
+        task->plain = retry_wants_plain(sched->retries, task->suite);
         estimate_note_begun(sched->estimates, task->suite);
         batches_attach(request->batch, task, now_ms);
         batches_update(sched->batches, task->suite);
@@ -306,7 +307,10 @@ static void take_end(Sched *sched, SchedTask *task, bool lost)
     uint32_t suite = task->suite;
     bool silent = lease_take_end(task->lease);
 
-    if (sched_task_is_probe(task)) {
+    if (task->trial) {
+        pool_drop_tests(task->lease->pool);
+        suites_end_trial(sched->suites, suite);
+    } else if (sched_task_is_probe(task)) {
         end_probe(sched, task, false);
     } else if (silent && !lost) {
         WorkLeft left = batches_work_left(sched->batches, task);
@@ -376,12 +380,22 @@ static void reopen(Sched *sched, uint32_t suite, const SchedList *list, const Sc
     submit(sched, suite);
 }
 
+static void add_trials(Sched *sched, uint32_t suite, const SchedTrial *trials, uint32_t n_trials)
+{
+    for (uint32_t i = 0; i < n_trials; i++)
+        batches_add_trial(sched->batches, suite, i + 1, trials[i]);
+    suites_await_trials(sched->suites, suite, n_trials);
+    advance(sched, suite);
+}
+
 static void take_review(Sched *sched, const Event *event)
 {
     uint32_t suite = event->reviewed.suite;
     g_assert(suites_get(sched->suites, suite)->stage == STAGE_REVIEW);
     if (event->reviewed.list)
         reopen(sched, suite, event->reviewed.list, event->reviewed.past);
+    else if (event->reviewed.n_trials)
+        add_trials(sched, suite, event->reviewed.trials, event->reviewed.n_trials);
     else
         suites_close(sched->suites, suite, event->reviewed.passed);
 }
@@ -495,7 +509,7 @@ SchedState sched_state(const Sched *sched)
     SuiteTotals totals = suites_totals(sched->suites);
     if (tasks_all(sched->tasks) || totals.in_review)
         return SCHED_WORKING;
-    if (totals.settled == totals.suites)
+    if (totals.settled == totals.suites && !totals.trials)
         return SCHED_DONE;
     /* Every step starts what it can, so without a task nothing could be started. */
     return !sched->started || cluster_awaits_ranks(sched->cluster) ? SCHED_WORKING : SCHED_STUCK;

@@ -33,7 +33,7 @@ is_tidy() {
 
 @test "nothing outlives a test that timed out" {
     litter 'time.sleep(999)'
-    run -1 testfan run t -o run --timeout 2
+    run -1 testfan run t -o run --timeout 2 --no-trials
     is_tidy
 }
 

@@ -50,7 +50,7 @@ PY
         fan --framework $framework -j 1
         have "test_fixture A::test_1 crashed" "test_fixture A::test_2 crashed" \
             "test_fixture B::test passed"
-        same x "$(cat trace)"
+        same xx "$(cat trace)" # The second is a trial.
         rm trace
     done
 }

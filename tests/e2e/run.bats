@@ -21,7 +21,7 @@ EOF
 @test "under mpirun, each test of the inventory runs once and has its outcome" {
     need mpirun
     inventory inv --scale 0.02
-    INVENTORY_TRACE=$PWD/trace run -1 mpi 3 testfan run inv/test -o r -j 1
+    INVENTORY_TRACE=$PWD/trace run -1 mpi 3 testfan run inv/test -o r -j 1 --no-trials
     true_to inv r
     same "$(cut -f1,2 inv/truth.tsv | sort)" "$(cut -f1,2 trace | sort)"
     same "0 1 2" "$(json r '[.suites[].tests[].rank] | unique | join(" ")')"

@@ -34,7 +34,7 @@ submit() {
 
 @test "on four nodes, each test of the inventory runs once and has its outcome" {
     inventory inv --scale 0.02
-    INVENTORY_TRACE=$PWD/trace run -1 slurm_run -N 4 testfan run inv/test -o r -j 1
+    INVENTORY_TRACE=$PWD/trace run -1 slurm_run -N 4 testfan run inv/test -o r -j 1 --no-trials
     true_to inv r
     same "$(cut -f1,2 inv/truth.tsv | sort)" "$(cut -f1,2 trace | sort)"
     same "n1 n2 n3 n4" "$(json r '[.suites[].tests[].node] | unique | join(" ")')"

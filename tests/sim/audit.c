@@ -15,7 +15,8 @@ typedef struct {
 
 typedef struct {
     bool listed, ended_unlisted, failed;
-    bool closed; /* A review has given it a verdict. */
+    bool had_trials; /* The scheduler does not hear what they change. */
+    bool closed;     /* A review has given it a verdict. */
     uint32_t count, n_final, n_tasks;
     TestEntry *tests;
 } SuiteEntry;
@@ -437,9 +438,14 @@ static void take_action(Audit *audit, const Event *event, const Action *action)
 static void take_review(Audit *audit, const Event *event)
 {
     SuiteEntry *suite = &audit->suites[event->reviewed.suite];
+    if (event->reviewed.n_trials) {
+        audit->tally.trials += event->reviewed.n_trials;
+        suite->had_trials = true;
+        return;
+    }
     suite->closed = !event->reviewed.list;
     if (suite->closed) {
-        audit_check(audit, !(event->reviewed.passed && suite->failed));
+        audit_check(audit, !(event->reviewed.passed && suite->failed) || suite->had_trials);
         suite->failed = !event->reviewed.passed;
         return;
     }

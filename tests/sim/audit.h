@@ -8,7 +8,7 @@
 #include "tests/sim/scenario.h"
 
 typedef struct {
-    uint32_t tasks, attempts, recalls, drains, reopenings;
+    uint32_t tasks, attempts, recalls, drains, reopenings, trials;
     uint32_t most_tasks; /* At one time. */
 } Tally;
 

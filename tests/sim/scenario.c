@@ -95,6 +95,7 @@ Tf__Plan *scenario_plan(const Scenario *scenario)
 {
     Tf__Plan *plan = message_new(&tf__plan__descriptor);
     plan->settings = message_new(&tf__settings__descriptor);
+    plan->settings->no_trials = !scenario->trials;
     for (uint32_t i = 0; i < scenario->suites->len; i++)
         MESSAGE_APPEND(plan, suites, plan_suite(scenario_suite(scenario, i), i));
     return plan;
@@ -278,5 +279,6 @@ Scenario *scenario_random(uint32_t seed)
     scenario->restarts = sim_chance(rand, 0.4) ? sim_from_to(rand, 1, 3) : 0;
     scenario->span_us = (uint64_t)(2 * scenario_floor_us(scenario)) + 1;
     scenario->jumbled = sim_chance(rand, 0.3);
+    scenario->trials = sim_chance(rand, 0.5);
     return scenario;
 }

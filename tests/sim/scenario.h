@@ -15,7 +15,14 @@ typedef enum {
     DOES_POISON,        /* It fails, and the worker ends its process. */
     DOES_WANT_GPUS,     /* It skips with fewer than SIM_GPUS_WANTED. */
     DOES_FAIL_TEARDOWN, /* A shared teardown fails, unless it is the first test of its process. */
-    DOES_COUNT,
+    DOES_COUNT,         /* Those before this do not depend on shortcuts. */
+    DOES_FAIL_FORKED,
+    DOES_CRASH_FORKED,
+    DOES_FAIL_UNDER_UNITTEST,
+    DOES_FAIL_WITH_HIDDEN_GPUS,
+    DOES_NEED_FIRST,         /* It fails unless its process has run the suite's first test. */
+    DOES_SKIP_WITHOUT_FIRST, /* It skips then, and fails otherwise. */
+    DOES_SPOIL,              /* It fails, and so does each DOES_PASS after it in its process. */
 } Behaviour;
 
 enum { SIM_GPUS_WANTED = 2 };
@@ -58,6 +65,7 @@ typedef struct {
      * start of a session. */
     uint32_t losses, restarts;
     uint64_t span_us;
+    bool trials;  /* Processes take shortcuts, and the run has trials. */
     bool jumbled; /* Workers also send messages twice, and results that nobody asked for. */
 } Scenario;
 

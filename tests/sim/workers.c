@@ -1,5 +1,7 @@
 #include "tests/sim/workers.h"
 
+#include "tests/sim/behaviour.h"
+
 #include <string.h>
 
 enum {
@@ -27,7 +29,8 @@ typedef struct {
     bool bad, loaded, busy, finishing;
     bool *collected; /* For each test of the suite. */
     GArray *tests;   /* For each index of the run's list: its test, or NO_TEST. */
-    uint32_t index, tests_run;
+    uint32_t index;
+    VirtualProcess process;
     uint64_t idle_since_us; /* 0 before its first test. */
     GQueue queue;           /* Of indices. */
 } VirtualTask;
@@ -60,6 +63,7 @@ static void happening_free(Happening *happening)
 static void virtual_task_free(VirtualTask *task)
 {
     message_free(task->start);
+    behaviour_end_process(&task->process);
     g_free(task->collected);
     g_array_unref(task->tests);
     g_queue_clear(&task->queue);
@@ -342,32 +346,6 @@ static void end_load(Workers *workers, VirtualTask *task)
         end_task(workers, task, false);
 }
 
-static Tf__Outcome outcome_of(Behaviour behaviour, bool first_time, const VirtualTask *task)
-{
-    switch (behaviour) {
-    case DOES_FAIL:
-    case DOES_POISON:
-        return TF__OUTCOME__FAILED;
-    case DOES_SKIP:
-        return TF__OUTCOME__SKIPPED;
-    case DOES_FAIL_FIRST:
-        return first_time ? TF__OUTCOME__FAILED : TF__OUTCOME__PASSED;
-    case DOES_FAIL_THEN_SKIP:
-        return first_time ? TF__OUTCOME__FAILED : TF__OUTCOME__SKIPPED;
-    case DOES_CRASH:
-    case DOES_CRASH_FIXTURE:
-        return TF__OUTCOME__CRASHED;
-    case DOES_WANT_GPUS:
-        return task->start->n_gpus < SIM_GPUS_WANTED ? TF__OUTCOME__SKIPPED : TF__OUTCOME__PASSED;
-    case DOES_FAIL_TEARDOWN:
-        return task->tests_run ? TF__OUTCOME__ERROR : TF__OUTCOME__PASSED;
-    case DOES_PASS:
-    case DOES_COUNT:
-        break;
-    }
-    return TF__OUTCOME__PASSED;
-}
-
 static void end_test(Workers *workers, VirtualTask *task)
 {
     uint32_t test = test_at(task, task->index);
@@ -375,20 +353,14 @@ static void end_test(Workers *workers, VirtualTask *task)
     if (task->bad)
         behaviour = workers->scenario->badness == BAD_CRASHES ? DOES_CRASH : DOES_FAIL;
     bool *ran = &workers->suites[task->suite].ran[test];
-    Tf__Attempt attempt = TF__ATTEMPT__INIT;
-    attempt.test = task->index;
-    attempt.outcome = outcome_of(behaviour, !*ran, task);
+    Tf__Attempt attempt = behaviour_run_test(&task->process, behaviour, task->index, !*ran);
     attempt.duration_us = duration_us(workers, task);
-    attempt.shared_teardown = attempt.outcome == TF__OUTCOME__ERROR;
-    if (behaviour == DOES_WANT_GPUS && attempt.outcome == TF__OUTCOME__SKIPPED)
-        attempt.gpus_wanted = SIM_GPUS_WANTED;
     *ran = true;
-    task->tests_run++;
     workers->times.test_us += attempt.duration_us;
     task->idle_since_us = workers->times.now_us;
 
     report(workers, task, attempt, behaviour == DOES_CRASH_FIXTURE ? FIXTURE_TESTS : 0);
-    if (attempt.outcome == TF__OUTCOME__CRASHED || behaviour == DOES_POISON)
+    if (task->process.ended)
         end_task(workers, task, false);
     else
         go_on(workers, task);
@@ -408,6 +380,7 @@ static void start_task(Workers *workers, uint32_t rank, Tf__Start *start)
         .suite = sim_number(start->suite->name),
         .bad = on_bad_gpu || (int)scenario_rank(scenario, rank)->node == scenario->bad_node,
         .tests = g_array_new(false, false, sizeof(uint32_t)),
+        .process = behaviour_start_process(scenario, rank, start),
     };
     g_hash_table_insert(workers->tasks, GUINT_TO_POINTER(start->task), task);
     work_for(workers, task, scenario->spawn_us + suite_of(workers, task)->load_us);

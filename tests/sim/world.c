@@ -266,7 +266,7 @@ void world_remove_run(const char *folder)
     g_rmdir(folder);
 }
 
-Summary world_run(const Scenario *scenario, uint32_t seed)
+Summary world_run_keeping(const Scenario *scenario, uint32_t seed, Run **kept)
 {
     GError *error = NULL;
     g_autoptr(World) world = world_new(scenario, seed);
@@ -287,7 +287,7 @@ Summary world_run(const Scenario *scenario, uint32_t seed)
         complete = run->complete;
     }
 
-    g_autoptr(Run) run = run_load(folder, &error);
+    const Run *run = *kept = run_load(folder, &error);
     check_no_error(world, error);
     audit_check(world->audit, run->judgement.verdict != VERDICT_INCOMPLETE);
     summary.failed = run->totals.failing;
@@ -296,4 +296,10 @@ Summary world_run(const Scenario *scenario, uint32_t seed)
     summary.times = workers_times(world->workers);
     world_remove_run(folder);
     return summary;
+}
+
+Summary world_run(const Scenario *scenario, uint32_t seed)
+{
+    g_autoptr(Run) run = NULL;
+    return world_run_keeping(scenario, seed, &run);
 }

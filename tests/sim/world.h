@@ -15,6 +15,9 @@ typedef struct {
  * aborts, naming the seed, if the audit finds a fault or the run does not end. */
 Summary world_run(const Scenario *scenario, uint32_t seed);
 
+/* Like world_run, and gives the caller the run as its journal has it. */
+Summary world_run_keeping(const Scenario *scenario, uint32_t seed, Run **kept);
+
 /* One start or resumption of a run, for a test that makes its own plans. */
 typedef struct {
     const char *folder;

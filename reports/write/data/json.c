@@ -6,6 +6,8 @@
 #include "reports/analysis/devices.h"
 #include "reports/analysis/findings.h"
 #include "reports/analysis/usage.h"
+#include "reports/shortcuts/shortcuts.h"
+#include "reports/shortcuts/words.h"
 #include "reports/write/diff/diff.h"
 #include "reports/write/output/json_stream.h"
 
@@ -32,6 +34,12 @@ static void write_totals(JsonStream *json, const Run *run, const Totals *totals)
     json_stream_close(json, '}');
 }
 
+static void write_shortcuts(JsonStream *json, uint32_t set)
+{
+    g_autoptr(GPtrArray) names = shortcuts_names(set);
+    write_strings(json, "shortcuts", (char **)names->pdata, names->len);
+}
+
 static void write_attempt_members(JsonStream *json, const RunAttempt *attempt)
 {
     json_stream_string(json, "outcome", outcome_name(attempt->outcome));
@@ -50,20 +58,31 @@ static void write_attempt_members(JsonStream *json, const RunAttempt *attempt)
         json_stream_string(json, "device", attempt->device);
     if (attempt->gpus_wanted > 0)
         json_stream_integer(json, "gpus_wanted", attempt->gpus_wanted);
+    if (attempt->shortcuts)
+        write_shortcuts(json, attempt->shortcuts);
     if (attempt->source > 0)
         json_stream_integer(json, "rerun", attempt->source);
 }
 
-static void write_history(JsonStream *json, const RunTest *test)
+static void write_attempts(JsonStream *json, const char *key, const RunAttempt *last)
 {
-    g_autoptr(GPtrArray) attempts = run_attempts(test->last);
-    json_stream_open(json, "history", '[');
+    g_autoptr(GPtrArray) attempts = run_attempts(last);
+    json_stream_open(json, key, '[');
     for (guint i = 0; i < attempts->len; i++) {
         json_stream_open(json, NULL, '{');
         write_attempt_members(json, attempts->pdata[i]);
         json_stream_close(json, '}');
     }
     json_stream_close(json, ']');
+}
+
+static void write_blame(JsonStream *json, const RunTest *test)
+{
+    g_autoptr(GPtrArray) names = shortcuts_names(run_test_blames(test));
+    char **culprits = (char **)test->trials->culprits;
+    json_stream_string(json, "blamed", names->len ? names->pdata[0] : NULL);
+    if (*culprits)
+        write_strings(json, "culprits", culprits, g_strv_length(culprits));
 }
 
 static void write_test(JsonStream *json, const RunTest *test)
@@ -83,7 +102,13 @@ static void write_test(JsonStream *json, const RunTest *test)
         json_stream_string(json, "known_reason", test->known->reason);
     }
     if (test->last && test->last->previous)
-        write_history(json, test);
+        write_attempts(json, "history", test->last);
+    if (test->trials)
+        write_attempts(json, "trials", test->trials->last);
+    if (run_test_blames(test))
+        write_blame(json, test);
+    if (shortcuts_unconfirmed(test))
+        json_stream_boolean(json, "unconfirmed", true);
     json_stream_close(json, '}');
 }
 

@@ -78,6 +78,7 @@ static void write_task(Trace *trace, const RunTask *task, Placement *placement)
                placement->end_us);
     json_stream_string(json, "gpus", gpus);
     json_stream_string(json, "framework", task->framework);
+    json_stream_boolean(json, "trial", task->purpose != TF__PURPOSE__WORK);
     close_event(json);
     if (task->load_us > 0) {
         open_inner_slice(json, placement, "load", "load", task->started_at_us, task->load_us);

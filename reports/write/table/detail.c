@@ -4,6 +4,8 @@
 #include "proto/util/text.h"
 #include "reports/analysis/phrase.h"
 #include "reports/model/failures.h"
+#include "reports/shortcuts/shortcuts.h"
+#include "reports/shortcuts/words.h"
 
 #include <string.h>
 
@@ -68,12 +70,30 @@ static void write_attempt(const RunSuite *suite, const RunAttempt *attempt,
         sink_span(sink, STYLE_PLAIN, ", in rerun %u", attempt->source);
     sink_end_line(sink);
 
+    g_autofree char *shortcuts = shortcuts_list(attempt->shortcuts);
+    if (attempt->shortcuts)
+        sink_line(sink, STYLE_DIM, "  Shortcuts: %s", shortcuts);
     write_block(sink, "Message", details->message, strlen(details->message));
     write_block(sink, "Traceback", details->traceback, strlen(details->traceback));
     write_block(sink, "Output", (const char *)details->output.data, details->output.len);
-    if (attempt->task && details->phase != TF__PHASE__LOAD &&
-        attempt->outcome != TF__OUTCOME__NOT_RUN)
+    if (attempt->task && attempt->task->purpose == TF__PURPOSE__WORK &&
+        details->phase != TF__PHASE__LOAD && attempt->outcome != TF__OUTCOME__NOT_RUN)
         write_predecessors(suite, attempt, sink);
+}
+
+static void write_trials(const RunTest *test, const Sink *sink)
+{
+    g_autoptr(GPtrArray) trials = run_attempts(test->trials->last);
+    sink_end_line(sink);
+    sink_line(sink, STYLE_BOLD, "Trials:");
+    for (guint i = 0; i < trials->len; i++) {
+        const RunAttempt *trial = trials->pdata[i];
+        g_autofree char *shortcuts = shortcuts_list(trial->shortcuts);
+        g_autofree char *message = phrase_brief(trial->message);
+        sink_span(sink, style_of(trial->outcome, trial->strict), "  %s",
+                  outcome_name(trial->outcome));
+        sink_line(sink, STYLE_PLAIN, " with %s%s%s", shortcuts, *message ? ": " : "", message);
+    }
 }
 
 static void write_replay(const Run *run, const RunSuite *suite, const RunTest *test,
@@ -94,6 +114,11 @@ void detail_write(const Run *run, const RunSuite *suite, const RunTest *test, co
     g_autofree char *why_not_known = failures_why_not_known(run, test);
     if (why_not_known)
         sink_line(sink, STYLE_WARNING, "It is %s", why_not_known);
+    g_autofree char *blame = shortcuts_blame(test);
+    if (blame)
+        sink_line(sink, STYLE_WARNING, "It %s.", blame);
+    if (shortcuts_unconfirmed(test))
+        sink_line(sink, STYLE_WARNING, "It was not confirmed without shortcuts.");
     g_autoptr(GPtrArray) attempts = run_attempts(test->last);
     g_autofree char *command = NULL;
     const RunAttempt *to_replay = test->decisive;
@@ -110,6 +135,8 @@ void detail_write(const Run *run, const RunSuite *suite, const RunTest *test, co
             command = g_strdup(details->command);
         }
     }
+    if (test->trials)
+        write_trials(test, sink);
 
     bool listed = test < suite->tests + suite->n_listed;
     bool replayable = listed && to_replay && to_replay->task;

@@ -50,6 +50,7 @@ static bool prepare(Session *session, GError **error)
     if (!(session->settings = settings_make(run->plan->settings, session->options, NULL, error)))
         return false;
     session->settings->easybuild = false;
+    session->settings->no_trials = true;
     message_set(&session->settings->baseline, "");
     session->plan = plan_new(session->settings);
     MESSAGE_APPEND(session->plan, suites, cut_down(suite, test));

@@ -54,6 +54,13 @@ typedef struct {
     uint64_t node_memory_mb; /* 0 if unknown. */
 } SchedRank;
 
+/* A task that a review asks for. The scheduler gives it a slot, and hears only of its end. */
+typedef struct {
+    uint32_t gpus; /* At least this many, */
+    bool all_gpus; /* or else all that a rank has. */
+    bool alone;    /* On its GPUs. */
+} SchedTrial;
+
 typedef enum {
     EVENT_RANK_READY, /* It passed its checks, but for `bad_gpus`. */
     EVENT_RANK_LOST,  /* Dead, frozen or unfit, before or after it was ready. */
@@ -95,13 +102,16 @@ typedef struct {
              * suite had, and `past` has an entry for each. An empty suite is loaded again. */
             const SchedList *list;
             const SchedPast *past;
+            /* If there are trials, the suite is reviewed again when they have ended. */
+            const SchedTrial *trials;
+            uint32_t n_trials;
         } reviewed;
     };
 } Event;
 
 typedef enum {
     /* Orders for the worker of `rank`, about `task`. */
-    ACTION_START,  /* With `suite`, `slot`, `gpus` and `cpus`. */
+    ACTION_START,  /* With `suite`, `slot`, `gpus`, `cpus`, `plain` and `trial`. */
     ACTION_ASSIGN, /* With `range`. */
     ACTION_RECALL,
     ACTION_FINISH,
@@ -117,7 +127,8 @@ typedef enum {
     /* The node of `rank`, or its GPU gpus[0], gets no more work, for `reason`. */
     ACTION_DRAIN,
     /* The scheduler has nothing left to do for `suite`, and asks whether it has passed. It starts
-     * no task until it has the answer. With `final`, the answer must not reopen the suite. */
+     * no task until it has the answer. With `final`, the answer must not reopen the suite, or ask
+     * for trials. */
     ACTION_REVIEW,
 } ActionKind;
 
@@ -127,6 +138,8 @@ typedef struct {
     uint32_t rank, task, suite, slot, cpus;
     const uint32_t *gpus; /* Indices among the rank's GPUs. */
     uint32_t n_gpus;
+    bool plain;     /* The task does without the shortcuts TEMPLATE and FRAMEWORK. */
+    uint32_t trial; /* Which of the trials of the suite's last review it is, from 1; else 0. */
     Range range;
     bool final;
     const char *reason;

@@ -36,6 +36,8 @@ void step_order(SchedStep *step, const SchedTask *task, ActionKind kind, Range r
     };
     if (kind == ACTION_START) {
         action.slot = task->booking.slot;
+        action.plain = task->plain;
+        action.trial = task->trial;
         action.cpus = task->booking.cpus;
         action.gpus = task->booking.gpus;
         action.n_gpus = task->booking.n_gpus;

@@ -20,6 +20,7 @@ typedef enum {
 typedef struct {
     const Tf__Needs *needs;
     uint32_t gpus;         /* At least this many, whatever `needs` says. */
+    bool all_gpus;         /* As many as its rank has, whatever `needs` says. */
     bool alone;            /* Alone on its GPUs, whatever `needs` says. */
     uint32_t only_on;      /* If set, the task is a probe of this component, and is not recorded. */
     const uint32_t *avoid; /* Components to keep as far from as the cluster allows. */
@@ -37,6 +38,8 @@ typedef struct {
 typedef struct {
     uint32_t id, suite;
     Booking booking;
+    bool plain;          /* As in Action. */
+    uint32_t trial;      /* As in Action. */
     struct Batch *batch; /* The tests that it works on. */
     struct Lease *lease; /* Those of them that it holds. */
 } SchedTask;

@@ -58,6 +58,9 @@ static const uint32_t MOST_BLOCKED = 16;
 /* After this many crashes or timeouts in a row, a suite's next tasks begin at scattered tests, to
  * learn whether only some neighbours crash. After half as many, it moves to another component. */
 static const uint32_t SCATTER_CRASHES = 10;
+/* After this many, its tasks do without a template and unittest, until one of them crashes too. A
+ * suite that is given up gets no trials, so a shortcut must not be what gets it there. */
+static const uint32_t PLAIN_CRASHES = 8;
 /* Each crash costs a load, so after this many in a row the tests between them are given up. A suite
  * gets one for each test that has passed, within these bounds: the more of it works, the likelier
  * it is that one operator is at fault and not the build. */

@@ -96,10 +96,14 @@ static uint32_t gpus_to_take(const RankFilter *filter, const ClusterRank *rank)
 {
     const Tf__Needs *needs = filter->demand->needs;
     uint32_t least = least_gpus(filter->cluster, filter->demand);
-    if (needs->no_gpu || needs->gpus_up_to <= least)
+    uint32_t most = filter->demand->all_gpus ? UINT32_MAX : needs->gpus_up_to;
+    if (needs->no_gpu || most <= least)
         return least;
-    uint32_t there = count_gpus(filter, rank, UINT32_MAX);
-    return MIN(needs->gpus_up_to, there);
+    /* A task that must see them all waits for one that is paused. */
+    RankFilter counted = *filter;
+    counted.least_trust = filter->demand->all_gpus ? TRUST_PAUSED : filter->least_trust;
+    uint32_t there = count_gpus(&counted, rank, UINT32_MAX);
+    return MIN(most, there);
 }
 
 static bool rank_suits(const RankFilter *filter, const ClusterRank *rank)

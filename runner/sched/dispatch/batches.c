@@ -1,6 +1,7 @@
 #include "runner/sched/dispatch/batches.h"
 
 #include "runner/sched/base/tuning.h"
+#include "runner/sched/cluster/booking.h"
 #include "runner/sched/dispatch/ranges.h"
 
 struct Batch {
@@ -8,6 +9,7 @@ struct Batch {
     GSequenceIter *waits; /* Its handle in Waiting, while it wants a task. */
     GList joinable;       /* Its link in Batches.joinable; `data` is NULL while it is not there. */
     TestPool pool;
+    uint32_t trial; /* As in Action. */
 };
 
 typedef struct {
@@ -61,9 +63,10 @@ void batches_free(Batches *batches)
     g_free(batches);
 }
 
-static bool is_probe(const Batch *batch)
+/* Whether the batch is a probe or a trial, which have one task and belong to no round. */
+static bool is_extra(const Batch *batch)
 {
-    return batch->request.demand->only_on != NO_COMPONENT;
+    return batch->trial || batch->request.demand->only_on != NO_COMPONENT;
 }
 
 static bool is_unsplit(const Batches *batches, const Batch *batch)
@@ -76,7 +79,7 @@ static bool is_unsplit(const Batches *batches, const Batch *batch)
 static bool has_work(const Batches *batches, const Batch *batch)
 {
     const SuiteStanding *suite = suites_get(batches->in.suites, batch->request.suite);
-    return batch->pool.left || (!suite->listed && suite->stage == STAGE_OPEN && !is_probe(batch));
+    return batch->pool.left || (!suite->listed && suite->stage == STAGE_OPEN && !is_extra(batch));
 }
 
 static bool wants_task(const Batches *batches, const Batch *batch)
@@ -87,7 +90,7 @@ static bool wants_task(const Batches *batches, const Batch *batch)
         is_unsplit(batches, batch) || retry_futile_tasks(batches->in.retries, suite) >= MOST_FUTILE;
     if (!has_work(batches, batch) || (one_at_a_time && tasks_of_suite(batches->in.tasks, suite)))
         return false;
-    if (!pool->estimate->listed || is_probe(batch))
+    if (!pool->estimate->listed || is_extra(batch))
         return !pool->leases.length;
     uint32_t unclaimed = pool->unclaimed.count + pool->long_tests.count;
     if (batch->request.spec->process_per_test)
@@ -173,7 +176,7 @@ void batches_avoid(Batches *batches, Batch *batch, uint32_t component)
 /* Whether the batch is of this round: it has been given tests, or it is bringing the list. */
 static bool is_being_planned(const Batch *batch)
 {
-    return !is_probe(batch) && (batch->pool.left || batch->pool.spent_us == 0);
+    return !is_extra(batch) && (batch->pool.left || batch->pool.spent_us == 0);
 }
 
 static Batch *batch_for(Batches *batches, uint32_t suite, NextAttempt next, Tier tier)
@@ -252,7 +255,7 @@ bool batches_round_has_tests(const Batches *batches, uint32_t suite)
 {
     for (GSList *link = batches->of[suite].batches; link; link = link->next) {
         const Batch *batch = link->data;
-        if (batch->pool.left && !is_probe(batch))
+        if (batch->pool.left && !is_extra(batch))
             return true;
     }
     return false;
@@ -275,11 +278,25 @@ void batches_add_probe(Batches *batches, uint32_t suite, uint32_t test, uint32_t
     update_batch(batches, batch);
 }
 
+void batches_add_trial(Batches *batches, uint32_t suite, uint32_t number, SchedTrial trial)
+{
+    Demand demand = {.needs = suites_get(batches->in.suites, suite)->spec->needs,
+                     .gpus = trial.gpus,
+                     .all_gpus = trial.all_gpus,
+                     .alone = trial.alone};
+    if (!booking_is_possible(batches->in.cluster, &demand))
+        demand.gpus = 0; /* An earlier session had more. */
+    /* GPUs stand idle while a task waits for all of them, which costs least when the run ends. */
+    Batch *batch = batch_new(batches, suite, &demand, trial.all_gpus ? TIER_LAST : TIER_BEGUN);
+    batch->trial = number;
+    pool_add(&batch->pool, LOAD_AS_TEST);
+}
+
 void batches_give_up(Batches *batches, uint32_t suite, SchedStep *step)
 {
     for (GSList *link = batches->of[suite].batches; link; link = link->next) {
         Batch *batch = link->data;
-        if (is_probe(batch))
+        if (is_extra(batch))
             continue;
         pool_drop_tests(&batch->pool);
         for (GList *in = batch->pool.leases.head; in; in = in->next)
@@ -306,6 +323,7 @@ void batches_cancel_needless_loads(Batches *batches, uint32_t suite, SchedStep *
 void batches_attach(Batch *batch, SchedTask *task, int64_t now_ms)
 {
     task->batch = batch;
+    task->trial = batch->trial;
     task->lease = lease_new(&batch->pool, task, now_ms);
     waiting_count_task(task->booking.demand, 1);
 }
@@ -330,7 +348,7 @@ void batches_begin_tests(Batches *batches, const SchedTask *task, SchedStep *ste
     lease_set_stage(lease, LEASE_RUNNING);
     lease->since_ms = step->now_ms;
     /* Processes that run one test each share nothing, so their lists need not agree. */
-    bool shares = !task->batch->request.spec->process_per_test && !is_probe(task->batch);
+    bool shares = !task->batch->request.spec->process_per_test && !is_extra(task->batch);
     batches->of[task->suite].lists_differ |= shares && lease->own_list;
     if (shares && batches->of[task->suite].lists_differ && would_mix_lists(lease)) {
         lease_finish(lease, step);
@@ -356,7 +374,7 @@ WorkLeft batches_work_left(const Batches *batches, const SchedTask *task)
     WorkLeft left = {.batch_has_tests = task->batch->pool.left > 0};
     for (GSList *link = batches->of[task->suite].batches; link; link = link->next) {
         const Batch *batch = link->data;
-        for (GList *in = batch->pool.leases.head; in && !is_probe(batch); in = in->next) {
+        for (GList *in = batch->pool.leases.head; in && !is_extra(batch); in = in->next) {
             const Lease *lease = in->data;
             left.has_task_at_work |= lease->stage <= LEASE_RUNNING || lease->assigned.count;
         }

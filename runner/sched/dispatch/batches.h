@@ -32,9 +32,10 @@ void batches_open(Batches *batches, uint32_t suite, int64_t now_ms);
 bool batches_next_round(Batches *batches, uint32_t suite, int64_t now_ms);
 bool batches_round_has_tests(const Batches *batches, uint32_t suite);
 void batches_add_probe(Batches *batches, uint32_t suite, uint32_t test, uint32_t component);
+void batches_add_trial(Batches *batches, uint32_t suite, uint32_t number, SchedTrial trial);
 /* Makes the batch's further tasks keep away from the component. */
 void batches_avoid(Batches *batches, Batch *batch, uint32_t component);
-/* Drops the suite's tests and cancels its tasks, but for probes. */
+/* Drops the suite's tests and cancels its tasks, but for probes and trials. */
 void batches_give_up(Batches *batches, uint32_t suite, SchedStep *step);
 /* Cancels the loads that no test waits for, which would hold up a slot and the end of the run. */
 void batches_cancel_needless_loads(Batches *batches, uint32_t suite, SchedStep *step);

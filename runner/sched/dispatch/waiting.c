@@ -56,10 +56,10 @@ static char *demand_key(const Demand *demand)
 {
     const Tf__Needs *needs = demand->needs;
     GString *key = g_string_new(NULL);
-    g_string_printf(key, "%d %u %u %u %u %" PRIu64 " %d %d %u %d %u;", needs->no_gpu, needs->gpus,
-                    needs->gpus_up_to, needs->cpus, needs->cpus_up_to, needs->memory_mb,
-                    needs->alone_on_gpus, needs->alone_on_node, demand->gpus, demand->alone,
-                    demand->only_on);
+    g_string_printf(key, "%d %u %u %u %u %" PRIu64 " %d %d %u %d %d %u;", needs->no_gpu,
+                    needs->gpus, needs->gpus_up_to, needs->cpus, needs->cpus_up_to,
+                    needs->memory_mb, needs->alone_on_gpus, needs->alone_on_node, demand->gpus,
+                    demand->all_gpus, demand->alone, demand->only_on);
     append_names(key, needs->node_locks, needs->n_node_locks);
     append_names(key, needs->run_locks, needs->n_run_locks);
     for (uint32_t i = 0; i < demand->n_avoid; i++)

@@ -8,7 +8,7 @@
 #include "runner/sched/base/task.h"
 
 /* The first of these gets a slot first. */
-typedef enum { TIER_PROBE, TIER_BEGUN, TIER_HARD_TO_PLACE, TIER_ORDINARY } Tier;
+typedef enum { TIER_PROBE, TIER_BEGUN, TIER_HARD_TO_PLACE, TIER_ORDINARY, TIER_LAST } Tier;
 
 /* What a batch waits for, and how urgently. */
 typedef struct {

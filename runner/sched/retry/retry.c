@@ -28,6 +28,7 @@ typedef struct {
     uint32_t reopenings;
 
     CrashStreak crashes;
+    enum { SHORTCUTS_TRUSTED, SHORTCUTS_DOUBTED, SHORTCUTS_ACQUITTED } shortcuts;
     uint32_t passes;
     bool survived; /* One of its tests has ended without a crash or timeout. */
 } SuiteTries;
@@ -208,6 +209,10 @@ SuiteDecision retry_decide_suite(Retries *retries, const SchedTask *task,
     if (!streak->count)
         *streak = (CrashStreak){.lowest = attempt->test, .first_on = task->booking.component};
     streak->count++;
+    if (task->plain)
+        tries->shortcuts = SHORTCUTS_ACQUITTED;
+    else if (streak->count >= PLAIN_CRASHES && tries->shortcuts == SHORTCUTS_TRUSTED)
+        tries->shortcuts = SHORTCUTS_DOUBTED;
     streak->lowest = MIN(streak->lowest, attempt->test);
     streak->highest = MAX(streak->highest, attempt->test);
     streak->moved |= is_elsewhere(retries->cluster, task, streak->first_on);
@@ -232,6 +237,11 @@ bool retry_wants_scatter(const Retries *retries, uint32_t suite)
     /* A suite that may not be split may depend on its order, and keeps it for longer. */
     bool ordered = spec_of(retries, suite)->no_split;
     return tries->crashes.count >= (ordered ? crashes_allowed(tries) / 2 : SCATTER_CRASHES);
+}
+
+bool retry_wants_plain(const Retries *retries, uint32_t suite)
+{
+    return retries->tries[suite].shortcuts == SHORTCUTS_DOUBTED;
 }
 
 static SuiteDecision count_futile(Retries *retries, const SchedTask *task, WorkLeft left,
@@ -329,5 +339,9 @@ bool retry_may_share(const Retries *retries, const Demand *all)
 
 void retry_note_round_planned(Retries *retries, uint32_t suite)
 {
-    retries->tries[suite].crashes.count = 0;
+    SuiteTries *tries = &retries->tries[suite];
+    tries->crashes.count = 0;
+    /* A retry that passed for want of a shortcut would count as flaky, and blame nothing. */
+    if (tries->shortcuts == SHORTCUTS_DOUBTED)
+        tries->shortcuts = SHORTCUTS_TRUSTED;
 }

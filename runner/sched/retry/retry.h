@@ -69,6 +69,8 @@ void retry_note_loaded(Retries *retries, uint32_t suite);
 uint32_t retry_futile_tasks(const Retries *retries, uint32_t suite);
 /* Whether the suite's next task should begin away from the tests that have just crashed. */
 bool retry_wants_scatter(const Retries *retries, uint32_t suite);
+/* Whether its next task should do without the shortcuts of a process, which may be what crashes. */
+bool retry_wants_plain(const Retries *retries, uint32_t suite);
 
 NextAttempt retry_next_attempt(const Retries *retries, uint32_t suite, uint32_t test);
 /* Returns what is needed to run a test, or LOAD_AS_TEST, as a probe of the component. */

@@ -155,7 +155,7 @@ void suites_advance(SuiteTable *suites, uint32_t suite, bool has_tasks)
     /* A probe may load a suite that has closed, and collect tests that no other load had. */
     if (row->is.stage == STAGE_CLOSED && has_tasks)
         row->is.stage = STAGE_SETTLED;
-    if (row->is.stage != STAGE_SETTLED || has_tasks)
+    if (row->is.stage != STAGE_SETTLED || has_tasks || row->is.trials)
         return;
     row->is.stage = STAGE_REVIEW;
     suites->totals.in_review++;
@@ -196,4 +196,18 @@ void suites_reopen(SuiteTable *suites, uint32_t suite)
     g_clear_pointer(&row->flags, g_free);
     row->is = (SuiteStanding){
         .spec = row->is.spec, .stage = STAGE_BLOCKED, .has_followers = row->is.has_followers};
+}
+
+void suites_await_trials(SuiteTable *suites, uint32_t suite, uint32_t count)
+{
+    suites->rows[suite].is.stage = STAGE_SETTLED;
+    suites->rows[suite].is.trials = count;
+    suites->totals.trials += count;
+    suites->totals.in_review--;
+}
+
+void suites_end_trial(SuiteTable *suites, uint32_t suite)
+{
+    suites->rows[suite].is.trials--;
+    suites->totals.trials--;
 }

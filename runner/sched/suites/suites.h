@@ -4,8 +4,8 @@
  * and which of its tests have their final outcome, tasks.h the tasks that are live, and estimate.h
  * how long loads and tests have taken. A suite is opened once those before it have closed, gets
  * its list from its first load, and is settled when every test is final. When its last task has
- * ended it is reviewed, which closes or reopens it. The room knows nothing of outcomes, retries,
- * batches or the cluster.
+ * ended it is reviewed, which closes it, reopens it, or adds trials and another review. The room
+ * knows nothing of outcomes, retries, batches or the cluster.
  */
 #pragma once
 
@@ -25,11 +25,13 @@ typedef struct {
     bool has_followers; /* Other suites wait for it. */
     bool listed, given_up;
     uint32_t count, n_final;
+    uint32_t trials; /* Those that its last review asked for, and that have not ended. */
 } SuiteStanding;
 
 typedef struct {
     uint32_t suites, settled, in_review, unlisted;
     uint32_t tests_listed, tests_final;
+    uint32_t trials;
 } SuiteTotals;
 
 typedef struct SuiteTable SuiteTable;
@@ -61,3 +63,6 @@ bool suites_next_review(SuiteTable *suites, uint32_t *suite);
 /* Each ends a review. A reopened suite is blocked and has no list, as it was at the start. */
 void suites_close(SuiteTable *suites, uint32_t suite, bool passed);
 void suites_reopen(SuiteTable *suites, uint32_t suite);
+void suites_await_trials(SuiteTable *suites, uint32_t suite, uint32_t count);
+
+void suites_end_trial(SuiteTable *suites, uint32_t suite);

@@ -1,0 +1,110 @@
+#!/usr/bin/env bats
+# No shortcut changes an outcome: what fails with one is tried again without.
+load common
+
+# field RUN TEST FILTER: a part of one test's JSON.
+field() {
+    json "$1" ".suites[].tests[] | select(.name == \"$2\") | $3"
+}
+
+# A crash in the middle splits the suite at a known place.
+split_suite() {
+    write t/test_order.py <<END
+import os, unittest
+seen = []
+class A(unittest.TestCase):
+    def test_registers(self): seen.append(1)
+class B(unittest.TestCase):
+    def test_1_crashes(self): os.abort()
+    def test_2_uses(self):
+        $1
+END
+}
+
+cascade_suite() {
+    write t/test_cascade.py <<'END'
+import unittest
+group = []
+class T(unittest.TestCase):
+    def test_00_is_wrong(self): self.assertEqual(1, 2)
+    def test_01_passes(self): pass
+    def test_02_spoils(self):
+        group.append(1)
+        self.fail("wrong sum")
+for n in range(3, 33):
+    setattr(T, f"test_{n:02}", lambda self: self.assertFalse(group, "the group exists already"))
+END
+}
+
+@test "a test that needs an earlier one passes after it, and the next run does not split" {
+    split_suite 'self.assertTrue(seen)'
+    run -1 testfan run t -o run
+    contains "$output" "test_order::B::test_2_uses failed only without the tests that precede it"
+    same "passed false split 2" "$(field run B::test_2_uses '"\(.outcome) \(.flaky) \(.blamed) \(.attempts)"')"
+    run -1 testfan run t -o next --timings run
+    contains "$output" "test_order is not split"
+    run -1 testfan run t -o third --timings next
+    contains "$output" "test_order is not split"
+}
+
+@test "a skip for want of an earlier test does not hide a failure" {
+    split_suite 'self.fail("real bug") if seen else self.skipTest("nothing was built")'
+    run -1 testfan run t -o run
+    same "failed split" "$(field run B::test_2_uses '"\(.outcome) \(.blamed)"')"
+    run testfan report run --test test_2_uses
+    contains "$output" 'self.fail("real bug")'
+}
+
+@test "--no-trials keeps the first outcome, and says that it is not confirmed" {
+    split_suite 'self.assertTrue(seen)'
+    run -1 testfan run t -o run --no-trials
+    contains "$output" "not confirmed without shortcuts"
+    same "failed true" "$(field run B::test_2_uses '"\(.outcome) \(.unconfirmed)"')"
+}
+
+@test "only the culprit of a cascade fails, and the next run ends its process" {
+    cascade_suite
+    run -1 testfan run t -o run -j 1
+    same "2 0" "$(json run '"\(.failing) \(.totals.flaky)"')"
+    same "cascade T::test_02_spoils" "$(field run T::test_17 '"\(.blamed) \(.culprits[-1])"')"
+    run -1 testfan run t -o next -j 1 --timings run
+    same "2 1" "$(json next .failing) $(field next T::test_17 .attempts)"
+}
+
+@test "a test that fails in a fork passes in a fresh interpreter, also in a merged rerun" {
+    write t/test_fork.py <<'END'
+import os, unittest
+class T(unittest.TestCase):
+    def test_fresh(self):
+        self.assertFalse(os.path.exists("broken"))
+        with open("/proc/self/stat") as stat:
+            never_ran_exec = int(stat.read().rsplit(")")[-1].split()[6]) & 0x40
+        self.assertFalse(never_ran_exec, "forked")
+END
+    run -0 testfan run t -o run
+    same "passed template" "$(field run T::test_fresh '"\(.outcome) \(.blamed)"')"
+    run -0 testfan run t -o next --timings run
+    same "1 null" "$(field next T::test_fresh '"\(.attempts) \(.trials)"')"
+
+    sed -i "s|\"broken\"|\"$PWD/broken\"|" t/test_fork.py
+    touch broken
+    run -1 testfan run t -o first
+    rm broken
+    run -0 testfan rerun first -o second
+    same "passed template" "$(testfan report second --merged --format json | jq -r '"\(.verdict) \(.suites[0].tests[0].blamed)"')"
+}
+
+@test "without retries a flaky test still fails, and a true failure is confirmed" {
+    write t/test_flaky.py <<END
+import os, unittest
+class T(unittest.TestCase):
+    def test_1_flaky(self):
+        first = not os.path.exists("$PWD/ran")
+        open("$PWD/ran", "w").close()
+        self.assertFalse(first)
+    def test_2_wrong(self): self.assertEqual(1, 2)
+END
+    run -1 testfan run t -o run
+    same "failed null true" "$(field run T::test_1_flaky '"\(.outcome) \(.blamed) \(.unconfirmed)"')"
+    same "failed null 1" "$(field run T::test_2_wrong '"\(.outcome) \(.unconfirmed) \(.attempts)"')"
+}
