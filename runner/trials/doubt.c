@@ -105,6 +105,9 @@ DoubtStep doubt_clean_step(const Doubt *doubt)
     /* Where the cause is known to be a cascade, each culprit may spoil one more trial. */
     uint32_t most =
         doubt->cause->blamed == TF__SHORTCUT__CASCADE ? MOST_CULPRITS : MOST_CLEAN_TRIALS;
+    if (doubt->cause->seen_clean && !doubt->cause->blamed && last_trial(doubt) &&
+        last_trial(doubt)->task->purpose == TF__PURPOSE__CLEAN)
+        return (DoubtStep){0};
     if (!doubt->test->fails || !(taken & CASCADE) || ended_alike_without(doubt, CASCADE) ||
         doubt_count_trials(doubt, TF__PURPOSE__CLEAN) >= most)
         return (DoubtStep){0};
@@ -133,6 +136,11 @@ DoubtStep doubt_next_step(const Doubt *doubt)
     if (last && ends_otherwise(doubt, last) && !doubt->stays_split && n_plain < 2)
         return (DoubtStep){.purpose = TF__PURPOSE__PLAIN};
     return doubt_clean_step(doubt);
+}
+
+bool doubt_is_no_victim(const Doubt *doubt)
+{
+    return doubt->original->shortcuts & CASCADE && ended_alike_without(doubt, CASCADE);
 }
 
 bool doubt_may_be_culprit(const Doubt *doubt, const DoubtCause *cause)

@@ -14,6 +14,7 @@ typedef struct {
     char *name;           /* From shortcuts_cause. */
     bool tried;           /* A trial has been planned for one of them. */
     bool seen_unsplit;    /* One of them ended so with every earlier test before it. */
+    bool seen_clean;      /* One that had followed a failure ended so in a trial without any. */
     uint32_t n_blamed;    /* For this many a shortcut was blamed, */
     Tf__Shortcut blamed;  /* lately this one. */
     GHashTable *suspects; /* From a task to the failures there that may have caused this one. */
@@ -42,6 +43,9 @@ DoubtStep doubt_next_step(const Doubt *doubt);
 DoubtStep doubt_clean_step(const Doubt *doubt);
 
 uint32_t doubt_count_trials(const Doubt *doubt, Tf__Purpose purpose);
+
+/* Whether the test followed a failure, and then ended alike in a trial where it followed none. */
+bool doubt_is_no_victim(const Doubt *doubt);
 
 /* Whether the test's failure is its own, so that it could have caused those of `cause`. */
 bool doubt_may_be_culprit(const Doubt *doubt, const DoubtCause *cause);

@@ -148,11 +148,14 @@ static void add_plain_trials(Round *round)
     }
 }
 
-/* Victims come after their culprit. So the last tests of each cause are chosen, and run backwards.
- */
+/* Victims follow their culprit, so the last tests of each cause are chosen, and run backwards. */
 static void add_clean_trials(Round *round)
 {
     count_taken(round->inquiry, TF__PURPOSE__CLEAN);
+    for (guint i = 0; i < round->inquiry->doubts->len; i++) {
+        const Doubt *doubt = inquiry_doubt(round->inquiry, i);
+        doubt->cause->seen_clean |= doubt_is_no_victim(doubt);
+    }
     for (guint i = round->inquiry->doubts->len; i-- > 0;) {
         const Doubt *doubt = inquiry_doubt(round->inquiry, i);
         DoubtStep step = doubt_next_step(doubt);

@@ -9,7 +9,7 @@ static const uint32_t CONFIRMED_FAILURES = 10;
 static const uint32_t CONFIRMED_CRASHES = 2;
 
 /* A test that failed after another is tried in a clean process this often. Each trial is clean only
- * up to its first failure, and a second gets past a test that spoils the first. */
+ * up to its first failure, and a second is for the causes that came behind that. */
 static const uint32_t MOST_CLEAN_TRIALS = 2;
 /* A control for a cascade runs this many of the failures that came before the test. */
 static const uint32_t MOST_CULPRITS = 8;
