@@ -102,6 +102,8 @@ def read_testfan(part: Path) -> Dict[str, Side]:
         outcomes = {test["name"]: test["outcome"] for test in suite["tests"]}
         if outcomes.get("(module)") == "skipped":  # run_test.py has no name for such a skip.
             del outcomes["(module)"]
+        if "run_test.py" in outcomes:  # testfan left the suite to it, and this is its status.
+            outcomes["(exit)"] = outcomes.pop("run_test.py")
         tests = sum(not name.startswith("(") for name in outcomes)
         sides[suite["name"]] = Side(outcomes, sizes.get(suite["name"], tests))
     return sides
