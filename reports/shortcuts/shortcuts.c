@@ -60,10 +60,15 @@ uint32_t shortcuts_in_doubt(const RunAttempt *original)
                             : TF__SHORTCUT__SPLIT);
 }
 
+bool shortcuts_expected(const RunTest *test)
+{
+    return test->fails && test->known;
+}
+
 bool shortcuts_unconfirmed(const RunTest *test)
 {
     const RunAttempt *original = shortcuts_original(test);
-    uint32_t doubted = original ? shortcuts_in_doubt(original) : 0;
+    uint32_t doubted = original && !shortcuts_expected(test) ? shortcuts_in_doubt(original) : 0;
     for (const RunAttempt *trial = test->trials ? test->trials->last : NULL; trial;
          trial = trial->previous)
         if (kind_of(trial) == kind_of(test->decisive) && !(trial->shortcuts & doubted))

@@ -34,5 +34,8 @@ const RunAttempt *shortcuts_original(const RunTest *test);
  * them, since the project's own runner goes on after a failure too. */
 uint32_t shortcuts_in_doubt(const RunAttempt *original);
 
+/* Whether the site expects the failure, so that it is not worth a trial. */
+bool shortcuts_expected(const RunTest *test);
+
 /* Whether the test has shortcuts in doubt, and has not had its outcome without them. */
 bool shortcuts_unconfirmed(const RunTest *test);

@@ -117,7 +117,7 @@ DoubtStep doubt_clean_step(const Doubt *doubt)
 
 DoubtStep doubt_next_step(const Doubt *doubt)
 {
-    if (run_test_blames(doubt->test))
+    if (run_test_blames(doubt->test) || shortcuts_expected(doubt->test))
         return (DoubtStep){0};
     const RunAttempt *challenger = find_challenger(doubt), *last = last_trial(doubt);
     if (challenger)

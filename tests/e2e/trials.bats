@@ -108,3 +108,12 @@ END
     same "failed null true" "$(field run T::test_1_flaky '"\(.outcome) \(.blamed) \(.unconfirmed)"')"
     same "failed null 1" "$(field run T::test_2_wrong '"\(.outcome) \(.unconfirmed) \(.attempts)"')"
 }
+
+@test "a known failure gets no trial, but is still named as a culprit" {
+    cascade_suite
+    run -1 testfan run t -o first -j 1
+    testfan known first >known.txt
+    run -0 testfan run t -o run -j 1 --known-failures known.txt
+    same "null null" "$(field run T::test_02_spoils '"\(.trials) \(.unconfirmed)"')"
+    same "T::test_02_spoils" "$(field run T::test_17 '.culprits[-1]')"
+}
