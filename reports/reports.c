@@ -4,7 +4,6 @@
 #include "reports/compare/compare.h"
 #include "reports/model/align.h"
 #include "reports/model/lineage.h"
-#include "reports/model/load.h"
 
 void run_judge(Run *run)
 {

@@ -2,7 +2,6 @@
 #include "reports/model/fold.h"
 
 #include "proto/util/error.h"
-#include "reports/model/load.h"
 
 bool fold_journal(Run *run, const char *folder, FoldStep step, void *context, GError **error)
 {

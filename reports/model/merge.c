@@ -6,7 +6,6 @@
 #include "proto/util/limits.h"
 #include "reports/model/align.h"
 #include "reports/model/lineage.h"
-#include "reports/model/load.h"
 #include "reports/model/repeat.h"
 
 #include <string.h>

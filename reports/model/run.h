@@ -94,6 +94,13 @@ Run *run_new(const char *folder);
 void run_free(Run *run);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_free)
 
+/* Damage after the plan is no error: the run has `damage`, and what came before it. */
+Run *load_alone(const char *folder, GError **error);
+
+/* Likewise, with a rerun laid over its parents. The result has the folder, the id and the tolerance
+ * of the rerun, and the rest of its plan from the first run. It has no comparison. */
+Run *load_with_parents(const char *folder, GError **error);
+
 /* Folds one record in, copying what it keeps. Fails for one that contradicts those before it.
  * A live run has no use for places, and passes zeros. */
 bool run_apply(Run *run, const Tf__Record *record, JournalPlace place, GError **error);

@@ -27,7 +27,7 @@ void trials_note_task(Trials *trials, const RunTask *task);
 
 /* Returns an array of Trial that lasts until the suite's next review, or NULL if it needs none. The
  * run is expected to go on for `left_ms`, on this many slots. */
-const GPtrArray *trials_review(Trials *trials, uint32_t suite, int64_t left_ms, uint32_t slots);
+const GPtrArray *trials_review(Trials *trials, uint32_t index, int64_t left_ms, uint32_t slots);
 
 /* Forgets what it had found of a suite that is reopened, whose tests may change. */
 void trials_note_reopened(Trials *trials, uint32_t suite);
