@@ -53,6 +53,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tf__Record, message_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tf__Reply, message_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tf__Settings, message_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tf__Suite, message_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tf__TestList, message_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
 /* RECORD(ATTEMPT, attempt, &attempt) is the address of a borrowed Record that holds the attempt. */

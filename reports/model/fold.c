@@ -247,6 +247,7 @@ static bool apply_test_list(Run *run, const Tf__TestList *list, bool more, GErro
 
     for (size_t i = 0; i < list->n_names; i++) {
         suite->tests[first + i].name = g_string_chunk_insert(run->fold->strings, list->names[i]);
+        suite->tests[first + i].fingerprint = i < list->n_fingerprints ? list->fingerprints[i] : 0;
         suite->tests[first + i].collected_with_gpus = (uint8_t)MIN(list->gpus, UINT8_MAX);
     }
     if (!more)

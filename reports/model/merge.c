@@ -127,6 +127,7 @@ static bool match_tests(Run *run, RunSuite *suite, const Tf__TestList *list, GAr
     for (size_t i = 0; i < list->n_names; i++) {
         RunTest *test = &suite->tests[found[i]];
         g_array_append_val(indices, found[i]);
+        test->fingerprint = i < list->n_fingerprints ? list->fingerprints[i] : 0;
         if (!test->name)
             test->name = g_string_chunk_insert(run->fold->strings, list->names[i]);
     }

@@ -47,6 +47,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
+    uint64_t fingerprint;          /* As in Tf__TestList, or zero. */
     const RunAttempt *last;        /* NULL until it was tried. */
     const RunAttempt *decisive;    /* The attempt that gave it its outcome, or NULL. */
     RunTrials *trials;             /* NULL if it had none. */

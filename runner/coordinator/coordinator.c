@@ -397,17 +397,17 @@ static void announce_change(Coordinator *coordinator, uint32_t rank, const RunSu
         if (g_str_has_prefix(notice->text, start))
             return;
     }
-    coordinator_announce(coordinator, TF__NOTICE__KIND__LISTS_DIFFER, rank, "",
-                         "%s%u appeared and %u vanished, such as %s", start, change->n_appeared,
-                         change->n_vanished, change->example);
+    coordinator_announce(coordinator, TF__NOTICE__KIND__LISTS_DIFFER, rank, "", "%s%s", start,
+                         change->summary);
 }
 
-static void take_other_list(Coordinator *coordinator, uint32_t rank, StartedTask *task,
+/* Returns whether the task can share the suite with the others all the same. */
+static bool take_other_list(Coordinator *coordinator, uint32_t rank, StartedTask *task,
                             const Tf__TestList *list)
 {
     const RunSuite *suite = &coordinator->run->suites[task->suite];
     g_auto(ListChange) change = list_change_find(coordinator->run, suite, list);
-    if (change.n_appeared || change.n_vanished)
+    if (change.summary)
         announce_change(coordinator, rank, suite, &change);
     change.more->suite = task->suite;
     change.more->gpus = task->n_gpus;
@@ -416,19 +416,16 @@ static void take_other_list(Coordinator *coordinator, uint32_t rank, StartedTask
         record(coordinator, RECORD(MORE_TESTS, more_tests, change.more));
     g_clear_pointer(&task->replaced, g_hash_table_unref);
     task->replaced = g_steal_pointer(&change.replaced);
+    return change.is_harmless;
 }
 
 static void send_names(const Coordinator *coordinator, uint32_t rank, uint32_t task,
                        const RunSuite *suite)
 {
-    g_autofree char **names = g_new(char *, suite->n_listed);
-    for (uint32_t i = 0; i < suite->n_listed; i++)
-        names[i] = (char *)suite->tests[i].name;
-    Tf__Rename rename = TF__RENAME__INIT;
-    rename.task = task;
-    rename.names = names;
-    rename.n_names = suite->n_listed;
-    order(coordinator, rank, ORDER(RENAME, rename, &rename));
+    Tf__Rename *rename = list_change_rename(suite);
+    rename->task = task;
+    order(coordinator, rank, ORDER(RENAME, rename, rename));
+    message_free(rename);
 }
 
 /* Whatever else a trial's load may collect is no concern of the run's. */
@@ -471,14 +468,15 @@ static void take_loaded(Coordinator *coordinator, uint32_t rank, const Tf__Loade
         record(coordinator, RECORD(TEST_LIST, test_list, &list));
     } else if (!is_planned && !g_str_equal(loaded->list->hash, suite->hash) &&
                !g_str_equal(loaded->list->hash, task->known_hash)) {
-        take_other_list(coordinator, rank, task, loaded->list);
+        event.loaded.same_list = take_other_list(coordinator, rank, task, loaded->list);
     }
     record(coordinator, RECORD(TASK_LOADED, task_loaded, loaded->load));
 
     if (brings_list)
         event.loaded.list = sched_input_list(coordinator->input, task->suite);
-    event.loaded.same_list = is_planned || g_strcmp0(suite->hash, loaded->list->hash) == 0;
-    if (!event.loaded.same_list)
+    if (is_planned || g_strcmp0(suite->hash, loaded->list->hash) == 0)
+        event.loaded.same_list = true;
+    else
         send_names(coordinator, rank, id, suite);
     coordinator_step(coordinator, event);
 }

@@ -136,9 +136,11 @@ static bool apply_wanted(Selection *selection, GHashTable *wanted, GError **erro
             g_hash_table_contains(wanted, suite->name) ? suite->name : suite_own_name(suite);
         selection->candidates[i].selected &= g_hash_table_contains(wanted, name);
         g_hash_table_add(found, (char *)name);
-        const GPtrArray *only = g_hash_table_lookup(wanted, name);
-        for (guint t = 0; only && t < only->len; t++)
-            MESSAGE_APPEND(suite, only, g_strdup(only->pdata[t]));
+        const Tf__TestList *only = g_hash_table_lookup(wanted, name);
+        for (size_t t = 0; only && t < only->n_names; t++)
+            MESSAGE_APPEND(suite, only, g_strdup(only->names[t]));
+        for (size_t t = 0; only && t < only->n_fingerprints; t++)
+            MESSAGE_APPEND(suite, only_fingerprints, only->fingerprints[t]);
     }
 
     g_autoptr(GString) missing = g_string_new(NULL);

@@ -246,14 +246,14 @@ static Tf__Plan *plan_first_run(const Story *story)
     return plan;
 }
 
-static GPtrArray *tests_that_did_not_pass(const RunSuite *suite)
+static Tf__TestList *tests_that_did_not_pass(const RunSuite *suite)
 {
-    GPtrArray *names = g_ptr_array_new();
+    Tf__TestList *list = message_new(&tf__test_list__descriptor);
     for (uint32_t i = 0; i < suite->n_listed; i++) {
         if (!run_test_passed(&suite->tests[i]))
-            g_ptr_array_add(names, (char *)suite->tests[i].name);
+            MESSAGE_APPEND(list, names, g_strdup(suite->tests[i].name));
     }
-    return names;
+    return list;
 }
 
 /* Unlike `rerun --tests`, this also narrows suites that only a whole rerun could clear. The merge
@@ -272,13 +272,13 @@ static Tf__Plan *plan_rerun(const Story *story, const Run *parent, bool narrowed
 
     uint32_t way = narrowed ? below(story, 3) : UINT32_MAX;
     g_autoptr(GHashTable) wanted =
-        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, message_free);
     for (const RunSuite *suite = parent->suites; suite < parent->suites + parent->n_suites;
          suite++) {
         if (suite->judgement.verdict == VERDICT_PASSED)
             continue;
         g_hash_table_insert(wanted, (char *)suite->name,
-                            way == 0 ? tests_that_did_not_pass(suite) : g_ptr_array_new());
+                            way == 0 ? tests_that_did_not_pass(suite) : NULL);
         if (way == 1 && (!plan->settings->n_include || chance(story, 0.3)))
             MESSAGE_APPEND(plan->settings, include, g_strdup(suite->name));
     }

@@ -3,6 +3,7 @@
 #include "worker/node/facts.h"
 #include "worker/node/port.h"
 #include "worker/process/environment.h"
+#include "worker/task/match.h"
 #include "worker/task/names.h"
 
 #include <netinet/in.h>
@@ -55,9 +56,63 @@ static void test_long_names(void)
 
 static void test_hash(void)
 {
-    g_autofree char *one = names_hash((char *[]){"ab", "c"}, 2);
-    g_autofree char *other = names_hash((char *[]){"a", "bc"}, 2);
+    Tf__TestList list = {.names = (char *[]){"ab", "c"}, .n_names = 2};
+    g_autofree char *one = names_hash(&list);
+    list.names = (char *[]){"a", "bc"};
+    g_autofree char *other = names_hash(&list);
     g_assert_cmpstr(one, !=, other);
+    list.fingerprints = (uint64_t[]){7};
+    list.n_fingerprints = 1;
+    g_autofree char *third = names_hash(&list);
+    g_assert_cmpstr(third, !=, other);
+}
+
+/* Reads words such as "t0=ax": a name, and a letter for each half of its fingerprint. */
+static Tf__TestList *parse_list(const char *text)
+{
+    Tf__TestList *list = message_new(&tf__test_list__descriptor);
+    g_auto(GStrv) words = g_strsplit(text, " ", -1);
+    for (char **word = words; *word; word++) {
+        const char *sign = strchr(*word, '=');
+        MESSAGE_APPEND(list, names, g_strndup(*word, strcspn(*word, "=")));
+        MESSAGE_APPEND(list, fingerprints, sign ? (uint64_t)sign[1] << 32 | (uint64_t)sign[2] : 0);
+    }
+    return list;
+}
+
+static void test_matches(void)
+{
+    /* The run's list, the collected one, and what is found for each test. A "?" marks a guess. */
+    const char *cases[][3] = {
+        {"a b c", "c a d", "a - c"},
+        {"t0=aa t1=bb t2=cc", "t0=cc t1=aa t2=bb", "t1 t2 t0"},
+        {"t=aa t#2=bb", "t=bb t#2=aa", "t#2 t"},
+        {"left=aa right=bb", "left=bb right=aa", "right left"},
+        {"t0_x=aa t1_y=bb", "t0_y=bb t1_x=aa", "t1_x t0_y"},
+        {"t1=bb", "t0=bb t1=cc t2=aa", "t0"},
+        {"t0=aa t1=aa", "t0=aa t1=aa", "t0 t1"},
+        {"gone=aa", "new=aa", "-"},
+        {"t5=aa", "t7=bb", "-"},
+        /* Random data. */
+        {"t0=aa t1=bb", "t0=bx t1=ay", "t1 t0"},
+        {"t0=aa t1=bb", "t0=aa t1=xx", "t0 t1"},
+        {"small=aa large=ab", "small=ax large=ay", "small large"},
+        {"t0=aa t1=ab t2=cc", "t0=ax t1=ay t2=cc", "t0? t1? t2"},
+        {"t0=aa t1=bb t2=cc", "t0=cc t1=xx t2=yy", "t2? t1? t0"},
+        /* The journal of an earlier release. */
+        {"t0 t1", "t0=aa t1=bb", "t0 t1"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Tf__TestList) wanted = parse_list(cases[i][0]);
+        g_autoptr(Tf__TestList) collected = parse_list(cases[i][1]);
+        g_autofree Match *matches = match_lists(wanted, collected);
+        g_autoptr(GString) got = g_string_new(NULL);
+        for (const Match *match = matches; match < matches + wanted->n_names; match++)
+            g_string_append_printf(got, "%s%s ",
+                                   match->test == MATCH_NONE ? "-" : collected->names[match->test],
+                                   match->is_guess ? "?" : "");
+        g_assert_cmpstr(g_strchomp(got->str), ==, cases[i][2]);
+    }
 }
 
 static void expect_kept(const char *kept, const char *dropped)
@@ -127,6 +182,7 @@ static void test_ports(void)
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/match/lists", test_matches);
     g_test_add_func("/names/addresses", test_addresses);
     g_test_add_func("/names/repeats", test_repeats);
     g_test_add_func("/names/long", test_long_names);

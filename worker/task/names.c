@@ -61,10 +61,12 @@ char **names_settle(char *const *raw, size_t count, GError **error)
     return g_steal_pointer(&names);
 }
 
-char *names_hash(char *const *names, size_t count)
+char *names_hash(const Tf__TestList *list)
 {
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
-    for (size_t i = 0; i < count; i++)
-        g_checksum_update(sum, (const guchar *)names[i], (gssize)strlen(names[i]) + 1);
+    for (size_t i = 0; i < list->n_names; i++)
+        g_checksum_update(sum, (const guchar *)list->names[i], (gssize)strlen(list->names[i]) + 1);
+    g_checksum_update(sum, (const guchar *)list->fingerprints,
+                      (gssize)(list->n_fingerprints * sizeof *list->fingerprints));
     return g_strndup(g_checksum_get_string(sum), 2 * HASH_DIGITS);
 }

@@ -1,5 +1,7 @@
 #include "worker/task/queue.h"
 
+#include "worker/task/match.h"
+
 typedef enum { IDLE, WAITING, TAKEN } QueueState;
 
 typedef struct {
@@ -10,6 +12,7 @@ typedef struct {
 
 struct Queue {
     char **names;
+    uint64_t *fingerprints;
     QueueEntry *entries; /* By test. */
     uint32_t n_tests;
     GArray *tests; /* By index. */
@@ -19,16 +22,18 @@ struct Queue {
     uint32_t counts[TAKEN + 1];
 };
 
-Queue *queue_new(char **names)
+Queue *queue_new(char **names, const Tf__TestList *list)
 {
     Queue *queue = g_new0(Queue, 1);
     queue->names = names;
     queue->n_tests = queue->counts[IDLE] = g_strv_length(names);
+    queue->fingerprints = g_new(uint64_t, queue->n_tests);
     queue->entries = g_new0(QueueEntry, queue->n_tests);
     queue->tests = g_array_sized_new(false, false, sizeof(uint32_t), queue->n_tests);
     queue->order = g_array_new(false, false, sizeof(uint32_t));
     for (uint32_t test = 0; test < queue->n_tests; test++) {
         queue->entries[test].index = test;
+        queue->fingerprints[test] = match_fingerprint(list, test);
         g_array_append_val(queue->tests, test);
     }
     return queue;
@@ -37,29 +42,38 @@ Queue *queue_new(char **names)
 void queue_free(Queue *queue)
 {
     g_strfreev(queue->names);
+    g_free(queue->fingerprints);
     g_free(queue->entries);
     g_array_unref(queue->tests);
     g_array_unref(queue->order);
     g_free(queue);
 }
 
-void queue_use_list(Queue *queue, char *const *names, size_t count)
+void queue_use_list(Queue *queue, const Tf__TestList *list, const uint32_t *exact, size_t n_exact)
 {
-    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    for (uint32_t test = 0; test < queue->n_tests; test++) {
+    Tf__TestList collected = TF__TEST_LIST__INIT;
+    collected.names = queue->names;
+    collected.fingerprints = queue->fingerprints;
+    collected.n_names = collected.n_fingerprints = queue->n_tests;
+    g_autofree Match *matches = match_lists(list, &collected);
+    for (size_t i = 0; i < n_exact; i++)
+        if (exact[i] < list->n_names && matches[exact[i]].is_guess)
+            matches[exact[i]].test = MATCH_NONE;
+
+    for (uint32_t test = 0; test < queue->n_tests; test++)
         queue->entries[test].index = QUEUE_NONE;
-        g_hash_table_insert(by_name, queue->names[test], &queue->entries[test]);
-    }
     g_array_set_size(queue->tests, 0);
-    for (uint32_t index = 0; index < count; index++) {
-        QueueEntry *entry = g_hash_table_lookup(by_name, names[index]);
-        uint32_t test = QUEUE_NONE;
-        if (entry && entry->index == QUEUE_NONE) {
-            entry->index = index;
-            test = (uint32_t)(entry - queue->entries);
-        }
+    for (uint32_t index = 0; index < list->n_names; index++) {
+        uint32_t test = matches[index].test == MATCH_NONE ? QUEUE_NONE : matches[index].test;
+        if (test != QUEUE_NONE)
+            queue->entries[test].index = index;
         g_array_append_val(queue->tests, test);
     }
+}
+
+uint64_t queue_fingerprint(const Queue *queue, uint32_t test)
+{
+    return test < queue->n_tests ? queue->fingerprints[test] : 0;
 }
 
 const char *queue_name(const Queue *queue, uint32_t test)

@@ -12,13 +12,17 @@
 
 typedef struct Queue Queue;
 
-/* Takes over `names`, which are unique. */
-Queue *queue_new(char **names);
+/* Takes over `names`, which are unique, and copies the fingerprints of `list`. */
+Queue *queue_new(char **names, const Tf__TestList *list);
 void queue_free(Queue *queue);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Queue, queue_free)
 
-/* From now on, indices refer to these names. */
-void queue_use_list(Queue *queue, char *const *names, size_t count);
+/* From now on, indices refer to this list, whose tests are found as match.h says. Those whose
+ * indices are in `exact` count as not collected if their match is a guess. */
+void queue_use_list(Queue *queue, const Tf__TestList *list, const uint32_t *exact, size_t n_exact);
+
+/* Zero if there is no such test, or it has none. */
+uint64_t queue_fingerprint(const Queue *queue, uint32_t test);
 
 /* NULL or QUEUE_NONE if there is no such test. */
 const char *queue_name(const Queue *queue, uint32_t test);

@@ -136,10 +136,16 @@ static void send_loaded(const Task *task, Tf__TestList *list, const char *framew
     load.framework = valid_framework;
     load.preloaded = (shortcuts_common(task->shortcuts) & TF__SHORTCUT__TEMPLATE) != 0;
 
-    g_autofree char *hash = names_hash(list->names, list->n_names);
+    g_autofree uint64_t *fingerprints = g_new(uint64_t, list->n_names);
+    list->fingerprints = fingerprints;
+    list->n_fingerprints = 0;
+    for (uint32_t i = 0; i < list->n_names; i++)
+        if ((fingerprints[i] = queue_fingerprint(task->queue, queue_test(task->queue, i))))
+            list->n_fingerprints = i + 1;
+    g_autofree char *hash = names_hash(list);
     list->hash = hash;
     if (g_str_equal(hash, task->start->known_hash))
-        list->n_names = list->n_alone = 0;
+        list->n_names = list->n_alone = list->n_fingerprints = 0;
     Tf__Loaded loaded = TF__LOADED__INIT;
     loaded.load = &load;
     loaded.list = list;
@@ -168,7 +174,7 @@ void task_loaded(Task *task, const Tf__TestList *list, const char *framework)
         task_refuse(task, error->message);
         return;
     }
-    task->queue = queue_new(names);
+    task->queue = queue_new(names, list);
 
     const Tf__Suite *suite = task_suite(task);
     /* The run spells the name of a suite's one test as it was planned, and not as it is settled. */
@@ -176,6 +182,8 @@ void task_loaded(Task *task, const Tf__TestList *list, const char *framework)
     Tf__TestList settled = TF__TEST_LIST__INIT;
     settled.names = is_cut_down ? suite->only : names;
     settled.n_names = is_cut_down ? suite->n_only : list->n_names;
+    settled.fingerprints = suite->only_fingerprints;
+    settled.n_fingerprints = suite->n_only_fingerprints;
     uint32_t sample_size = suite->n_only || suite->runs_on_load ? 0 : task_settings(task)->sample;
     g_autofree char **sample = NULL;
     if (sample_size > 0 && sample_size < list->n_names) {
@@ -184,7 +192,7 @@ void task_loaded(Task *task, const Tf__TestList *list, const char *framework)
         settled.unsampled = (uint32_t)list->n_names - sample_size;
     }
     if (settled.names != names)
-        queue_use_list(task->queue, settled.names, settled.n_names);
+        queue_use_list(task->queue, &settled, NULL, 0);
     g_autofree uint32_t *alone = g_new(uint32_t, list->n_alone);
     settled.alone = alone;
     for (size_t i = 0; i < list->n_alone; i++)
@@ -236,8 +244,13 @@ static void feed(Task *task, bool was_idle)
 
 void task_rename(Task *task, const Tf__Rename *rename)
 {
+    Tf__TestList list = TF__TEST_LIST__INIT;
+    list.names = rename->names;
+    list.n_names = rename->n_names;
+    list.fingerprints = rename->fingerprints;
+    list.n_fingerprints = rename->n_fingerprints;
     if (takes_orders(task))
-        queue_use_list(task->queue, rename->names, rename->n_names);
+        queue_use_list(task->queue, &list, rename->failed, rename->n_failed);
 }
 
 void task_assign(Task *task, const Tf__Tests *tests)

@@ -49,10 +49,10 @@ static bool read_parent(void *data, GError **error)
     return true;
 }
 
-/* The names of the suite's tests to run again; NULL if that cannot be told test by test. */
-static GPtrArray *tests_to_rerun(const RunSuite *suite)
+/* The suite's tests to run again; NULL if that cannot be told test by test. */
+static Tf__TestList *tests_to_rerun(const RunSuite *suite)
 {
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(Tf__TestList) list = message_new(&tf__test_list__descriptor);
     uint32_t failing = 0;
     for (uint32_t i = 0; i < suite->n_tests; i++) {
         const RunTest *test = &suite->tests[i];
@@ -61,24 +61,20 @@ static GPtrArray *tests_to_rerun(const RunSuite *suite)
         if (!run_test_passed(test) &&
             (test->name[0] == '(' || (test->fails && test->decisive->shared_teardown)))
             return NULL;
-        if (!run_test_passed(test))
-            g_ptr_array_add(names, g_strdup(test->name));
+        if (!run_test_passed(test)) {
+            MESSAGE_APPEND(list, names, g_strdup(test->name));
+            MESSAGE_APPEND(list, fingerprints, test->fingerprint);
+        }
     }
     bool all_named = failing == suite->totals.failing &&
                      (suite->state == SUITE_COUNTED || suite->totals.tests == suite->n_tests);
-    return names->len > 0 && all_named && !suite->end_unseen ? g_steal_pointer(&names) : NULL;
-}
-
-static void free_names(void *names)
-{
-    if (names)
-        g_ptr_array_unref(names);
+    return list->n_names > 0 && all_named && !suite->end_unseen ? g_steal_pointer(&list) : NULL;
 }
 
 /* In the form that selection_apply takes. */
 static GHashTable *find_wanted(const Run *run, bool by_test)
 {
-    GHashTable *wanted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_names);
+    GHashTable *wanted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, message_free);
     for (const RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++) {
         if (suite->judgement.verdict == VERDICT_PASSED)
             continue;

@@ -76,16 +76,20 @@ static bool read_test(const PythonProtocol *protocol, const char *text, uint32_t
     return true;
 }
 
-static bool on_test(PythonProtocol *protocol, const char *name, bool alone)
+static bool on_test(PythonProtocol *protocol, const AgentEvent *event)
 {
-    if (!protocol->list)
+    guint64 fingerprint = 0;
+    if (!protocol->list || event->count < 2 || event->count > 3 ||
+        (event->count == 3 &&
+         !g_ascii_string_to_unsigned(event->fields[2], 16, 0, G_MAXUINT64, &fingerprint, NULL)))
         return false;
     /* One test past the limit is enough for the task to refuse the list. */
     if (protocol->n_tests > LIMIT_SUITE_TESTS)
         return true;
-    if (alone)
+    if (g_str_equal(event->fields[0], "alone"))
         MESSAGE_APPEND(protocol->list, alone, protocol->n_tests);
-    MESSAGE_APPEND(protocol->list, names, g_strdup(name));
+    MESSAGE_APPEND(protocol->list, names, g_strdup(event->fields[1]));
+    MESSAGE_APPEND(protocol->list, fingerprints, fingerprint);
     protocol->n_tests++;
     return true;
 }
@@ -182,8 +186,8 @@ static bool dispatch(PythonProtocol *protocol, const AgentEvent *event)
         return on_begin(protocol, fields);
     if (is(event, "end", 5) || is(event, "end", MAX_FIELDS))
         return on_end(protocol, event);
-    if (is(event, "test", 2) || is(event, "alone", 2))
-        return on_test(protocol, fields[1], fields[0][0] == 'a');
+    if (g_str_equal(fields[0], "test") || g_str_equal(fields[0], "alone"))
+        return on_test(protocol, event);
     if (is(event, "loaded", 2))
         return on_loaded(protocol, fields);
     if (is(event, "shortcuts", 3))

@@ -5,7 +5,8 @@
  *     command WHOLE PREFIX SEPARATOR     how a user would run the suite, and one test of it
  *     shortcuts TEMPLATE FRAMEWORK       1 for each that the process takes, as far as it knows now
  *     junit PATH                         the agent waits for the cases of this file (cases.h)
- *     test NAME, or alone NAME           the next test of the list
+ *     test NAME [FINGERPRINT]            the next test of the list; the fingerprint is in hex
+ *     alone NAME [FINGERPRINT]           the same, for one that must be alone on its GPUs
  *     loaded FRAMEWORK                   the list is complete
  *     begin TEST
  *     fixture FIRST COUNT                a fixture of these tests is being set up

@@ -5,6 +5,7 @@ import sys
 from time import perf_counter
 from typing import Any, Callable, Iterator, List, NamedTuple, Optional, Sequence, Tuple
 
+from ..inspection import fingerprint
 from ..pytorch import hooks
 from .channel import Channel
 from .result import PASSED, Result, from_exception
@@ -163,9 +164,11 @@ class Session:
                 self._jump(tests, index)
 
     def _list(self, tests: Tests, has_torch: bool) -> None:
-        for index, subject in enumerate(tests.subjects):
+        fingerprints = fingerprint.of_tests(tests.names, tests.subjects)
+        for name, subject, number in zip(tests.names, tests.subjects, fingerprints):
             alone = has_torch and subject is not None and hooks.is_serial(subject)
-            self.channel.say("alone" if alone else "test", tests.names[index])
+            fields = (name, f"{number:x}") if number else (name,)
+            self.channel.say("alone" if alone else "test", *fields)
         self.channel.say("loaded", tests.framework)
         self.channel.flush()
 
