@@ -6,6 +6,7 @@
 #include "reports/analysis/findings.h"
 #include "reports/known/known.h"
 #include "runner/config/config.h"
+#include "runner/plan/plan.h"
 #include "worker/adapters/python/pytorch.h"
 
 #include <stdlib.h>
@@ -64,11 +65,14 @@ static void set_path(char **field, const char *path)
 static bool set_paths(Tf__Settings *settings, char *const *paths, GError **error)
 {
     set_list(&settings->paths, &settings->n_paths, paths);
+    if (paths && *paths)
+        settings->path_is_default = false;
     if (settings->n_paths == 0 && settings->n_modules == 0) {
+        settings->path_is_default = true;
         MESSAGE_APPEND(settings, paths, g_strdup(pytorch_is_tree("test") ? "test" : "."));
     }
     for (size_t i = 0; i < settings->n_paths; i++) {
-        if (access(settings->paths[i], R_OK) != 0)
+        if (!plan_path_is_optional(settings) && access(settings->paths[i], R_OK) != 0)
             return fail_errno(error, "cannot read the tests at %s", settings->paths[i]);
         set_path(&settings->paths[i], settings->paths[i]);
     }

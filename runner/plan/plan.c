@@ -18,11 +18,18 @@ Tf__Plan *plan_new(const Tf__Settings *settings)
     return plan;
 }
 
+bool plan_path_is_optional(const Tf__Settings *settings)
+{
+    return settings->path_is_default && *settings->config_text && settings->n_modules == 0;
+}
+
 /* run_test.py leaves some suites out unless they are asked for, so discovery is told what a rerun
  * wants as if the user had included it. */
 static bool discover(Tf__Plan *plan, GHashTable *wanted, GError **error)
 {
     Tf__Settings *settings = plan->settings;
+    if (plan_path_is_optional(settings) && !adapter_may_find_tests(settings->paths[0]))
+        return true;
     size_t n_include = settings->n_include;
     g_autofree void **names = wanted ? g_hash_table_get_keys_as_array(wanted, NULL) : NULL;
     for (void **name = names; name && *name; name++)

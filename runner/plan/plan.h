@@ -12,6 +12,10 @@
 /* A plan without suites. */
 Tf__Plan *plan_new(const Tf__Settings *settings);
 
+/* Whether the user gave a configuration and no PATH. The current folder is then searched only if it
+ * shows a sign of tests, so that commands run anywhere, and without Python. */
+bool plan_path_is_optional(const Tf__Settings *settings);
+
 /* Finds, configures and selects the suites. `wanted` is as for selection_apply. */
 Tf__Plan *plan_make(const Tf__Settings *settings, GHashTable *wanted, GError **error);
 

@@ -220,7 +220,6 @@ class Files(Sandbox):
         self.assertEqual(self.walk("*_spec.py"), ["b_spec.py"])
 
     def test_a_doubtful_name_needs_tests_in_its_text(self):
-        discovers = "def load_tests(loader, *_): return loader.discover(HERE, %r)"
         self.assert_table(
             lambda file: files.is_test_file(self.write(*file), []),
             {
@@ -234,8 +233,7 @@ class Files(Sandbox):
                 ("helper.py", CASE): False,
                 ("__init__.py", ""): False,
                 ("__init__.py", CASE): True,
-                ("__init__.py", discovers % "test*.py"): False,
-                ("__init__.py", discovers % "check*.py"): True,
+                ("__init__.py", "def load_tests(loader, *_): return loader.discover(HERE)"): True,
             },
         )
 

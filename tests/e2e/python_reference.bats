@@ -218,3 +218,46 @@ PY
     fan -j 2 -x test_b -- --cov=lib --cov-report=xml
     same 5 "$(grep -c 'hits="1"' coverage.xml)"
 }
+
+@test "a package's load_tests may leave out files and single tests" {
+    write t/pack/__init__.py <<'END'
+def load_tests(loader, tests, pattern):
+    names = ["pack.test_whole", "pack.test_part.A.test"]
+    return loader.loadTestsFromNames(names)
+END
+    echo "$CASE" | tee t/test_outside.py t/pack/test_whole.py >t/pack/test_part.py
+    echo '    def test_left_out(self): self.fail()' >>t/pack/test_part.py
+    echo 'raise RuntimeError' >t/pack/test_left_out.py
+    fan t
+    have "test_outside A::test passed" "pack/test_whole A::test passed" \
+        "pack/__init__ A::test passed"
+    echo 'def load_tests(*_): raise KeyError' >t/pack/__init__.py
+    fan t
+    contains "$(outcomes run)" $'pack/__init__\t(load)\terror'
+}
+
+loops_are_passed_over() {
+    fan t
+    have "sub/test_a A::test passed"
+}
+
+@test "links that lead in circles are not followed" {
+    touch pytest.ini
+    echo "$CASE" | write t/sub/test_a.py
+    ln -s .. t/sub/up
+    ln -s . t/here
+    each_python loops_are_passed_over
+}
+
+@test "a configuration's commands need no PATH, no Python and no tests beside them" {
+    printf '[command a]\ncommand = exit 0\n' >only.ini
+    ln -s nowhere result
+    mkdir bin
+    ln -s /bin/sh bin
+    run -0 env PATH="$PWD/bin" "$TESTFAN" run --config only.ini -o run
+    have "a a passed"
+    rm result
+    echo "$CASE" >test_a.py
+    fan --config only.ini
+    have "a a passed" "test_a A::test passed"
+}

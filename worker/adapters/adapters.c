@@ -4,6 +4,7 @@
 #include "worker/adapters/command.h"
 #include "worker/adapters/ctest/ctest.h"
 #include "worker/adapters/gtest/gtest.h"
+#include "worker/adapters/python/discover.h"
 #include "worker/adapters/python/python.h"
 #include "worker/process/capture.h"
 
@@ -32,6 +33,12 @@ uint32_t adapters_to_probe(const Tf__Plan *plan)
             set |= 1U << i;
     }
     return set;
+}
+
+bool adapter_may_find_tests(const char *folder)
+{
+    return ctest_adapter.claims(folder) || python_discover_sees_files(folder) ||
+           gtest_adapter.claims(folder);
 }
 
 static bool discover_path(const char *path, Tf__Plan *plan, GError **error)

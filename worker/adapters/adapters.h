@@ -22,6 +22,10 @@ const Adapter *adapter_find(const char *name);
  * plan, every adapter that has a probe is in the set. */
 uint32_t adapters_to_probe(const Tf__Plan *plan);
 
+/* Whether a folder shows any sign of tests. It runs nothing, and passes over what it cannot read.
+ */
+bool adapter_may_find_tests(const char *folder);
+
 /* Adds what all of plan->settings' paths and modules hold to the plan. It blocks. */
 bool adapter_discover(Tf__Plan *plan, GError **error);
 

@@ -17,6 +17,25 @@ bool python_discover_claims(const char *path)
     return g_str_has_suffix(path, ".py") || g_file_test(path, G_FILE_TEST_IS_DIR);
 }
 
+bool python_discover_sees_files(const char *folder)
+{
+    static const char *const settings[] = {
+        "pytest.ini",     ".pytest.ini", "pytest.toml", ".pytest.toml",
+        "pyproject.toml", "tox.ini",     "setup.cfg",   NULL};
+    g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
+    for (const char *name; dir && (name = g_dir_read_name(dir));) {
+        if (g_str_has_suffix(name, ".py") || g_strv_contains(settings, name))
+            return true;
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        if (*name == '.' || !g_file_test(path, G_FILE_TEST_IS_DIR))
+            continue;
+        /* A link may lead in a circle, so what is behind it is left to discovery. */
+        if (g_file_test(path, G_FILE_TEST_IS_SYMLINK) || python_discover_sees_files(path))
+            return true;
+    }
+    return false;
+}
+
 static char **command_for(const Tf__Plan *plan, const char *script, const char *key,
                           const char *value)
 {

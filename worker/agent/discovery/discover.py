@@ -11,7 +11,7 @@ from ..inspection.options import Options
 from ..inspection.source import Source
 from ..pytorch import plan as pytorch_plan
 from ..serving.request import Request
-from . import project
+from . import packages, project
 
 Json = Dict[str, Any]
 
@@ -44,6 +44,9 @@ def _path_plan(path: str, request: Request) -> Json:
             from . import survey
 
             files = survey.of_folder(root, walked, request.all("option"), is_reference)
+        else:
+            walked = packages.heed_load_tests(walked)
+            files = dict.fromkeys(walked, False)
     suites = []
     for file, only_doctests in files.items():
         suite = _suite(_without_py(os.path.relpath(file, root)), file)
@@ -97,6 +100,8 @@ def _module_plan(name: str, request: Request) -> Json:
         files = survey.of_package(name, folders, walked, request.all("option"))
         if not (files or wants_pytest) and _unittest_warnings(walked, files):
             files, is_for_pytest = dict.fromkeys(walked, False), False  # All tests are unittest's.
+    if not is_for_pytest:
+        files = dict.fromkeys(packages.heed_load_tests(walked), False)
 
     suites = []
     for file, only_doctests in files.items():

@@ -9,7 +9,7 @@ import os
 import pathlib
 import tempfile
 from fnmatch import fnmatch
-from typing import Any, Dict, List
+from typing import Any, Dict, List, Optional
 
 import pytest
 
@@ -41,6 +41,26 @@ def _is_within(path: str, folder: str) -> bool:
     return os.path.join(path, "").startswith(os.path.join(folder, ""))
 
 
+def _leads_back(path: str) -> bool:
+    """Whether this is a link to a folder that the way to it has passed through."""
+    above = project.ancestors(os.path.dirname(path))
+    return os.path.islink(path) and os.path.realpath(path) in map(os.path.realpath, above)
+
+
+class _LoopGuard:
+    """pytest follows a loop 40 times, so two of them give it 2**40 folders."""
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: Any) -> Optional[bool]:
+        return _leads_back(str(collection_path)) or None
+
+
+class _LoopGuardBefore7:
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, path: Any) -> Optional[bool]:
+        return _leads_back(str(path)) or None
+
+
 class _Survey:
     def __init__(self, roots: List[str], walked: List[str]) -> None:
         self._roots = roots
@@ -54,9 +74,12 @@ class _Survey:
 
     def run(self, options: List[str], target: List[str]) -> Files:
         self._target = target
+        plugins = [self, _LoopGuard() if hasattr(pytest, "version_tuple") else _LoopGuardBefore7()]
         with tempfile.TemporaryDirectory() as cache:
             args = ["--collect-only", "-qq", "-o", "cache_dir=" + cache]
-            pytest.main([*args, *Options(options).for_pytest(only_patterns=False), *target], [self])
+            pytest.main(
+                [*args, *Options(options).for_pytest(only_patterns=False), *target], plugins
+            )
         if self._problem or (self._has_begun and not self._has_ended):
             raise OSError(f"pytest cannot collect it: {self._problem or 'it broke off'}")
         # If pytest failed before it began, each suite meets the same failure, and reports it.

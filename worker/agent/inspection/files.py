@@ -12,7 +12,6 @@ _SKIPPED_FOLDERS = "*.egg .* _darcs build CVS dist node_modules venv {arch} __py
 _ENVIRONMENT_SIGNS = ("pyvenv.cfg", "conda-meta", os.path.join("bin", "activate"))
 _IMPORTS_TESTS = r"from [\w.]*\btest_\w+ import"
 _MAY_HOLD_CASE = r"\n\s*(?:from [\w.]+ import|class \w+\()"
-_OWN_PATTERN = r"""["'](?!test_?\*)[^"'\n]*\*[^"'\n]*["']"""
 
 
 def _is_run(folder: str, journal: str) -> bool:
@@ -91,14 +90,8 @@ def may_be_helper(path: str) -> bool:
 
 
 def _adds_tests(package: Source, path: str) -> bool:
-    """Whether a package's own file may give unittest more than the test files beside it."""
-    if package.mentions("TestCase"):
-        return True
-    if not package.mentions("load_tests"):
-        is_for_tests = os.path.basename(os.path.dirname(path)).startswith("test")
-        return is_for_tests and bool(re.search(_MAY_HOLD_CASE, package.text))
-    return (
-        not package.mentions(".discover(", "load_package_tests(")
-        or package.mentions("doctest", "loadTestsFrom")
-        or bool(re.search(_OWN_PATTERN, package.text))
+    """Whether a package's own file may have a say in its tests."""
+    is_for_tests = os.path.basename(os.path.dirname(path)).startswith("test")
+    return package.mentions("TestCase", "load_tests") or (
+        is_for_tests and bool(re.search(_MAY_HOLD_CASE, package.text))
     )

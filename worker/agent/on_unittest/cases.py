@@ -3,8 +3,9 @@
 import os
 import sys
 import unittest
+from collections import Counter
 from types import ModuleType
-from typing import Any, Dict, List, Tuple
+from typing import Any, Dict, List, Set, Tuple
 
 from ..inspection.files import is_test_file
 from ..inspection.modules import package_of
@@ -16,7 +17,7 @@ _NAMELESS = ("doctest", "unittest.case", "unittest.loader")
 
 def load(module: ModuleType) -> List[Any]:
     if hasattr(module, "__path__") and hasattr(module, "load_tests"):
-        return _load_package(module)
+        return divide_package(module)[0]
     return take(_loader().loadTestsFromModule(module))
 
 
@@ -26,20 +27,36 @@ def _loader() -> unittest.TestLoader:
     return unittest.defaultTestLoader
 
 
-def _load_package(package: ModuleType) -> List[Any]:
-    """What its load_tests gives, but for the files that are suites of their own."""
+def divide_package(package: ModuleType) -> Tuple[List[Any], Set[str]]:
+    """Asks a package's load_tests, which may leave out files or single tests.
+
+    A test file that it takes whole is a suite of its own. Returns the other cases, and those files.
+    """
     path = str(package.__file__)
     folder, root = os.path.dirname(path), package_of(path)[0]
+    loader = unittest.TestLoader()
+    found = take(loader.discover(folder, top_level_dir=root))
+    given = Counter(map(_key, found))
 
-    def is_elsewhere(case: Any) -> bool:
-        is_stand_in = type(case).__module__ == "unittest.loader"  # For a file that did not load.
-        name = case._testMethodName if is_stand_in else type(case).__module__
-        guess = os.path.join(root, *name.split(".")) + ".py"
-        file = getattr(sys.modules.get(name), "__file__", None) or guess
-        return file != path and file.startswith(folder + os.sep) and is_test_file(file, [])
+    whole: Dict[str, Set[object]] = {}
+    for name, module in list(sys.modules.items()):
+        file = os.path.join(root, *name.split(".")) + ".py"
+        if file.startswith(folder + os.sep) and is_test_file(file, []):
+            keys = Counter(map(_key, take(loader.loadTestsFromModule(module))))
+            if all(given[key] == count for key, count in keys.items()):
+                whole[file] = set(keys)
+    for case in found:
+        if type(case).__module__ == "unittest.loader":  # It stands for a file that did not load.
+            file = os.path.join(root, *case._testMethodName.split(".")) + ".py"
+            if is_test_file(file, []):
+                whole[file] = {_key(case)}
+    elsewhere = {key for keys in whole.values() for key in keys}
+    return [case for case in found if _key(case) not in elsewhere], set(whole)
 
-    found = take(unittest.TestLoader().discover(folder, top_level_dir=root))
-    return [case for case in found if not is_elsewhere(case)]
+
+def _key(case: Any) -> object:
+    """Within a TestSuite that has a run of its own, a test is not the one that its file gives."""
+    return case.id() if hasattr(case, "id") else id(case), tuple(map(type, wrappers_of(case)))
 
 
 def completed(taken: List[Any], module: ModuleType) -> List[Any]:
