@@ -39,8 +39,10 @@ struct Check {
 
 bool check_paths(const Tf__Settings *settings, GError **error)
 {
+    /* Commands only have to enter the current folder. Discovery checks it, if it searches there. */
+    int mode = settings->path_is_default ? X_OK : R_OK;
     for (size_t i = 0; i < settings->n_paths; i++)
-        if (access(settings->paths[i], R_OK) != 0)
+        if (access(settings->paths[i], mode) != 0)
             return fail_errno(error, "cannot read %s", settings->paths[i]);
     return true;
 }
