@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "runner/cli/deadline.h"
 #include "runner/cli/options.h"
-#include "runner/coordinator/deadline.h"
 #include "runner/coordinator/progress.h"
 
 typedef struct {

@@ -2,31 +2,7 @@
 
 #include "reports/shortcuts/shortcuts.h"
 #include "runner/coordinator/list_change.h"
-#include "runner/trials/trials.h"
-
-typedef struct {
-    uint32_t suite, n_gpus;
-    const RunTask *task;
-    Trial *trial;           /* NULL unless it is one. */
-    bool hides_gpus;        /* It takes the shortcut FEWER_GPUS. */
-    const char *known_hash; /* As in its Start. */
-    GHashTable *replaced;   /* As in ListChange; NULL unless it collected another list. */
-} StartedTask;
-
-struct Coordinator {
-    Run *run;
-    SchedInput *input;
-    Tf__RankInfo *const *ranks;
-    CoordinatorOutput out;
-    bool list_only, interrupted;
-    int64_t now_ms;
-
-    Sched *sched;
-    Trials *trials; /* NULL if there are to be none. */
-    GArray *actions;
-    GArray *reviews;   /* Of Action: those that are still to be answered. */
-    GHashTable *tasks; /* Of StartedTask, by id. */
-};
+#include "runner/coordinator/state.h"
 
 static void started_task_free(StartedTask *task)
 {
@@ -180,9 +156,8 @@ static void assign(const Coordinator *coordinator, uint32_t rank, uint32_t task,
     order(coordinator, rank, ORDER(ASSIGN, assign, &tests));
 }
 
-/* Records the attempt for each test of the range, or once if that is empty. */
-static void record_attempts(const Coordinator *coordinator, uint32_t suite, Range range,
-                            Tf__Attempt attempt)
+void coordinator_record_attempts(const Coordinator *coordinator, uint32_t suite, Range range,
+                                 Tf__Attempt attempt)
 {
     uint32_t own_test = attempt.test;
     uint64_t own_us = attempt.duration_us;
@@ -220,23 +195,23 @@ static void record_result(const Coordinator *coordinator, const Action *action, 
         keep_skip(coordinator, &attempt);
     else if (find_task(coordinator, action->task)->hides_gpus)
         attempt.shortcuts |= TF__SHORTCUT__FEWER_GPUS;
-    record_attempts(coordinator, action->suite, action->range, attempt);
+    coordinator_record_attempts(coordinator, action->suite, action->range, attempt);
 }
 
-static void record_not_run(const Coordinator *coordinator, uint32_t suite, Range range,
-                           const char *reason)
+void coordinator_record_not_run(const Coordinator *coordinator, uint32_t suite, Range range,
+                                const char *reason)
 {
     Tf__Attempt attempt = TF__ATTEMPT__INIT;
     attempt.phase = range.count ? TF__PHASE__TEST : TF__PHASE__LOAD;
     attempt.outcome = TF__OUTCOME__NOT_RUN;
     attempt.final = true;
     attempt.message = (char *)reason;
-    record_attempts(coordinator, suite, range, attempt);
+    coordinator_record_attempts(coordinator, suite, range, attempt);
 }
 
 static void abandon(const Coordinator *coordinator, const Action *action)
 {
-    record_not_run(coordinator, action->suite, action->range, action->reason);
+    coordinator_record_not_run(coordinator, action->suite, action->range, action->reason);
 
     /* A suite's tests may be abandoned in several ranges, one after the other. */
     bool follows = action != (Action *)coordinator->actions->data &&
@@ -290,7 +265,7 @@ static void act(Coordinator *coordinator, const Action *action, const Event *cau
     }
 }
 
-static void step_once(Coordinator *coordinator, Event event)
+void coordinator_step_once(Coordinator *coordinator, Event event)
 {
     event.now_ms = coordinator->now_ms;
     g_array_set_size(coordinator->actions, 0);
@@ -304,83 +279,12 @@ static void step_once(Coordinator *coordinator, Event event)
     }
 }
 
-/* Reviews */
-
-static void reopen(Coordinator *coordinator, uint32_t index, Reason reason)
-{
-    const RunSuite *suite = &coordinator->run->suites[index];
-    g_autofree SchedPast *past = sched_input_past(suite);
-    for (uint32_t i = 0; reason == REASON_END_UNSEEN && i < suite->n_listed; i++)
-        past[i].final = !run_test_awaits_end(suite, &suite->tests[i]);
-    SchedList list = sched_input_list(coordinator->input, index);
-    if (coordinator->trials)
-        trials_note_reopened(coordinator->trials, index);
-    step_once(coordinator, (Event){.kind = EVENT_REVIEWED,
-                                   .reviewed = {.suite = index, .list = &list, .past = past}});
-}
-
-/* Records what a suite still lacks as a failure, and returns the verdict that it then has. */
-static Verdict conclude(const Coordinator *coordinator, uint32_t index)
-{
-    const RunSuite *suite = &coordinator->run->suites[index];
-    for (uint32_t i = 0; i < suite->n_listed; i++) {
-        if (!suite->tests[i].final)
-            record_not_run(coordinator, index, (Range){i, 1},
-                           "only a later load collected this test, and the suite was not loaded "
-                           "again after that");
-    }
-    if (run_review_suite(coordinator->run, index).reason == REASON_END_UNSEEN) {
-        Tf__Attempt attempt = TF__ATTEMPT__INIT;
-        attempt.phase = TF__PHASE__EXIT;
-        attempt.outcome = TF__OUTCOME__ERROR;
-        attempt.message = "its process was never seen to end";
-        record_attempts(coordinator, index, (Range){0}, attempt);
-    }
-    return run_review_suite(coordinator->run, index).verdict;
-}
-
-/* Returns whether the suite needs any. If not, its tests may have new outcomes. */
-static bool ask_for_trials(Coordinator *coordinator, uint32_t index)
-{
-    SchedProgress progress = sched_progress(coordinator->sched, coordinator->now_ms);
-    const GPtrArray *trials =
-        trials_review(coordinator->trials, index, progress.left_ms, progress.slots);
-    if (!trials)
-        return false;
-    g_autofree SchedTrial *needs = g_new(SchedTrial, trials->len);
-    for (guint i = 0; i < trials->len; i++)
-        needs[i] = ((const Trial *)trials->pdata[i])->needs;
-    step_once(coordinator,
-              (Event){.kind = EVENT_REVIEWED,
-                      .reviewed = {.suite = index, .trials = needs, .n_trials = trials->len}});
-    return true;
-}
-
-static void answer_review(Coordinator *coordinator, Action review)
-{
-    Judgement judgement = run_review_suite(coordinator->run, review.suite);
-    if (judgement.verdict == VERDICT_INCOMPLETE && !coordinator->list_only) {
-        if (!review.final) {
-            reopen(coordinator, review.suite, judgement.reason);
-            return;
-        }
-        judgement.verdict = conclude(coordinator, review.suite);
-    } else if (coordinator->trials && !review.final) {
-        if (ask_for_trials(coordinator, review.suite))
-            return;
-        judgement = run_review_suite(coordinator->run, review.suite);
-    }
-    step_once(coordinator, (Event){.kind = EVENT_REVIEWED,
-                                   .reviewed = {.suite = review.suite,
-                                                .passed = judgement.verdict == VERDICT_PASSED}});
-}
-
 void coordinator_step(Coordinator *coordinator, Event event)
 {
-    step_once(coordinator, event);
+    coordinator_step_once(coordinator, event);
     /* An answer may bring further reviews. */
     for (guint i = 0; i < coordinator->reviews->len; i++)
-        answer_review(coordinator, g_array_index(coordinator->reviews, Action, i));
+        coordinator_answer_review(coordinator, g_array_index(coordinator->reviews, Action, i));
     g_array_set_size(coordinator->reviews, 0);
 }
 

@@ -2,7 +2,7 @@
  *
  * This room is rank 0's side of a session. ranks.h gathers the ranks, each of which is a rank.h
  * with a worker, and fitness.h says which of them may work. dispatch.h then runs a Coordinator on
- * the event loop until the scheduler is done or deadline.h interrupts it. recorder.h keeps the
+ * the event loop until the scheduler is done or the ranks are interrupted. recorder.h keeps the
  * records, and progress.h shows them. The room knows nothing of commands or report formats.
  *
  * The Coordinator itself knows no clock, link or file, so tests/sim runs the same code. Make it
@@ -11,18 +11,8 @@
  */
 #pragma once
 
+#include "runner/coordinator/output.h"
 #include "runner/coordinator/sched_input.h"
-
-/* All arguments are borrowed. */
-typedef struct {
-    void (*record)(const Tf__Record *record, void *data); /* It must apply it to the run. */
-    void (*order)(uint32_t rank, const Tf__Order *order, void *data);
-    /* Optional: a sentence for the user that is not recorded. */
-    void (*say)(const char *text, void *data);
-    /* Optional: sees each step of the scheduler, before its actions are carried out. */
-    void (*watch)(const Event *event, const GArray *actions, void *data);
-    void *data;
-} CoordinatorOutput;
 
 typedef struct Coordinator Coordinator;
 

@@ -1,7 +1,7 @@
 #include "proto/util/excerpt.h"
 #include "proto/util/limits.h"
 #include "proto/util/text.h"
-#include "runner/coordinator/deadline.h"
+#include "runner/cli/deadline.h"
 
 #include <string.h>
 

@@ -27,7 +27,7 @@ static bool is_like(const char *pattern, const char *id, G_GNUC_UNUSED const Run
 typedef struct {
     const RunSuite *suite;
     const RunTest *test;
-} Match;
+} FoundTest;
 
 static void find_matches(const Run *run, const char *pattern,
                          bool (*matches)(const char *pattern, const char *id, const RunTest *test),
@@ -38,14 +38,14 @@ static void find_matches(const Run *run, const char *pattern,
         for (uint32_t j = 0; j < suite->n_tests; j++) {
             g_autofree char *id = phrase_test(suite, &suite->tests[j]);
             if (matches(pattern, id, &suite->tests[j]))
-                g_array_append_vals(found, &(Match){suite, &suite->tests[j]}, 1);
+                g_array_append_vals(found, &(FoundTest){suite, &suite->tests[j]}, 1);
         }
     }
 }
 
 static bool write_tests(const Run *run, const char *pattern, const Sink *sink, GError **error)
 {
-    g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(Match));
+    g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(FoundTest));
     find_matches(run, pattern, is_exactly, found);
     if (found->len == 0)
         find_matches(run, pattern, is_like, found);
@@ -55,7 +55,7 @@ static bool write_tests(const Run *run, const char *pattern, const Sink *sink, G
 
     bool after_long = false;
     for (guint i = 0; i < found->len; i++) {
-        const Match *match = &g_array_index(found, Match, i);
+        const FoundTest *match = &g_array_index(found, FoundTest, i);
         const RunTest *test = match->test;
         bool at_length =
             found->len <= FEW_MATCHES || test->fails || test->flaky || test->passed_on_rerun;

@@ -1,4 +1,4 @@
-#include "runner/coordinator/deadline.h"
+#include "runner/cli/deadline.h"
 
 #include "worker/process/capture.h"
 #include "worker/process/environment.h"
