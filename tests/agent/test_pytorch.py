@@ -7,7 +7,7 @@ import sys
 import unittest
 from types import SimpleNamespace
 
-from agent.pytorch import hooks, junit, source
+from agent.pytorch import hooks, junit, preload, source
 from support import ROOT, Sandbox
 
 SERIAL = SimpleNamespace(name="serial")
@@ -142,23 +142,23 @@ class Installation(Sandbox):
             import torch.testing._internal.common_utils
             """,
         )
-        hooks.preload()
+        preload.import_libraries()
         self.assertIn("torch.wanted", sys.modules)
-        self.assertIsNone(hooks.template_problem())
+        self.assertIsNone(preload.template_problem())
         self.write("site/torch/testing/_internal/common_utils.py")
         __import__("torch.testing._internal.common_utils")
         self.assertEqual(
-            hooks.template_problem(), "PyTorch's common_utils has read the command line"
+            preload.template_problem(), "PyTorch's common_utils has read the command line"
         )
 
     def test_a_template_that_has_touched_the_driver_is_refused(self):
         torch, parent = __import__("torch"), os.getpid()
         os.environ["FAKE_EAGER_DRIVER"] = "1"
-        self.assertEqual(hooks.template_problem(), "the GPU driver has been started")
+        self.assertEqual(preload.template_problem(), "the GPU driver has been started")
         del os.environ["FAKE_EAGER_DRIVER"]
-        self.assertIsNone(hooks.template_problem())
+        self.assertIsNone(preload.template_problem())
         torch.cuda._is_in_bad_fork = lambda: os.getpid() != parent
-        self.assertEqual(hooks.template_problem(), "the GPU driver has been started")
+        self.assertEqual(preload.template_problem(), "the GPU driver has been started")
 
 
 class Needs(Sandbox):

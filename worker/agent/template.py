@@ -17,7 +17,7 @@ import sys
 import time
 from typing import Dict, List, NoReturn
 
-from .pytorch import hooks
+from .pytorch import preload
 from .serving.request import Request
 
 _REQUESTS_FD = 3
@@ -69,10 +69,10 @@ def _preload(request: Request) -> bool:
         importlib.import_module(".loading.suite", __package__)
         argparse.ArgumentParser().format_help()  # For the modules that it imports on first use.
         if kind == "torch":
-            hooks.preload()
+            preload.import_libraries()
         elif kind == "pytest":
             importlib.import_module(".on_pytest.plugin", __package__)
-        problem = hooks.template_problem() if kind == "torch" else None
+        problem = preload.template_problem() if kind == "torch" else None
     except Exception:  # A suite that needs the module will meet the same error, and report it.
         return False
     finally:
