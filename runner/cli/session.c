@@ -224,6 +224,8 @@ static void record_session(const Session *session, Recorder *recorder, Progress 
         info.node = rank->hello ? rank->hello->node : "";
         info.cpus = rank->setup->cpus;
         info.gpus = rank->setup->gpus;
+        info.gpu_slots = rank->setup->gpu_slots;
+        info.n_gpu_slots = rank->setup->n_gpu_slots;
         gpus += info.n_gpus = rank->setup->n_gpus;
         slots += info.slots = rank->setup->slots;
         MESSAGE_APPEND(record, ranks, message_copy(&info));

@@ -22,7 +22,8 @@ static Sched *schedule(SchedInput *input, const Tf__Session *session, const uint
                                 .slots = rank->slots,
                                 .gpus = (uint32_t)rank->n_gpus,
                                 .cpus = rank->cpus,
-                                .node_memory_mb = memory_mb[i]};
+                                .node_memory_mb = memory_mb[i],
+                                .gpu_slots = rank->n_gpu_slots ? rank->gpu_slots : NULL};
     }
     return sched_input_schedule(input, shares, (uint32_t)session->n_ranks);
 }

@@ -53,7 +53,7 @@ SimSuite *scenario_add_suite(Scenario *scenario, uint32_t count, uint64_t load_u
 void scenario_add_ranks(Scenario *scenario, uint32_t count, uint32_t slots, uint32_t gpus)
 {
     for (uint32_t i = 0; i < count; i++) {
-        SchedRank rank = {scenario->ranks->len, slots, gpus, slots, 0};
+        SchedRank rank = {scenario->ranks->len, slots, gpus, slots, 0, NULL};
         g_array_append_val(scenario->ranks, rank);
     }
 }

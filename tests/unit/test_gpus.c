@@ -42,6 +42,8 @@ static Driver *amd(void)
     put(root, "dev/dri/renderD129", "");
     put(root, "dev/dri/renderD130", "");
     put(root, "sys/class/drm/renderD129/device/product_name", "Fake 250\n");
+    put(root, "sys/class/kfd/kfd/topology/nodes/2/mem_banks/0/properties",
+        "heap_type 1\nsize_in_bytes 68702699520\n");
     put(root, "sys/module/amdgpu/version", "6.8\n");
     Driver *driver = driver_load(NOWHERE, root);
     g_assert_true(scratch_remove(root));
@@ -136,6 +138,8 @@ static void test_kfd(void)
     g_assert_cmpstr(driver->version, ==, "6.8");
     g_assert_cmpstr(driver_find(driver, "GPU-00000000000000a2")->model, ==, "Fake 250");
     g_assert_cmpstr(driver_find(driver, "1")->arch, ==, "gfx90a");
+    g_assert_cmpuint(driver_find(driver, "0")->capacity.memory_mb, ==, 65520);
+    g_assert_cmpuint(driver_find(driver, "1")->capacity.memory_mb, ==, 0);
 }
 
 static void test_driver_in_a_job(void)
@@ -248,6 +252,41 @@ static void test_slots(void)
     expect_pair(broken, rank("n", "C=0,1", NULL), "/0/0 01/8/2");
 }
 
+/* `expected` has the slots, and then what each GPU holds. */
+static void expect_capacity(Capacity capacity, const char *expected)
+{
+    uint32_t gpu_slots[4];
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_string_printf(text, "%u:", capacity_slots(&capacity, gpu_slots));
+    for (uint32_t i = 0; i < capacity.n_gpus; i++)
+        g_string_append_printf(text, " %u", gpu_slots[i]);
+    g_assert_cmpstr(text->str, ==, expected);
+}
+
+static void test_capacity(void)
+{
+    CapacityGpu large = {81000, false}, small = {8192, false}, unknown = {0},
+                single = {81000, true};
+    CapacityGpu like[] = {large, large, large, large}, mixed[] = {small, unknown, single, large};
+    expect_capacity((Capacity){64, 512000, like, 4, 0, 0}, "64: 16 16 16 16");
+    expect_capacity((Capacity){64, 0, like, 1, 0, 0}, "39: 39");
+    expect_capacity((Capacity){64, 21000, like, 4, 0, 0}, "10: 3 3 2 2");
+    expect_capacity((Capacity){2, 1000, like, 4, 0, 0}, "4: 1 1 1 1");
+    expect_capacity((Capacity){16, 512000, mixed, 4, 0, 0}, "16: 4 1 1 10");
+    expect_capacity((Capacity){16, 512000, mixed, 4, 0, 6}, "24: 6 6 1 6");
+    expect_capacity((Capacity){16, 512000, mixed, 4, 5, 6}, "5: 2 2 1 2");
+    expect_capacity((Capacity){16, 512000, NULL, 0, 0, 6}, "16:");
+}
+
+static void test_memory_of_cards(void)
+{
+    g_setenv("FAKE_GIB", "4", true);
+    g_setenv("FAKE_EXCLUSIVE", "b", true);
+    expect_pair(rank("n", "", "ab"), rank("m", "", "aC"), "01/8/3 0MIG-C-1MIG-C-2/8/4");
+    g_unsetenv("FAKE_GIB");
+    g_unsetenv("FAKE_EXCLUSIVE");
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -259,5 +298,7 @@ int main(int argc, char **argv)
     g_test_add_func("/gpus/bind", test_bind);
     g_test_add_func("/share/allocation-styles", test_allocation_styles);
     g_test_add_func("/share/slots", test_slots);
+    g_test_add_func("/share/capacity", test_capacity);
+    g_test_add_func("/share/memory-of-cards", test_memory_of_cards);
     return g_test_run();
 }

@@ -9,6 +9,10 @@
 #include <string.h>
 #include <unistd.h>
 
+typedef struct {
+    unsigned long long total, free, used;
+} NvmlMemory;
+
 /* The calls that we need of NVML. Each returns zero on success. */
 typedef struct {
     int (*init)(void);
@@ -19,11 +23,13 @@ typedef struct {
     int (*uuid)(void *device, char *text, unsigned bytes);
     int (*name)(void *device, char *text, unsigned bytes);
     int (*capability)(void *device, int *major, int *minor);
+    int (*memory)(void *device, NvmlMemory *memory);
+    int (*compute_mode)(void *device, int *mode);
     int (*max_parts)(void *device, unsigned *count); /* The last two came with MIG. */
     int (*part)(void *device, unsigned index, void **part);
 } Nvml;
 
-enum { NVML_TEXT_BYTES = 96 };
+enum { NVML_TEXT_BYTES = 96, NVML_MODE_SHARED = 0 };
 
 static bool bind_nvml(void *library, Nvml *nvml)
 {
@@ -35,10 +41,24 @@ static bool bind_nvml(void *library, Nvml *nvml)
                    dlsym(library, "nvmlDeviceGetUUID"),
                    dlsym(library, "nvmlDeviceGetName"),
                    dlsym(library, "nvmlDeviceGetCudaComputeCapability"),
+                   dlsym(library, "nvmlDeviceGetMemoryInfo"),
+                   dlsym(library, "nvmlDeviceGetComputeMode"),
                    dlsym(library, "nvmlDeviceGetMaxMigDeviceCount"),
                    dlsym(library, "nvmlDeviceGetMigDeviceHandleByIndex")};
     return nvml->init && nvml->shutdown && nvml->version && nvml->count && nvml->device &&
            nvml->uuid && nvml->name && nvml->capability;
+}
+
+static CapacityGpu ask_capacity(const Nvml *nvml, void *device, void *card)
+{
+    CapacityGpu capacity = {0};
+    NvmlMemory memory;
+    int mode;
+    if (nvml->memory && nvml->memory(device, &memory) == 0)
+        capacity.memory_mb = memory.free >> 20;
+    if (nvml->compute_mode && nvml->compute_mode(card, &mode) == 0)
+        capacity.exclusive = mode != NVML_MODE_SHARED;
+    return capacity;
 }
 
 /* Without an `id`, the device goes by its UUID. */
@@ -49,7 +69,8 @@ static void add_nvidia(Driver *driver, const Nvml *nvml, void *device, void *car
     if (nvml->uuid(device, uuid, sizeof uuid) != 0)
         return;
     nvml->name(device, model, sizeof model);
-    DriverGpu found = {g_strdup(id ? id : uuid), g_strdup(uuid), g_strdup(model), NULL};
+    DriverGpu found = {g_strdup(id ? id : uuid), g_strdup(uuid), g_strdup(model), NULL,
+                       ask_capacity(nvml, device, card)};
     if (nvml->capability(card, &major, &minor) == 0)
         found.arch = g_strdup_printf("sm_%d%d", major, minor);
     g_array_append_val(driver->devices, found);
@@ -109,8 +130,10 @@ static bool can_open_card(const char *root, uint64_t minor)
     return fd >= 0 && close(fd) == 0;
 }
 
-static void add_amd(Driver *driver, const char *root, const char *properties)
+static void add_amd(Driver *driver, const char *root, const char *node)
 {
+    g_autofree char *properties = g_build_filename(node, "properties", NULL);
+    g_autofree char *bank = g_build_filename(node, "mem_banks/0/properties", NULL);
     uint64_t minor = procfs_number(properties, "drm_render_minor");
     if (procfs_number(properties, "simd_count") == 0 || !can_open_card(root, minor))
         return;
@@ -122,9 +145,11 @@ static void add_amd(Driver *driver, const char *root, const char *properties)
         g_strdup_printf("sys/class/drm/renderD%" PRIu64 "/device/product_name", minor);
     DriverGpu found = {
         g_strdup_printf("%u", driver->devices->len),
-        g_strdup_printf("GPU-%016" PRIx64 "/%" PRIu64, unique, minor), read_line(root, product),
+        g_strdup_printf("GPU-%016" PRIx64 "/%" PRIu64, unique, minor),
+        read_line(root, product),
         target ? g_strdup_printf("gfx%u%x%x", target / 10000, target / 100 % 100, target % 100)
-               : NULL};
+               : NULL,
+        {.memory_mb = procfs_number(bank, "size_in_bytes") >> 20}};
     g_array_append_val(driver->devices, found);
     driver->vendor = VENDOR_AMD;
 }
@@ -135,8 +160,7 @@ static void ask_kfd(Driver *driver, const char *root)
         g_autofree char *node = g_strdup_printf("%s/sys/class/kfd/kfd/topology/nodes/%u", root, i);
         if (access(node, F_OK) != 0)
             break;
-        g_autofree char *properties = g_build_filename(node, "properties", NULL);
-        add_amd(driver, root, properties);
+        add_amd(driver, root, node);
     }
     if (driver->vendor == VENDOR_AMD)
         driver->version = read_line(root, "sys/module/amdgpu/version");

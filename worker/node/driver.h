@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include "worker/node/capacity.h"
+
 #include <glib.h>
 
 typedef enum { VENDOR_UNKNOWN, VENDOR_NVIDIA, VENDOR_AMD } Vendor;
@@ -13,6 +15,7 @@ typedef struct {
     char *id;       /* Its entry in a visibility variable. */
     char *identity; /* The same in every process of the node. */
     char *model, *arch;
+    CapacityGpu capacity; /* With the memory that was free when the driver was asked. */
 } DriverGpu;
 
 typedef struct {

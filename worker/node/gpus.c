@@ -121,11 +121,16 @@ static bool is_among(const char *entry, char **list, const Driver *driver)
 }
 
 /* Takes `identity` over. */
-static void add_gpu(Tf__Hello *hello, const char *entry, char *identity)
+static void add_gpu(Tf__Hello *hello, const char *entry, char *identity, const Driver *driver)
 {
     Tf__Gpu *gpu = message_new(&tf__gpu__descriptor);
     message_set(&gpu->id, entry);
     gpu->identity = identity;
+    const DriverGpu *device = driver_find(driver, entry);
+    if (device) {
+        gpu->memory_mb = device->capacity.memory_mb;
+        gpu->exclusive = device->capacity.exclusive;
+    }
     MESSAGE_APPEND(hello, gpus, gpu);
 }
 
@@ -139,7 +144,7 @@ void gpus_find(Tf__Hello *hello, const char *choice, char **env, const Driver *d
     bool confined = visible && g_environ_getenv(env, "SLURM_JOB_ID");
     for (char **entry = entries; *entry; entry++)
         if (!confined || is_among(*entry, visible, driver))
-            add_gpu(hello, *entry, identify(*entry, visible, env, driver));
+            add_gpu(hello, *entry, identify(*entry, visible, env, driver), driver);
 
     if (*entries && hello->n_gpus == 0) {
         g_autofree char *given = g_strjoinv(",", visible);

@@ -1,11 +1,8 @@
 #include "worker/node/share.h"
 
-#include "proto/util/limits.h"
+#include "worker/node/capacity.h"
 
 #include <string.h>
-
-/* A process that has loaded PyTorch's test library takes 400 MB before its first test. */
-enum { DEFAULT_SLOT_MB = 1024 };
 
 /* The ranks of one node that can work. */
 typedef struct {
@@ -148,17 +145,30 @@ static void share_cpus(const Node *node)
         ((Tf__Setup *)node->setups->pdata[rank])->cpus = MAX(counts[rank], 1);
 }
 
-static uint32_t count_slots(const Tf__Setup *setup, uint64_t memory_mb,
-                            const Tf__Settings *settings)
+static CapacityGpu capacity_of(const Tf__Hello *hello, const char *id)
 {
-    uint64_t slots = setup->cpus;
-    if (settings->jobs)
-        slots = settings->jobs;
-    else if (setup->n_gpus)
-        slots = setup->n_gpus * MAX(settings->jobs_per_gpu, 1);
-    else if (memory_mb)
-        slots = MIN(slots, memory_mb / DEFAULT_SLOT_MB);
-    return (uint32_t)CLAMP(slots, 1, LIMIT_SLOTS);
+    Tf__Gpu *const *gpu = hello->gpus;
+    while (!g_str_equal((*gpu)->id, id))
+        gpu++;
+    return (CapacityGpu){(*gpu)->memory_mb, (*gpu)->exclusive};
+}
+
+static void count_slots(Tf__Setup *setup, const Tf__Hello *hello, guint n_ranks,
+                        const Tf__Settings *settings)
+{
+    g_autofree CapacityGpu *gpus = g_new(CapacityGpu, setup->n_gpus);
+    for (size_t i = 0; i < setup->n_gpus; i++)
+        gpus[i] = capacity_of(hello, setup->gpus[i]);
+    Capacity capacity = {.cpus = setup->cpus,
+                         .memory_mb = hello->memory_mb / n_ranks,
+                         .gpus = gpus,
+                         .n_gpus = (uint32_t)setup->n_gpus,
+                         .jobs = settings->jobs,
+                         .jobs_per_gpu = settings->jobs_per_gpu};
+    g_autofree uint32_t *gpu_slots = g_new(uint32_t, setup->n_gpus);
+    setup->slots = capacity_slots(&capacity, gpu_slots);
+    for (size_t i = 0; i < setup->n_gpus; i++)
+        MESSAGE_APPEND(setup, gpu_slots, gpu_slots[i]);
 }
 
 /* Returns whether the node has GPUs. */
@@ -172,7 +182,7 @@ static bool share_node(const Node *node, const Tf__Settings *settings)
         const Tf__Hello *hello = node->hellos->pdata[rank];
         Tf__Setup *setup = node->setups->pdata[rank];
         setup->local_rank = rank;
-        setup->slots = count_slots(setup, hello->memory_mb / n_ranks, settings);
+        count_slots(setup, hello, n_ranks, settings);
         has_gpus |= setup->n_gpus > 0;
     }
     return has_gpus;

@@ -52,6 +52,8 @@ typedef struct {
     uint32_t node; /* Numbered from 0, like ranks. */
     uint32_t slots, gpus, cpus;
     uint64_t node_memory_mb; /* 0 if unknown. */
+    /* For each GPU: how many tasks it holds. If NULL, each holds an even share of the slots. */
+    const uint32_t *gpu_slots;
 } SchedRank;
 
 /* A task that a review asks for. The scheduler gives it a slot, and hears only of its end. */

@@ -26,11 +26,15 @@ static uint32_t least_gpus(const Cluster *cluster, const Demand *demand)
     return MAX(asked, cluster_has_gpus(cluster));
 }
 
-/* Returns how much of each of its GPUs a task takes, of the rank's `tasks_per_gpu`. This is the one
- * rule for sharing a GPU. */
-static uint32_t gpu_load(const ClusterRank *rank, const Demand *demand)
+static bool is_alone(const Demand *demand)
 {
-    return demand->alone || demand->needs->alone_on_gpus ? rank->tasks_per_gpu : 1;
+    return demand->alone || demand->needs->alone_on_gpus || demand->needs->alone_on_node;
+}
+
+/* Returns how much of the GPU's room a task takes. This is the one rule for sharing a GPU. */
+static uint32_t gpu_load(const ClusterComponent *gpu, const Demand *demand)
+{
+    return is_alone(demand) ? gpu->room : 1;
 }
 
 static uint32_t cpu_share(const ClusterRank *rank)
@@ -83,12 +87,18 @@ static bool gpu_suits(const RankFilter *filter, uint32_t component)
     return component_is_open(filter, component);
 }
 
-static uint32_t count_gpus(const RankFilter *filter, const ClusterRank *rank, uint32_t most_load)
+static bool gpu_has_room(const RankFilter *filter, uint32_t component)
+{
+    const ClusterComponent *gpu = &filter->cluster->components[component];
+    return gpu->load + gpu_load(gpu, filter->demand) <= gpu->room;
+}
+
+/* Counts the GPUs that suit the demand and, with `now`, have room for it. */
+static uint32_t count_gpus(const RankFilter *filter, const ClusterRank *rank, bool now)
 {
     uint32_t count = 0;
     for (uint32_t i = 0, component = rank->first_gpu; i < rank->has.gpus; i++, component++)
-        count += filter->cluster->components[component].load <= most_load &&
-                 gpu_suits(filter, component);
+        count += (!now || gpu_has_room(filter, component)) && gpu_suits(filter, component);
     return count;
 }
 
@@ -102,7 +112,7 @@ static uint32_t gpus_to_take(const RankFilter *filter, const ClusterRank *rank)
     /* A task that must see them all waits for one that is paused. */
     RankFilter counted = *filter;
     counted.least_trust = filter->demand->all_gpus ? TRUST_PAUSED : filter->least_trust;
-    uint32_t there = count_gpus(&counted, rank, UINT32_MAX);
+    uint32_t there = count_gpus(&counted, rank, false);
     return MIN(most, there);
 }
 
@@ -112,7 +122,7 @@ static bool rank_suits(const RankFilter *filter, const ClusterRank *rank)
     return rank->state != RANK_LOST && rank->has.slots && needs->cpus <= rank->has.cpus &&
            (!rank->has.node_memory_mb || needs->memory_mb <= rank->has.node_memory_mb) &&
            node_suits(filter, rank->node) &&
-           count_gpus(filter, rank, UINT32_MAX) >= least_gpus(filter->cluster, filter->demand);
+           count_gpus(filter, rank, false) >= least_gpus(filter->cluster, filter->demand);
 }
 
 static bool some_rank_suits(const RankFilter *filter)
@@ -143,9 +153,11 @@ uint32_t booking_reach(const Cluster *cluster, const Demand *demand)
     uint32_t slots = 0;
     for (const ClusterRank *rank = cluster->ranks; rank < cluster->ranks + cluster->n_ranks;
          rank++) {
-        if (rank_suits(&filter, rank))
-            slots += rank->has.gpus ? count_gpus(&filter, rank, UINT32_MAX) * rank->tasks_per_gpu
-                                    : rank->has.slots;
+        if (!rank_suits(&filter, rank))
+            continue;
+        slots += rank->has.gpus ? 0 : rank->has.slots;
+        for (uint32_t gpu = rank->first_gpu; gpu < rank->first_gpu + rank->has.gpus; gpu++)
+            slots += gpu_suits(&filter, gpu) ? cluster->components[gpu].room : 0;
     }
     return slots;
 }
@@ -189,9 +201,8 @@ static bool rank_has_room(const RankFilter *filter, const ClusterRank *rank)
     if (needs->memory_mb && rank->has.node_memory_mb &&
         node->booked_mb + needs->memory_mb > rank->has.node_memory_mb)
         return false;
-    uint32_t most_load = rank->tasks_per_gpu - gpu_load(rank, demand);
     return !is_locked_out(filter->cluster, rank, needs) &&
-           count_gpus(filter, rank, most_load) >= gpus_to_take(filter, rank);
+           count_gpus(filter, rank, true) >= gpus_to_take(filter, rank);
 }
 
 /* Lower is better. Tasks spread out, and one that needs no GPU leaves ranks with GPUs for last. */
@@ -226,8 +237,10 @@ static int compare_gpus(const void *a, const void *b, void *components)
 {
     const ClusterComponent *x = (ClusterComponent *)components + *(const uint32_t *)a,
                            *y = (ClusterComponent *)components + *(const uint32_t *)b;
-    if (x->load != y->load)
-        return x->load < y->load ? -1 : 1;
+    /* The one whose room is least taken comes first. */
+    uint64_t x_taken = (uint64_t)x->load * y->room, y_taken = (uint64_t)y->load * x->room;
+    if (x_taken != y_taken)
+        return x_taken < y_taken ? -1 : 1;
     return (x->failed_at > y->failed_at) - (x->failed_at < y->failed_at);
 }
 
@@ -290,9 +303,10 @@ static void count_booking(Cluster *cluster, const Booking *booking, bool only_lo
     node->load += sign;
     node->exclusive += needs->alone_on_node ? sign : 0;
     node->booked_mb += sign * needs->memory_mb;
-    for (uint32_t i = 0; i < booking->n_gpus; i++)
-        cluster->components[rank->first_gpu + booking->gpus[i]].load +=
-            sign * gpu_load(rank, booking->demand);
+    for (uint32_t i = 0; i < booking->n_gpus; i++) {
+        ClusterComponent *gpu = &cluster->components[rank->first_gpu + booking->gpus[i]];
+        gpu->load += sign * gpu_load(gpu, booking->demand);
+    }
 }
 
 /* Workers keep a template process for each environment, so a slot should stay with its GPU. */

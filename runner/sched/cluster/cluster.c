@@ -11,19 +11,22 @@ static void add_rank(Cluster *cluster, uint32_t index, const SchedRank *has, uin
         .has = *has,
         .node = has->node + 1,
         .first_gpu = first_gpu,
-        .tasks_per_gpu = has->gpus ? (has->slots + has->gpus - 1) / has->gpus : 0,
         .free_slots = g_array_sized_new(false, false, sizeof(uint32_t), has->slots),
         .slot_ran_on = g_new0(uint32_t, has->slots),
     };
     rank->has.cpus = MAX(has->cpus, 1);
-    cluster->shares_gpus |= rank->tasks_per_gpu > 1;
+    rank->has.gpu_slots = NULL; /* They are borrowed only for this call. */
     for (uint32_t slot = has->slots; slot-- > 0;)
         g_array_append_val(rank->free_slots, slot);
 
     cluster->components[rank->node].rank = index;
-    for (uint32_t gpu = 0; gpu < has->gpus; gpu++)
+    for (uint32_t gpu = 0; gpu < has->gpus; gpu++) {
+        uint32_t room =
+            has->gpu_slots ? has->gpu_slots[gpu] : (has->slots + has->gpus - 1) / has->gpus;
         cluster->components[first_gpu + gpu] =
-            (ClusterComponent){.node = rank->node, .rank = index, .gpu = gpu};
+            (ClusterComponent){.node = rank->node, .rank = index, .gpu = gpu, .room = room};
+        cluster->shares_gpus |= room > 1;
+    }
 }
 
 Cluster *cluster_new(const SchedRank *ranks, uint32_t n_ranks)

@@ -8,6 +8,7 @@ typedef struct {
     uint32_t rank, gpu;
     bool drained;
     Trust trust;
+    uint32_t room;      /* For a GPU: how many tasks it holds. */
     uint32_t load;      /* Tasks on it. One that is alone on a GPU counts as all that fit. */
     uint64_t failed_at; /* A value of Cluster.failures. */
 
@@ -23,7 +24,6 @@ typedef struct {
     SchedRank has;
     RankState state;
     uint32_t node, first_gpu; /* Both are components. */
-    uint32_t tasks_per_gpu;
     uint32_t load;
     uint64_t booked_cpu;   /* In units of 1/slots of a CPU. */
     GArray *free_slots;    /* Of uint32_t; the one freed last is at the end. */
