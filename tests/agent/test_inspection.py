@@ -112,6 +112,8 @@ class Text(Sandbox):
                 'os.environ["A"] = "1"\nimport torch': True,
                 'import torch\nos.environ.setdefault("A", "1")\nfrom torch import nn': True,
                 'import torch\nos.environ["A"] = "1"': False,
+                'os.environ["A"] = "1"\nscript = """\nimport torch\n"""': False,
+                'os.environ["A"] = "1"\nscript = """\nimport torch\n"""\nimport torch': True,
                 'os.environ["A"] == "1"\nimport torch': False,
             },
         )

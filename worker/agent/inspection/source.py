@@ -73,13 +73,20 @@ class Source:
 
     @property
     def uses_torch_testing(self) -> bool:
-        return self.mentions("torch.testing._internal")
+        return self.mentions(
+            "torch.testing._internal", "torch._dynamo.test_case", "torch._inductor.test_case"
+        )
 
     @property
     def configures_torch(self) -> bool:
         """Whether it sets a variable that one of its imports of torch may read."""
         setting = self.mentions("environ", "putenv") and _SETS_VARIABLE.search(self.text)
-        return bool(setting and _IMPORTS_TORCH.search(self.text, setting.end()))
+        imports = _IMPORTS_TORCH.finditer(self.text, setting.end()) if setting else ()
+        return not all(self.is_quoted(found.end()) for found in imports)
+
+    def is_quoted(self, offset: int) -> bool:
+        """Whether the text there belongs to a long string, such as a script that a test writes."""
+        return self.text.count('"""', 0, offset) % 2 == 1 and self.text.find('"""', offset) > 0
 
 
 class MainBlock:
@@ -92,9 +99,7 @@ class MainBlock:
         self.line = 0  # Of the last of them; zero if there is none.
         for found in _MAIN_BLOCK.finditer(text):
             start = found.end()
-            if text.count('"""', 0, start) % 2 and text.find('"""', start) > 0:
-                continue  # It belongs to a script that a test writes.
-            statement = self._statement_at(start)
+            statement = None if source.is_quoted(start) else self._statement_at(start)
             if statement:
                 self._statements.append(statement)
                 self.line = text.count("\n", 0, start)
