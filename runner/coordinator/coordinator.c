@@ -133,6 +133,7 @@ static void start_task(Coordinator *coordinator, const Action *action)
     if (action->trial) {
         started->trial = trials_get(coordinator->trials, action->suite, action->trial);
         task.purpose = started->trial->purpose;
+        start.is_trial = true;
         suite.forgoes |= TF__SHORTCUT__SPLIT | (SHORTCUTS_OF_PROCESS & ~started->trial->shortcuts);
     } else if (action->plain && coordinator->trials) {
         suite.forgoes |= SHORTCUTS_OF_PROCESS;

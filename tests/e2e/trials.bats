@@ -117,3 +117,15 @@ END
     same "null null" "$(field run T::test_02_spoils '"\(.trials) \(.unconfirmed)"')"
     same "T::test_02_spoils" "$(field run T::test_17 '.culprits[-1]')"
 }
+
+@test "a trial's process runs its exit handlers" {
+    write t/test_exit.py <<'END'
+import atexit, unittest
+atexit.register(lambda: print("ended", file=open("ends", "a"), flush=True))
+class T(unittest.TestCase):
+    def test_fails(self): self.fail("no")
+END
+    run -1 testfan run t -o run
+    same 1 "$(field run T::test_fails '.trials | length')"
+    same 2 "$(wc -l <ends)"
+}

@@ -8,6 +8,11 @@
 
 #include <sys/stat.h>
 
+bool task_is_trial(const Task *task)
+{
+    return task->start->is_trial;
+}
+
 const Tf__Suite *task_suite(const Task *task)
 {
     return task->start->suite;

@@ -19,6 +19,9 @@ void *task_shared(const Task *task);
 /* The whole environment of its processes: the slot's variables, and then the suite's. */
 const char *const *task_environment(const Task *task);
 
+/* How the process of a trial ends counts for nothing, so it may end in haste. */
+bool task_is_trial(const Task *task);
+
 /* An empty folder that is removed with the task. */
 const char *task_scratch(const Task *task);
 

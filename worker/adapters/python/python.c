@@ -267,6 +267,8 @@ static void launch(PythonTask *python, const char *script, Process *template)
     python_agent_add(words, "channel", task_scratch(python->task));
     python_agent_add(words, "token", python->token);
     python_agent_add(words, "framework", settings->framework);
+    if (task_is_trial(python->task))
+        python_agent_add(words, "trial", "yes");
     uint32_t forgoes = python_host_forgoes(task_shared(python->task), suite);
     if (forgoes & TF__SHORTCUT__FRAMEWORK)
         python_agent_add(words, "forgoes", "framework");

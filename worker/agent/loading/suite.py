@@ -32,6 +32,7 @@ def run(request: Request, forked: bool) -> None:
     path = request.get("path")
     skips = SkipWatch(path, request.get("module") or modules.package_of(path)[1])
     session = Session(channel, forked, skips, is_unsplit="split" in request.all("forgoes"))
+    session.is_trial = bool(request.get("trial"))
     properties = request.pairs("property")
     hooks.choose_devices(bool(request.get("all_devices")), "on_rocm" in properties)
     try:
@@ -50,6 +51,7 @@ def run(request: Request, forked: bool) -> None:
         Suite(request, session).run()
     except BaseException as error:
         session.fault(from_exception(error))
+    session.close()
 
 
 def _shell(*words: str) -> str:

@@ -1,6 +1,8 @@
 """Lists a suite's tests, and runs those that the worker asks for, whatever their framework."""
 
+import atexit
 import gc
+import os
 import sys
 from time import perf_counter
 from typing import Any, Callable, Iterator, List, NamedTuple, Optional, Sequence, Tuple
@@ -85,6 +87,7 @@ class Session:
         self.channel = channel
         self.served = False
         self.has_failed = False
+        self.is_trial = False  # Then how the process ends counts for nothing.
         self.command = Command("")
         self._forked = forked
         self._skips = skips
@@ -138,6 +141,14 @@ class Session:
         self._jump(tests, None)
         channel.say("done")
         channel.flush()
+        if self.is_trial and hasattr(gc, "freeze"):
+            gc.freeze()  # pytest searches the whole heap for garbage five times as it ends.
+
+    def close(self) -> None:
+        """Spares a trial the unloading of its libraries, which takes PyTorch half a second."""
+        if self.is_trial:
+            atexit._run_exitfuncs()
+            os._exit(0)
 
     def _turns(self, tests: Tests) -> Iterator[Tuple[int, int]]:
         """Yields each test to run, with the one expected after it.
