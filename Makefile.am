@@ -66,6 +66,7 @@ TESTS = $(unit_tests)
 AM_TESTS_ENVIRONMENT = export G_TEST_SRCDIR='$(abs_srcdir)' G_TEST_BUILDDIR='$(abs_builddir)';
 check_PROGRAMS = $(unit_tests) tests/unit/libfake-nvml.so
 EXTRA_PROGRAMS = bench/simulate
+bench_simulate_LDADD = libtestfan.a $(libraries)
 LDADD = libtesting.a libtestfan.a $(libraries)
 
 check_LIBRARIES = libtesting.a

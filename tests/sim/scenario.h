@@ -56,7 +56,7 @@ typedef struct {
     GPtrArray *suites;                      /* Of SimSuite. */
     GArray *ranks;                          /* Of SchedRank. */
     uint32_t least_delay_us, most_delay_us; /* Of a message, one way. */
-    uint32_t spawn_us, exit_us;             /* What a process costs besides its load. */
+    uint32_t exit_us;                       /* From a process's last test to its end. */
 
     /* Everything goes wrong, fast, on this node, and on GPU 0 of this rank. */
     int bad_node, bad_gpu_rank;

@@ -306,12 +306,12 @@ static void fill_list(const SimSuite *suite, const VirtualTask *task, Tf__TestLi
     }
 }
 
-static void send_loaded(Workers *workers, const VirtualTask *task, uint64_t load_us)
+static void send_loaded(Workers *workers, const VirtualTask *task)
 {
     const SimSuite *suite = suite_of(workers, task);
     Tf__TaskLoaded load = TF__TASK_LOADED__INIT;
     load.task = task->start->task;
-    load.load_us = load_us;
+    load.load_us = suite->load_us;
     g_autofree char *hash =
         g_compute_checksum_for_data(G_CHECKSUM_MD5, (guchar *)task->collected, suite->count);
     Tf__Loaded loaded = TF__LOADED__INIT;
@@ -327,8 +327,6 @@ static void send_loaded(Workers *workers, const VirtualTask *task, uint64_t load
 static void end_load(Workers *workers, VirtualTask *task)
 {
     const SimSuite *suite = suite_of(workers, task);
-    uint64_t load_us = suite->load_us + workers->scenario->spawn_us;
-    workers->times.load_us += load_us;
     if (sim_chance(workers->rand, suite->load_fails) ||
         (suite->cannot_load_on_gpus && task->start->n_gpus >= SIM_GPUS_WANTED) ||
         (task->bad && workers->scenario->badness == BAD_CANNOT_LOAD)) {
@@ -340,7 +338,7 @@ static void end_load(Workers *workers, VirtualTask *task)
     if (!dies || sim_chance(workers->rand, 0.5)) {
         task->loaded = true;
         collect(workers, task);
-        send_loaded(workers, task, load_us);
+        send_loaded(workers, task);
     }
     if (dies)
         end_task(workers, task, false);
@@ -356,7 +354,6 @@ static void end_test(Workers *workers, VirtualTask *task)
     Tf__Attempt attempt = behaviour_run_test(&task->process, behaviour, task->index, !*ran);
     attempt.duration_us = duration_us(workers, task);
     *ran = true;
-    workers->times.test_us += attempt.duration_us;
     task->idle_since_us = workers->times.now_us;
 
     report(workers, task, attempt, behaviour == DOES_CRASH_FIXTURE ? FIXTURE_TESTS : 0);
@@ -383,7 +380,7 @@ static void start_task(Workers *workers, uint32_t rank, Tf__Start *start)
         .process = behaviour_start_process(scenario, rank, start),
     };
     g_hash_table_insert(workers->tasks, GUINT_TO_POINTER(start->task), task);
-    work_for(workers, task, scenario->spawn_us + suite_of(workers, task)->load_us);
+    work_for(workers, task, suite_of(workers, task)->load_us);
 }
 
 static void assign(Workers *workers, VirtualTask *task, const Tf__Tests *tests)

@@ -18,8 +18,7 @@ typedef struct {
 
 typedef struct {
     uint64_t now_us;
-    uint64_t load_us, test_us; /* Of all slots. */
-    uint64_t starved_us;       /* Loaded tasks waited this long between two tests. */
+    uint64_t starved_us; /* Loaded tasks waited this long between two tests. */
 } WorkerTimes;
 
 typedef struct Workers Workers;
