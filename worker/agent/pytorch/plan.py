@@ -20,8 +20,8 @@ from .tree import WITH_ROCM, Changes, Launch, Tree
 
 Suite = Dict[str, Any]  # As in plan.proto.
 
-# The most that any of PyTorch's tests asks for.
-_ALL_GPUS = 8
+# The most that any of PyTorch's tests asks for by number. Others take as many as they find.
+_MOST_GPUS = 8
 
 
 class PlanError(Exception):
@@ -127,7 +127,6 @@ def _backend_variant(suite: Suite, backend: str, start: Start, launch: Launch) -
     folder = env["TEMP_DIR"]
     in_folder = {key: env[key].replace(folder, "/tmp") for key in env if folder in env[key]}
     _follow(variant, start, {**launch.env, **in_folder})
-    variant["needs"]["gpus_up_to"] = _ALL_GPUS
     _set(variant, handler="distributed", in_temp_dir=" ".join(in_folder))
     return variant
 
@@ -144,6 +143,8 @@ class _Planner:
         self.deselected: Set[str] = set()  # Suites that run_test.py drops without giving a reason.
         self._dry_run: Callable[..., List[Launch]]
         library = sys.modules.get("torch.testing._internal.common_utils")
+        cuda = getattr(sys.modules.get("torch"), "cuda", None)
+        self.all_gpus = max(getattr(cuda, "device_count", int)(), _MOST_GPUS)
         self.saves_xml = hasattr(library, "TEST_SAVE_XML")
         folder = os.path.dirname(getattr(library, "__file__", ""))
         self.helper_ports = pytorch_source.helper_ports(folder) if folder else {}
@@ -270,6 +271,7 @@ class _Planner:
             backend = launch.env.get("BACKEND") or os.environ.get("BACKEND", "")
             if start and launch.env.get("TEMP_DIR"):
                 variant = _backend_variant(suite, backend, start, launch)
+                variant["needs"]["gpus_up_to"] = self.all_gpus
             else:
                 variant = self._delegate(_variant(suite, f"dist-{backend}"), name)
                 _set(variant, backend=backend)
@@ -300,7 +302,9 @@ class _Planner:
             "size_hint": len(source),
         }
         if name.startswith("distributed/") or pytorch_source.starts_ranks(source):
-            needs["gpus_up_to"] = _ALL_GPUS
+            needs["gpus_up_to"] = self.all_gpus
+            # FSDP's files are on the blocklist because their shards would meet on the same GPUs.
+            suite["no_split"] &= not name.startswith("distributed/")
         elif pytorch_source.does_less_on_one_gpu(source):
             needs["gpus_up_to"] = 2
         if pytorch_source.spawns_from_main(source):
@@ -340,7 +344,7 @@ class _Planner:
             words.append("--continue-through-error")
         self._hold_tree(suite)
         suite.update(path=self.tree.script, retries=0, runs_on_load=True)
-        suite["needs"]["gpus_up_to"] = _ALL_GPUS
+        suite["needs"]["gpus_up_to"] = self.all_gpus
         _set(suite, handler="run_test", suite=name, words=json.dumps(words), preload="no")
         _set(suite, xml=self._xml_writer(name))
         # run_test.py looks for C++ programs below the current folder, and the suite has another.
