@@ -249,6 +249,8 @@ static bool apply_test_list(Run *run, const Tf__TestList *list, bool more, GErro
         suite->tests[first + i].name = g_string_chunk_insert(run->fold->strings, list->names[i]);
         suite->tests[first + i].fingerprint = i < list->n_fingerprints ? list->fingerprints[i] : 0;
         suite->tests[first + i].collected_with_gpus = (uint8_t)MIN(list->gpus, UINT8_MAX);
+        if (i < list->n_gpus_up_to && list->gpus_up_to[i] <= UINT8_MAX)
+            suite->tests[first + i].gpus_up_to = (uint8_t)list->gpus_up_to[i];
     }
     if (!more)
         suite->unsampled = list->unsampled;

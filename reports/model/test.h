@@ -56,6 +56,7 @@ typedef struct {
     uint16_t attempts;                       /* Without those that only say it was not run. */
     uint8_t outcome;                         /* A Tf__Outcome. */
     uint8_t collected_with_gpus; /* If only a later load collected it: the GPUs of that. */
+    uint8_t gpus_up_to;          /* From its TestList. */
     bool fails;                  /* outcome_fails of the decisive attempt. */
     bool final;                  /* No further attempt is due. */
     bool flaky;

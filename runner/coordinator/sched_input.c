@@ -1,12 +1,14 @@
 #include "runner/coordinator/sched_input.h"
 
+#include "reports/shortcuts/shortcuts.h"
+
 enum { MINUTE_MS = 60 * 1000 };
 
 struct SchedInput {
     const Run *run, *timings;
     const Tf__Settings *settings;
     SchedSuite *suites;
-    GArray *expected_us;
+    GArray *expected_us, *gpus_up_to;
 };
 
 Tf__Suite sched_input_suite(const SchedInput *input, uint32_t index)
@@ -96,7 +98,8 @@ SchedInput *sched_input_new(const Run *run, const Tf__Settings *settings, const 
                           .timings = timings,
                           .settings = settings,
                           .suites = g_new0(SchedSuite, run->n_suites),
-                          .expected_us = g_array_new(false, false, sizeof(uint32_t))};
+                          .expected_us = g_array_new(false, false, sizeof(uint32_t)),
+                          .gpus_up_to = g_array_new(false, false, sizeof(uint8_t))};
     for (uint32_t i = 0; i < run->n_suites; i++) {
         Tf__Suite spec = sched_input_suite(input, i);
         SchedSuite *suite = &input->suites[i];
@@ -128,7 +131,15 @@ void sched_input_free(SchedInput *input)
     }
     g_free(input->suites);
     g_array_unref(input->expected_us);
+    g_array_unref(input->gpus_up_to);
     g_free(input);
+}
+
+/* Whether tests may get fewer GPUs than their suite, in processes of their own. */
+static bool may_narrow(const Tf__Suite *spec)
+{
+    return shortcuts_may_hide_gpus(spec->needs) && spec->needs->gpus_up_to > 1 && !spec->no_split &&
+           !(spec->forgoes & TF__SHORTCUT__FEWER_GPUS);
 }
 
 SchedList sched_input_list(SchedInput *input, uint32_t index)
@@ -138,6 +149,12 @@ SchedList sched_input_list(SchedInput *input, uint32_t index)
     if (suite->alone) {
         list.alone = (const uint32_t *)suite->alone->data;
         list.n_alone = suite->alone->len;
+    }
+    if (may_narrow(suite->spec)) {
+        uint8_t *gpus_up_to = (uint8_t *)g_array_set_size(input->gpus_up_to, list.count)->data;
+        for (uint32_t i = 0; i < list.count; i++)
+            gpus_up_to[i] = suite->tests[i].gpus_up_to;
+        list.gpus_up_to = gpus_up_to;
     }
     const RunSuite *timed = timed_suite(input, index);
     if (timed) {

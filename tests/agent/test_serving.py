@@ -172,13 +172,14 @@ class Sessions(Sandbox):
         members = {"get_primary_device": None, "device_type": "cuda", "pytestmark": marks}
         self.start(0)
         self.serve(Result("skipped", "needs 4 GPUs"), subjects=[type("T", (), members)()])
-        return self.said("test", "alone", "end")
+        return self.said("test", "needs", "end")
 
     def test_marks_and_devices_count_only_with_torch_and_a_want_of_gpus_always(self):
         self.assertEqual(self.serve_a_device_test(), [("test", "a"), ("end", 0, "skipped", "", 4)])
         self.patch(mock.patch.dict(sys.modules, torch=types.ModuleType("torch")))
         self.assertEqual(
-            self.serve_a_device_test(), [("alone", "a"), ("end", 0, "skipped", "cuda", 4)]
+            self.serve_a_device_test(),
+            [("test", "a"), ("needs", "1", "0"), ("end", 0, "skipped", "cuda", 4)],
         )
 
     def test_a_span_stops_at_the_first_stranger_and_at_the_ends(self):

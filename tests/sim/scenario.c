@@ -9,6 +9,7 @@ static void sim_suite_free(SimSuite *suite)
     g_array_unref(suite->alone);
     g_free(suite->duration_us);
     g_free(suite->behaviour);
+    g_free(suite->gpus_up_to);
     g_free(suite);
 }
 
@@ -44,6 +45,7 @@ SimSuite *scenario_add_suite(Scenario *scenario, uint32_t count, uint64_t load_u
         .count = count,
         .duration_us = g_new0(uint32_t, count),
         .behaviour = g_new0(uint8_t, count),
+        .gpus_up_to = g_new0(uint8_t, count),
         .load_us = load_us,
     };
     g_ptr_array_add(scenario->suites, suite);
@@ -138,6 +140,7 @@ SchedList sim_suite_list(const SimSuite *suite)
         .count = suite->count,
         .alone = (uint32_t *)suite->alone->data,
         .n_alone = suite->alone->len,
+        .gpus_up_to = suite->gpus_up_to,
         .expected_us = suite->timed ? suite->duration_us : NULL,
     };
 }
@@ -222,6 +225,8 @@ static void set_random_tests(SimSuite *suite, GRand *rand, double p)
                 sim_chance(rand, 0.8) ? usual : sim_from_to(rand, 1, DOES_COUNT - 1);
         if (sim_chance(rand, alone))
             g_array_append_val(suite->alone, test);
+        if (suite->needs.gpus_up_to > 1)
+            suite->gpus_up_to[test] = (uint8_t)(test / 3 % suite->needs.gpus_up_to);
     }
 }
 

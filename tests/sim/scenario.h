@@ -34,6 +34,7 @@ typedef struct {
     uint32_t count;
     uint32_t *duration_us;
     uint8_t *behaviour;
+    uint8_t *gpus_up_to; /* As in SchedList, but never NULL. */
     uint64_t load_us;
     bool timed; /* The scheduler is told the durations. */
 

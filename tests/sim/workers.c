@@ -303,6 +303,7 @@ static void fill_list(const SimSuite *suite, const VirtualTask *task, Tf__TestLi
         MESSAGE_APPEND(list, names, g_strdup(sim_name('t', test).text));
         if (alone[test])
             MESSAGE_APPEND(list, alone, i);
+        MESSAGE_APPEND(list, gpus_up_to, suite->gpus_up_to[test]);
     }
 }
 

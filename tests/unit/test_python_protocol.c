@@ -5,7 +5,7 @@
 #include <string.h>
 
 #define TOKEN "0123456789abcdef"
-#define LIST "test|a;alone|b;loaded|unittest;"
+#define LIST "test|a;test|b;needs|1|0;loaded|unittest;"
 
 /* Each listener adds to a trace, in which output stands as it came. */
 static void on_output(void *trace, const char *bytes, size_t length)
@@ -118,6 +118,7 @@ static void test_nonsense_ends_the_events(void)
                          "end|0|unknown|1|",
                          "end|0|passed||",
                          "test|late",
+                         "needs|1|2",
                          "junit|late",
                          "loaded|again",
                          "end|0|failed|7||0|0|many|0|0||",
@@ -130,6 +131,8 @@ static void test_nonsense_ends_the_events(void)
     }
     assert_trace("test|a;begin|0;", "<broken>");
     assert_trace("done;", "<broken>");
+    assert_trace("needs|1|2;", "<broken>");
+    assert_trace("test|a;needs|0|many;", "<broken>");
     g_autofree char *endless = g_strnfill(2 << 20, 'x');
     assert_trace(endless, "<broken>");
 }

@@ -215,6 +215,26 @@ static void test_alone_tests(void)
     expect(trace_loaded(unshared, 1, true), "assign 1 0-1");
 }
 
+static void test_tests_that_take_fewer_gpus(void)
+{
+    g_autoptr(Trace) t = trace_new(1, 4, 4);
+    for (uint32_t i = 0; i < 2; i++) {
+        SimSuite *suite = trace_add(t, 9, 0);
+        suite->needs.gpus_up_to = 8;
+        suite->needs.alone_on_gpus = true;
+        suite->timed = true;
+        for (uint32_t test = 0; test < suite->count; test++) {
+            suite->duration_us[test] = 400 * 1000;
+            suite->gpus_up_to[test] = test ? 2 : 0;
+        }
+    }
+    expect(trace_begin(t), "start 1 s0 r0 gpus 0,1,2,3");
+    expect(trace_loaded(t, 1, true), "assign 1 0; finish 1");
+    trace_result(t, 1, 0, PASSED);
+    /* The other suite, which waits for all four, does not keep the second pair idle. */
+    expect(trace_ended(t, 1), "start 2 s0 r0 gpus 0,1; start 3 s0 r0 gpus 2,3");
+}
+
 static void test_order_among_suites(void)
 {
     uint32_t first = 0;
@@ -257,6 +277,7 @@ int main(int argc, char **argv)
     g_test_add_func("/sched/waiting-for-a-lock-idles-no-slot",
                     test_waiting_for_a_lock_idles_no_slot);
     g_test_add_func("/sched/alone-tests", test_alone_tests);
+    g_test_add_func("/sched/tests-that-take-fewer-gpus", test_tests_that_take_fewer_gpus);
     g_test_add_func("/sched/order-among-suites", test_order_among_suites);
     return g_test_run();
 }

@@ -150,7 +150,7 @@ static void send_loaded(const Task *task, Tf__TestList *list, const char *framew
     g_autofree char *hash = names_hash(list);
     list->hash = hash;
     if (g_str_equal(hash, task->start->known_hash))
-        list->n_names = list->n_alone = list->n_fingerprints = 0;
+        list->n_names = list->n_alone = list->n_gpus_up_to = list->n_fingerprints = 0;
     Tf__Loaded loaded = TF__LOADED__INIT;
     loaded.load = &load;
     loaded.list = list;
@@ -203,6 +203,13 @@ void task_loaded(Task *task, const Tf__TestList *list, const char *framework)
     for (size_t i = 0; i < list->n_alone; i++)
         if (queue_index(task->queue, list->alone[i]) != QUEUE_NONE)
             alone[settled.n_alone++] = queue_index(task->queue, list->alone[i]);
+    g_autofree uint32_t *gpus_up_to = g_new0(uint32_t, settled.n_names);
+    settled.gpus_up_to = gpus_up_to;
+    for (uint32_t i = 0; i < settled.n_names; i++) {
+        uint32_t test = queue_test(task->queue, i);
+        if (test < list->n_gpus_up_to && (gpus_up_to[i] = list->gpus_up_to[test]))
+            settled.n_gpus_up_to = i + 1;
+    }
     send_loaded(task, &settled, framework);
 
     task->process_is_loading = false;

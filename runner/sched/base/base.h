@@ -45,6 +45,7 @@ typedef struct {
     uint32_t count;
     const uint32_t *alone;
     uint32_t n_alone;
+    const uint8_t *gpus_up_to;   /* For each test, 0 if it takes what its suite does; or NULL. */
     const uint32_t *expected_us; /* For each test, 0 if unknown; or NULL. */
 } SchedList;
 
@@ -58,7 +59,7 @@ typedef struct {
 
 /* A task that a review asks for. The scheduler gives it a slot, and hears only of its end. */
 typedef struct {
-    uint32_t gpus; /* At least this many, */
+    uint32_t gpus; /* This many, */
     bool all_gpus; /* or else all that a rank has. */
     bool alone;    /* On its GPUs. */
 } SchedTrial;

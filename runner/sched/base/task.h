@@ -20,6 +20,7 @@ typedef enum {
 typedef struct {
     const Tf__Needs *needs;
     uint32_t gpus;         /* At least this many, whatever `needs` says. */
+    uint32_t gpus_up_to;   /* If set, it lowers that of `needs`. */
     bool all_gpus;         /* As many as its rank has, whatever `needs` says. */
     bool alone;            /* Alone on its GPUs, whatever `needs` says. */
     uint32_t only_on;      /* If set, the task is a probe of this component, and is not recorded. */

@@ -107,6 +107,8 @@ static uint32_t gpus_to_take(const RankFilter *filter, const ClusterRank *rank)
     const Tf__Needs *needs = filter->demand->needs;
     uint32_t least = least_gpus(filter->cluster, filter->demand);
     uint32_t most = filter->demand->all_gpus ? UINT32_MAX : needs->gpus_up_to;
+    if (filter->demand->gpus_up_to)
+        most = MIN(most, filter->demand->gpus_up_to);
     if (needs->no_gpu || most <= least)
         return least;
     /* A task that must see them all waits for one that is paused. */

@@ -184,13 +184,15 @@ static Batch *batch_for(Batches *batches, uint32_t suite, NextAttempt next, Tier
     for (GSList *link = batches->of[suite].batches; link; link = link->next) {
         Batch *batch = link->data;
         const Demand *has = batch->request.demand;
-        if (is_being_planned(batch) && has->gpus == next.gpus && has->alone == next.alone &&
+        if (is_being_planned(batch) && has->gpus == next.gpus &&
+            has->gpus_up_to == next.gpus_up_to && has->alone == next.alone &&
             (!next.avoid || also_avoid(batches, batch, next.avoid)))
             return batch;
     }
     Demand demand = {
         .needs = suites_get(batches->in.suites, suite)->spec->needs,
         .gpus = next.gpus,
+        .gpus_up_to = next.gpus_up_to,
         .alone = next.alone,
         .avoid = &next.avoid,
         .n_avoid = next.avoid != NO_COMPONENT,
@@ -221,8 +223,8 @@ static void plan_round(Batches *batches, uint32_t suite, Tier tier, int64_t now_
         if (suites_test_is_final(batches->in.suites, suite, test))
             continue;
         NextAttempt next = retry_next_attempt(batches->in.retries, suite, test);
-        if (!batch || next.gpus != last.gpus || next.alone != last.alone ||
-            next.avoid != last.avoid)
+        if (!batch || next.gpus != last.gpus || next.gpus_up_to != last.gpus_up_to ||
+            next.alone != last.alone || next.avoid != last.avoid)
             batch = batch_for(batches, suite, next, tier);
         last = next;
         pool_add(&batch->pool, test);
@@ -282,6 +284,7 @@ void batches_add_trial(Batches *batches, uint32_t suite, uint32_t number, SchedT
 {
     Demand demand = {.needs = suites_get(batches->in.suites, suite)->spec->needs,
                      .gpus = trial.gpus,
+                     .gpus_up_to = trial.gpus,
                      .all_gpus = trial.all_gpus,
                      .alone = trial.alone};
     if (!booking_is_possible(batches->in.cluster, &demand))

@@ -7,6 +7,9 @@
 typedef struct {
     const Batch *batch;
     double end_us;
+    /* Its tests take fewer GPUs than their suite. The others would stand idle while the next such
+     * suite waits for them all, so it is joined first. */
+    bool is_narrow;
 } JoinCandidate;
 
 struct DispatchPass {
@@ -25,7 +28,8 @@ struct DispatchPass {
 static double consider(DispatchPass *dispatch, const Batch *batch)
 {
     Outlook outlook = batches_outlook(dispatch->batches, batch, dispatch->now_ms);
-    JoinCandidate candidate = {batch, outlook.end_us};
+    JoinCandidate candidate = {batch, outlook.end_us,
+                               batches_request(batch)->demand->gpus_up_to > 0};
     if (outlook.worth_joining)
         g_array_append_val(dispatch->candidates, candidate);
     return outlook.work_us;
@@ -59,13 +63,14 @@ void dispatch_free(DispatchPass *dispatch)
     g_free(dispatch);
 }
 
-/* Returns the candidate that would end last, or NULL. */
+/* Returns the candidate that would end last, among the narrow ones if there are any; or NULL. */
 static JoinCandidate *last_to_end(const DispatchPass *dispatch)
 {
     JoinCandidate *last = NULL;
     for (uint32_t i = 0; i < dispatch->candidates->len; i++) {
         JoinCandidate *candidate = &g_array_index(dispatch->candidates, JoinCandidate, i);
-        if (!last || candidate->end_us > last->end_us)
+        if (!last || (candidate->is_narrow == last->is_narrow ? candidate->end_us > last->end_us
+                                                              : candidate->is_narrow))
             last = candidate;
     }
     return last;
@@ -74,6 +79,8 @@ static JoinCandidate *last_to_end(const DispatchPass *dispatch)
 static bool goes_first(const DispatchPass *dispatch, const SlotRequest *waiting,
                        const JoinCandidate *running)
 {
+    if (running->is_narrow)
+        return waiting->tier == TIER_PROBE || waiting->demand->gpus_up_to;
     double longest_us = estimate_longest_us(dispatch->estimates, waiting->suite);
     return running->end_us <= dispatch->left_us || waiting->tier < TIER_ORDINARY ||
            longest_us > URGENT_SHARE * dispatch->left_us;

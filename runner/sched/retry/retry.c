@@ -308,6 +308,8 @@ NextAttempt retry_next_attempt(const Retries *retries, uint32_t suite, uint32_t 
     Tries tries = tries_of(retries, suite, test);
     return (NextAttempt){
         .gpus = tries.gpus,
+        /* A test that has skipped for want of GPUs was wrong about what it needs. */
+        .gpus_up_to = tries.gpus ? 0 : suites_test_gpus_up_to(retries->suites, suite, test),
         .alone = shares_gpu && suites_test_is_alone(retries->suites, suite, test),
         .avoid = tries.failed_on,
     };

@@ -32,9 +32,10 @@ typedef struct {
 
 /* The conditions of a test's next attempt. Tests for which they are equal can share a process. */
 typedef struct {
-    uint32_t gpus;  /* As in Demand. */
-    bool alone;     /* Likewise. */
-    uint32_t avoid; /* A component, or NO_COMPONENT. */
+    uint32_t gpus;       /* As in Demand. */
+    uint32_t gpus_up_to; /* Likewise. */
+    bool alone;          /* Likewise. */
+    uint32_t avoid;      /* A component, or NO_COMPONENT. */
 } NextAttempt;
 
 /* What a task's suite has left to do, apart from that task. */

@@ -1,11 +1,14 @@
 #include "runner/sched/suites/suites.h"
 
+#include <string.h>
+
 enum { FLAG_FINAL = 1, FLAG_ALONE = 2 };
 
 typedef struct {
     SuiteStanding is;
-    bool passed;    /* As its review said. */
-    uint8_t *flags; /* For each test. */
+    bool passed;         /* As its review said. */
+    uint8_t *flags;      /* For each test. */
+    uint8_t *gpus_up_to; /* As in SchedList. */
     uint32_t blockers;
     GSList *followers; /* The suites that wait for this one, once for each time that they say so. */
 } SuiteRow;
@@ -45,6 +48,7 @@ void suites_free(SuiteTable *suites)
     for (uint32_t i = 0; i < suites->totals.suites; i++) {
         g_slist_free(suites->rows[i].followers);
         g_free(suites->rows[i].flags);
+        g_free(suites->rows[i].gpus_up_to);
     }
     g_queue_clear(&suites->unblocked);
     g_queue_clear(&suites->to_review);
@@ -70,6 +74,11 @@ bool suites_test_is_final(const SuiteTable *suites, uint32_t suite, uint32_t tes
 bool suites_test_is_alone(const SuiteTable *suites, uint32_t suite, uint32_t test)
 {
     return suites->rows[suite].flags[test] & FLAG_ALONE;
+}
+
+uint32_t suites_test_gpus_up_to(const SuiteTable *suites, uint32_t suite, uint32_t test)
+{
+    return suites->rows[suite].gpus_up_to ? suites->rows[suite].gpus_up_to[test] : 0;
 }
 
 bool suites_prerequisites_passed(const SuiteTable *suites, uint32_t suite)
@@ -110,6 +119,8 @@ void suites_set_list(SuiteTable *suites, uint32_t suite, const SchedList *list)
         if (list->alone[i] < list->count)
             row->flags[list->alone[i]] |= FLAG_ALONE;
     }
+    if (list->gpus_up_to && list->count)
+        row->gpus_up_to = memcpy(g_malloc(list->count), list->gpus_up_to, list->count);
     suites->totals.tests_listed += list->count;
     suites->totals.unlisted -= row->is.stage < STAGE_SETTLED;
 }
@@ -194,6 +205,7 @@ void suites_reopen(SuiteTable *suites, uint32_t suite)
     totals->tests_listed -= row->is.count;
     totals->tests_final -= row->is.n_final;
     g_clear_pointer(&row->flags, g_free);
+    g_clear_pointer(&row->gpus_up_to, g_free);
     row->is = (SuiteStanding){
         .spec = row->is.spec, .stage = STAGE_BLOCKED, .has_followers = row->is.has_followers};
 }

@@ -86,11 +86,26 @@ static bool on_test(PythonProtocol *protocol, const AgentEvent *event)
     /* One test past the limit is enough for the task to refuse the list. */
     if (protocol->n_tests > LIMIT_SUITE_TESTS)
         return true;
-    if (g_str_equal(event->fields[0], "alone"))
-        MESSAGE_APPEND(protocol->list, alone, protocol->n_tests);
     MESSAGE_APPEND(protocol->list, names, g_strdup(event->fields[1]));
     MESSAGE_APPEND(protocol->list, fingerprints, fingerprint);
     protocol->n_tests++;
+    return true;
+}
+
+static bool on_needs(PythonProtocol *protocol, char *const *fields)
+{
+    Tf__TestList *list = protocol->list;
+    uint64_t gpus;
+    if (!list || !protocol->n_tests || !read_number(fields[2], UINT8_MAX, &gpus))
+        return false;
+    if (protocol->n_tests > LIMIT_SUITE_TESTS)
+        return true;
+    if (g_str_equal(fields[1], "1"))
+        MESSAGE_APPEND(list, alone, protocol->n_tests - 1);
+    while (gpus && list->n_gpus_up_to < protocol->n_tests)
+        MESSAGE_APPEND(list, gpus_up_to, 0);
+    if (gpus)
+        list->gpus_up_to[protocol->n_tests - 1] = (uint32_t)gpus;
     return true;
 }
 
@@ -186,8 +201,10 @@ static bool dispatch(PythonProtocol *protocol, const AgentEvent *event)
         return on_begin(protocol, fields);
     if (is(event, "end", 5) || is(event, "end", MAX_FIELDS))
         return on_end(protocol, event);
-    if (g_str_equal(fields[0], "test") || g_str_equal(fields[0], "alone"))
+    if (g_str_equal(fields[0], "test"))
         return on_test(protocol, event);
+    if (is(event, "needs", 3))
+        return on_needs(protocol, fields);
     if (is(event, "loaded", 2))
         return on_loaded(protocol, fields);
     if (is(event, "shortcuts", 3))

@@ -6,7 +6,7 @@
  *     shortcuts TEMPLATE FRAMEWORK       1 for each that the process takes, as far as it knows now
  *     junit PATH                         the agent waits for the cases of this file (cases.h)
  *     test NAME [FINGERPRINT]            the next test of the list; the fingerprint is in hex
- *     alone NAME [FINGERPRINT]           the same, for one that must be alone on its GPUs
+ *     needs ALONE GPUS_UP_TO             what that test needs, if not what its suite does
  *     loaded FRAMEWORK                   the list is complete
  *     begin TEST
  *     fixture FIRST COUNT                a fixture of these tests is being set up

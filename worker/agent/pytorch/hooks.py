@@ -152,7 +152,7 @@ def is_serial(test: Any) -> bool:
     return False
 
 
-def _class_and_method(test: Any) -> Tuple[Any, Any]:
+def class_and_method(test: Any) -> Tuple[Any, Any]:
     if hasattr(test, "nodeid"):
         return getattr(test, "cls", None), getattr(test, "function", None)
     return type(test), getattr(type(test), getattr(test, "_testMethodName", ""), None)
@@ -161,13 +161,13 @@ def _class_and_method(test: Any) -> Tuple[Any, Any]:
 def spoils_class(test: Any) -> bool:
     """Whether PyTorch will skip the rest of the test's class in this process. Its continuous
     multi-process classes do so once a rank has raised anything, even a skip."""
-    return getattr(_class_and_method(test)[0], "poison_pill", None) is True
+    return getattr(class_and_method(test)[0], "poison_pill", None) is True
 
 
 def hidden_skip(test: Any) -> Optional[str]:
     """Why a test that passed has not run. Under SANDCASTLE, @deviceCountAtLeast returns in silence
     since 2.13."""
-    owner, method = _class_and_method(test)
+    owner, method = class_and_method(test)
     wanted = getattr(method, "num_required_devices", None)
     if isinstance(wanted, int) and wanted > 1 and hasattr(owner, "get_all_devices"):
         if len(owner.get_all_devices()) < wanted:

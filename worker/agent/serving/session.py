@@ -177,9 +177,10 @@ class Session:
     def _list(self, tests: Tests, has_torch: bool) -> None:
         fingerprints = fingerprint.of_tests(tests.names, tests.subjects)
         for name, subject, number in zip(tests.names, tests.subjects, fingerprints):
-            alone = has_torch and subject is not None and hooks.is_serial(subject)
             fields = (name, f"{number:x}") if number else (name,)
-            self.channel.say("alone" if alone else "test", *fields)
+            self.channel.say("test", *fields)
+            if has_torch and subject is not None and hooks.is_serial(subject):
+                self.channel.say("needs", "1", "0")
         self.channel.say("loaded", tests.framework)
         self.channel.flush()
 
