@@ -77,3 +77,10 @@ class Fingerprints(unittest.TestCase):
                 pass
 
         self.assertEqual(fingerprint.of_tests(["Case::test_1"], [Case("test_1")]), [0])
+
+    def test_generated_methods_have_none_only_if_the_file_spells_out_all_names(self):
+        methods = {f"test_{n}": lambda self, n=n: None for n in (1, 2)}
+        tests = list(map(type("Case", (unittest.TestCase,), methods), methods))
+        names = [f"Case::{name}" for name in methods]
+        self.assertEqual(fingerprint.of_tests(names, tests, "Case test_1 test_2"), [0, 0])
+        self.assertTrue(all(fingerprint.of_tests(names, tests, "Case test_1 test_22")))

@@ -28,6 +28,7 @@ _LARGE_NUMBER = 4096
 _SHORT_TEXT = 8
 _HALF = 0xFFFFFFFF
 _DIGIT = re.compile(r"\d")
+_WORD = re.compile(r"\w+")
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}")
 _SCALARS = frozenset((type(None), bool, int, float, complex, str, bytes))
 _C_METHOD = type(object.__repr__)
@@ -212,10 +213,20 @@ def _made_with(stem: str, test: Any, is_repeated: bool) -> List[Any]:
     return values + (_attributes(owner) if owner and _DIGIT.search(stem.split("::")[0]) else [])
 
 
-def of_tests(names: List[str], tests: List[Any]) -> List[int]:
+def _are_written_out(names: List[str], source: str) -> bool:
+    """Whether the file spells out every name, so that no loop has numbered a test."""
+    spelt = " ".join(names)
+    if "[" in spelt or len(set(names)) < len(names):
+        return False
+    return set(_WORD.findall(source)).issuperset(_WORD.findall(spelt))
+
+
+def of_tests(names: List[str], tests: List[Any], source: str = "") -> List[int]:
     """Returns a fingerprint of 64 bits for each TestCase or pytest item, or zero for none."""
-    reader, repeats = _Reader(), Counter(names)
     fingerprints = [0] * len(names)
+    if _are_written_out(names, source):
+        return fingerprints
+    reader, repeats = _Reader(), Counter(names)
     origins: Dict[object, Tuple[Digest, List[Any]]] = {}
     alike: Dict[int, List[Tuple[int, List[Any]]]] = {}
     # PyTorch writes its names by hand or from the parameters, and its objects often look alike.

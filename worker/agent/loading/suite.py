@@ -76,6 +76,7 @@ class Suite:
         self._options = Options(request.all("option"), request.all("arg"))
         self._buffers = self._options.buffers
         self._choice = Choice(request, self._options)
+        session.source = self._choice.source.text
 
     def run(self) -> None:
         sys.argv = [self._path, *self._script_args]

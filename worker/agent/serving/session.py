@@ -89,6 +89,7 @@ class Session:
         self.has_failed = False
         self.is_trial = False  # Then how the process ends counts for nothing.
         self.command = Command("")
+        self.source = ""  # The text of the suite's file.
         self._forked = forked
         self._skips = skips
         self._is_unsplit = is_unsplit
@@ -175,7 +176,7 @@ class Session:
                 self._jump(tests, index)
 
     def _list(self, tests: Tests, has_torch: bool) -> None:
-        fingerprints = fingerprint.of_tests(tests.names, tests.subjects)
+        fingerprints = fingerprint.of_tests(tests.names, tests.subjects, self.source)
         for name, subject, number in zip(tests.names, tests.subjects, fingerprints):
             fields = (name, f"{number:x}") if number else (name,)
             self.channel.say("test", *fields)
