@@ -350,6 +350,38 @@ PYTHON
     same 5 "$(json run .totals.passed)"
 }
 
+@test "tests of two ranks run side by side, and the others keep the world of all GPUs" {
+    patch_run_test <<'END'
+TESTS[:] = ["distributed/fsdp/test_worlds"]
+RUN_PARALLEL_BLOCKLIST = TESTS
+def must_serial(name):
+    return True
+END
+    mkdir test/distributed/fsdp "$SEEN"
+    cat >test/distributed/fsdp/test_worlds.py <<'END'
+import os, time, torch
+from torch.testing._internal.common_utils import TestCase, run_tests
+class All(TestCase):
+    world_size = property(lambda self: torch.cuda.device_count())
+    def test(self):
+        self.assertEqual(self.world_size, 4)
+class Pair(TestCase):
+    world_size = property(lambda self: 2)
+    def meet(self):
+        open(f"{os.environ['SEEN']}/{os.environ['CUDA_VISIBLE_DEVICES']}", "w").close()
+        while len(os.listdir(os.environ["SEEN"])) < 2:
+            time.sleep(0.01)
+    test_b = test_c = test_d = test_e = meet
+    def test_a_want_that_does_not_show(self):
+        self.assertIn("3", os.environ["CUDA_VISIBLE_DEVICES"].split(",")[3:])
+if __name__ == "__main__":
+    run_tests()
+END
+    CUDA_VISIBLE_DEVICES=0,1,2,3 run -0 testfan run -o run -j 4 --retries 0 --timeout 30s
+    same "0,1 2,3" "$(cd "$SEEN" && echo *)"
+    contains "$output" "test_a_want_that_does_not_show failed only with some of its node's GPUs hidden"
+}
+
 @test "a GPU that computes nonsense is named, and gets no work" {
     CUDA_VISIBLE_DEVICES=0,1 FAKE_BAD_GPU=0 run -0 testfan run -o run -i test_alone test_devices
     contains "$output" "a product of matrices on the GPU sums to 0"

@@ -9,6 +9,7 @@ from typing import Any, Dict, List, Optional, Tuple
 
 Fact = Dict[str, Any]  # As in plan.proto.
 
+VISIBILITY = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 _NUMBERS = {"one": 1, "two": 2, "three": 3, "four": 4, "eight": 8}
 _COUNTED = re.compile(
     r"(?P<more>more than |> ?)?\b(?P<count>\d+|one|two|three|four|eight)\b\+? "
@@ -40,7 +41,7 @@ def choose_devices(all_devices: bool, on_rocm: bool) -> None:
 
 def gpus_given() -> int:
     """How many GPUs the worker gave this process, without asking the driver."""
-    for key in ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"):
+    for key in VISIBILITY:
         if key in os.environ:
             return len([gpu for gpu in os.environ[key].split(",") if gpu not in ("", "-1")])
     return 0

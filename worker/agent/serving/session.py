@@ -8,7 +8,7 @@ from time import perf_counter
 from typing import Any, Callable, Iterator, List, NamedTuple, Optional, Sequence, Tuple
 
 from ..inspection import fingerprint
-from ..pytorch import hooks
+from ..pytorch import hooks, worlds
 from .channel import Channel
 from .result import PASSED, Result, from_exception
 from .skips import SkipWatch
@@ -180,8 +180,10 @@ class Session:
         for name, subject, number in zip(tests.names, tests.subjects, fingerprints):
             fields = (name, f"{number:x}") if number else (name,)
             self.channel.say("test", *fields)
-            if has_torch and subject is not None and hooks.is_serial(subject):
-                self.channel.say("needs", "1", "0")
+            if has_torch and subject is not None:
+                alone, gpus = hooks.is_serial(subject), worlds.gpus_up_to(subject)
+                if alone or gpus:
+                    self.channel.say("needs", f"{alone:d}", str(gpus))
         self.channel.say("loaded", tests.framework)
         self.channel.flush()
 
