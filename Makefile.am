@@ -54,7 +54,7 @@ unit_tests = \
 	tests/sim/test_trials tests/sim/test_verdicts \
 	tests/sim/test_histories tests/unit/test_causes tests/unit/test_compare \
 	tests/unit/test_config tests/unit/test_ctest_regex tests/unit/test_easybuild \
-	tests/unit/test_failure tests/unit/test_sample \
+	tests/unit/test_failure tests/unit/test_forecast tests/unit/test_sample \
 	tests/unit/test_formats tests/unit/test_gpus tests/unit/test_history \
 	tests/unit/test_import tests/unit/test_journal tests/unit/test_known \
 	tests/unit/test_message tests/unit/test_pages tests/unit/test_process \
@@ -105,7 +105,7 @@ EXTRA_DIST = $(schemas) $(agent_files) $(html_files) .ci .clang-format .clang-ti
 	tests/agent tests/e2e tests/fixtures tests/fuzz tests/leaks.supp tests/run tests/tools
 
 completiondir = $(datadir)/bash-completion/completions
-commands = run resume rerun replay list doctor status report diff history known import
+commands = run resume rerun replay list doctor status report diff history known import forecast
 
 # `man testfan-run` leads to the one page that has all commands.
 install-data-hook:

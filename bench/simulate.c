@@ -35,6 +35,8 @@ static void record_list(Recording *recording, uint32_t suite, const json_t *test
     for (uint32_t i = 0; i < json_array_size(tests); i++) {
         const json_t *test = json_array_get(tests, i);
         MESSAGE_APPEND(list, names, g_strdup(json_string_value(json_object_get(test, "name"))));
+        MESSAGE_APPEND(list, gpus_up_to,
+                       (uint32_t)json_integer_value(json_object_get(test, "gpus")));
         if (json_is_true(json_object_get(test, "alone")))
             MESSAGE_APPEND(list, alone, i);
     }

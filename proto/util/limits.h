@@ -8,6 +8,10 @@ enum {
     LIMIT_SLOTS = 4096, /* On one rank. */
     LIMIT_RETRIES = 100,
 
+    LIMIT_FORECASTS = 64, /* In one command. */
+    LIMIT_FORECAST_NODES = 1024,
+    LIMIT_FORECAST_GPUS = 64, /* On one node. */
+
     LIMIT_NAME_BYTES = 4096,
     LIMIT_LIST_BYTES = 128 << 20, /* All names of one suite. */
     LIMIT_MESSAGE_BYTES = 4096,

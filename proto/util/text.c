@@ -52,6 +52,22 @@ bool text_parse_duration(const char *text, uint64_t *ms, GError **error)
     return true;
 }
 
+bool text_parse_memory(const char *text, uint64_t *mb, GError **error)
+{
+    static const char units[] = "kmgt";
+    char *unit;
+    double number = g_ascii_strtod(text, &unit);
+    bool decimal = unit == text + strspn(text, G_CSET_DIGITS ".");
+    unit += strspn(unit, " ");
+    bool known = g_regex_match_simple("^([kmgt](i?b)?)?$", unit, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+    if (known && *unit)
+        number *= (double)(1 << 10 * (strchr(units, g_ascii_tolower(*unit)) - units)) / 1024;
+    if (!decimal || !known || number < 1 || number > UINT32_MAX)
+        return fail(error, "\"%s\" is not an amount of memory; try \"500M\" or \"16G\"", text);
+    *mb = (uint64_t)number;
+    return true;
+}
+
 ShortText text_duration(int64_t us)
 {
     ShortText out;

@@ -13,6 +13,9 @@
 /* Reads "90", "0.5s", "250ms", "5m", "1h30m" or "2d". Zero is not a duration. */
 bool text_parse_duration(const char *text, uint64_t *ms, GError **error);
 
+/* Reads "500M", "1.5 GiB" or "2t". A bare number is megabytes, as in Slurm. */
+bool text_parse_memory(const char *text, uint64_t *mb, GError **error);
+
 /* Spells a duration for people: "12ms", "3.4s", "5m02s", "8h44m". The text is returned by value:
  * printf("%s", text_duration(us).text). */
 typedef struct {

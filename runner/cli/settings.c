@@ -34,8 +34,8 @@ bool settings_duration(const char *option, const char *text, uint64_t *ms, GErro
     return false;
 }
 
-static bool set_number(const char *option, const char *text, uint32_t min, uint32_t max,
-                       uint32_t *number, GError **error)
+bool settings_number(const char *option, const char *text, uint32_t min, uint32_t max,
+                     uint32_t *number, GError **error)
 {
     guint64 value = *number;
     if (text && !g_ascii_string_to_unsigned(text, 10, min, max, &value, NULL))
@@ -118,7 +118,7 @@ static bool set_framework(Tf__Settings *settings, const char *name, GError **err
 static bool set_sample(Tf__Settings *settings, const char *size, GError **error)
 {
     if (!size || g_ascii_strcasecmp(size, "all") != 0)
-        return set_number("--sample", size, 1, UINT32_MAX, &settings->sample, error);
+        return settings_number("--sample", size, 1, UINT32_MAX, &settings->sample, error);
     settings->sample = 0;
     return true;
 }
@@ -163,9 +163,9 @@ static bool set_machine(Tf__Settings *settings, const Options *options, GError *
     settings->no_preload |= options->no_preload;
     return set_gpus(settings, options->gpus, error) &&
            set_python(settings, options->python, error) &&
-           set_number("--jobs", options->jobs, 1, LIMIT_SLOTS, &settings->jobs, error) &&
-           set_number("--jobs-per-gpu", options->jobs_per_gpu, 1, LIMIT_SLOTS,
-                      &settings->jobs_per_gpu, error);
+           settings_number("--jobs", options->jobs, 1, LIMIT_SLOTS, &settings->jobs, error) &&
+           settings_number("--jobs-per-gpu", options->jobs_per_gpu, 1, LIMIT_SLOTS,
+                           &settings->jobs_per_gpu, error);
 }
 
 static bool set_limits(Tf__Settings *settings, const Options *options, GError **error)
@@ -179,7 +179,8 @@ static bool set_limits(Tf__Settings *settings, const Options *options, GError **
                              error) &&
            settings_duration("--suite-timeout", options->suite_timeout, &settings->suite_timeout_ms,
                              error) &&
-           set_number("--retries", options->retries, 0, LIMIT_RETRIES, &settings->retries, error);
+           settings_number("--retries", options->retries, 0, LIMIT_RETRIES, &settings->retries,
+                           error);
 }
 
 static bool set_fail_on(Tf__Settings *settings, char **words, GError **error)
@@ -207,8 +208,8 @@ static bool set_verdict(Tf__Settings *settings, const Options *options, GError *
     while (options->known_failures && settings->n_known_failures > 0)
         message_free(settings->known_failures[--settings->n_known_failures]);
     return set_fail_on(settings, options->fail_on, error) &&
-           set_number("--max-failed", options->max_failed, 0, UINT32_MAX, &settings->max_failed,
-                      error) &&
+           settings_number("--max-failed", options->max_failed, 0, UINT32_MAX,
+                           &settings->max_failed, error) &&
            (!options->known_failures || known_load(options->known_failures, settings, error));
 }
 

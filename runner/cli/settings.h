@@ -11,6 +11,10 @@ Tf__Settings *settings_make(const Tf__Settings *earlier, const Options *options,
 /* Reads a duration option into *ms, which stays as it is if `text` is NULL. */
 bool settings_duration(const char *option, const char *text, uint64_t *ms, GError **error);
 
+/* Likewise for a number from `min` to `max`. */
+bool settings_number(const char *option, const char *text, uint32_t min, uint32_t max,
+                     uint32_t *number, GError **error);
+
 /* The first option by which the two would run other tests, or NULL. */
 const char *settings_selection_difference(const Tf__Settings *a, const Tf__Settings *b);
 

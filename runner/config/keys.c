@@ -65,24 +65,7 @@ static bool set_cpus(const ConfigEntry *entry, const Target *target, GError **er
 
 static bool set_memory(const ConfigEntry *entry, const Target *target, GError **error)
 {
-    static const struct {
-        const char *names;
-        double mb;
-    } units[] = {
-        {"k kb kib", 1.0 / 1024}, {"m mb mib", 1}, {"g gb gib", 1024}, {"t tb tib", 1024 * 1024}};
-    char *unit;
-    double number = g_ascii_strtod(entry->value, &unit);
-    bool decimal = unit == entry->value + strspn(entry->value, G_CSET_DIGITS ".");
-    unit += strspn(unit, " ");
-    double mb = *unit ? 0 : number; /* Megabytes, as in Slurm. */
-    for (size_t i = 0; i < G_N_ELEMENTS(units); i++)
-        if (is_one_of(unit, units[i].names))
-            mb = number * units[i].mb;
-    if (!decimal || mb < 1 || mb > UINT32_MAX)
-        return fail(error, "\"%s\" is not an amount of memory; try \"500M\" or \"16G\"",
-                    entry->value);
-    target->suite->needs->memory_mb = (uint64_t)mb;
-    return true;
+    return text_parse_memory(entry->value, &target->suite->needs->memory_mb, error);
 }
 
 static bool set_exclusive(const ConfigEntry *entry, const Target *target, GError **error)

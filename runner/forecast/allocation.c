@@ -24,7 +24,7 @@ Allocation allocation_like(const Run *run)
                 *node = (Allocation){.nodes = 1, .memory_mb = memory_of(run, rank->node)};
                 g_hash_table_insert(nodes, rank->node, node);
             }
-            node->gpus = (uint32_t)MIN(node->gpus + rank->n_gpus, LIMIT_SLOTS);
+            node->gpus = (uint32_t)MIN(node->gpus + rank->n_gpus, LIMIT_FORECAST_GPUS);
             node->cpus = (uint32_t)CLAMP((uint64_t)node->cpus + rank->cpus, 1, LIMIT_SLOTS);
             node->jobs = (uint32_t)MIN((uint64_t)node->jobs + rank->slots, LIMIT_SLOTS);
             if (node->gpus > largest.gpus ||
@@ -32,6 +32,7 @@ Allocation allocation_like(const Run *run)
                 largest = *node;
         }
     }
+    largest.jobs = MAX(largest.jobs, 1);
     return largest;
 }
 
@@ -45,7 +46,7 @@ Tf__Hello *allocation_hello(const Allocation *allocation)
         Tf__Gpu *gpu = message_new(&tf__gpu__descriptor);
         gpu->id = g_strdup_printf("%u", i);
         gpu->identity = g_strdup(gpu->id);
-        gpu->memory_mb = allocation->gpu_memory_mb;
+        gpu->memory_mb = allocation->gpu_memory_mb ? allocation->gpu_memory_mb : UINT32_MAX;
         MESSAGE_APPEND(hello, gpus, gpu);
     }
     return hello;

@@ -7,8 +7,8 @@
 typedef struct {
     uint32_t nodes;
     uint32_t gpus, cpus;    /* Of each node, as is the memory. */
-    uint64_t memory_mb;     /* 0 if unknown. */
-    uint64_t gpu_memory_mb; /* Of each GPU; 0 if unknown. */
+    uint64_t memory_mb;     /* 0 if there is enough. */
+    uint64_t gpu_memory_mb; /* Of each GPU; 0 if there is enough. */
     uint32_t jobs;          /* As -j; 0 leaves the number of slots to testfan's rule. */
 
     /* The share of the time for which a test that is alone keeps each of its GPUs busy. If it is

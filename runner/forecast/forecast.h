@@ -3,8 +3,9 @@
  * A Workload is what each suite and test of a run cost, and an Allocation is a number of like
  * nodes. simulation.h runs the one on the other: the real coordinator, scheduler and trials give
  * orders to the workers of virtual.h. floor.h finds the time that no schedule could beat. Call
- * workload_new once, and forecast_new for each allocation. The room starts no process, and copies
- * no rule of the scheduler or of how slots are counted.
+ * workload_new once, and forecast_new for each allocation. advice.h prints the results. The room
+ * starts no process, and copies no rule of the scheduler or of how slots are counted.
+ * docs/forecast.md has the model.
  */
 #pragma once
 

@@ -185,6 +185,8 @@ static void fill_list(const WorkloadSuite *suite, Tf__TestList *list)
         MESSAGE_APPEND(list, names,
                        i < recorded->n_listed ? g_strdup(recorded->tests[i].name)
                                               : g_strdup_printf("(test %u)", i + 1));
+    for (uint32_t i = 0; i < recorded->n_listed; i++)
+        MESSAGE_APPEND(list, gpus_up_to, recorded->tests[i].gpus_up_to);
     for (guint i = 0; recorded->alone && i < recorded->alone->len; i++)
         MESSAGE_APPEND(list, alone, g_array_index(recorded->alone, uint32_t, i));
 }

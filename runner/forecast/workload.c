@@ -26,11 +26,12 @@ static double mean_or(Mean mean, double otherwise)
     return mean.count > 0 ? mean.sum / mean.count : otherwise;
 }
 
-/* Whether the test ran in this attempt, and not in a trial. */
+/* Whether the attempt was timed, outside a trial. In an imported run only a skip takes no time. */
 static bool is_work(const RunAttempt *attempt)
 {
-    return attempt->outcome != TF__OUTCOME__NOT_RUN &&
-           (attempt->task ? attempt->task->purpose == TF__PURPOSE__WORK : attempt->duration_us > 0);
+    if (!attempt->task)
+        return attempt->duration_us > 0 || attempt->outcome == TF__OUTCOME__SKIPPED;
+    return attempt->outcome != TF__OUTCOME__NOT_RUN && attempt->task->purpose == TF__PURPOSE__WORK;
 }
 
 /* Executions */
@@ -149,7 +150,7 @@ static void time_session(Workload *workload)
 /* Tests */
 
 /* Counts the suite's tests, and returns the durations of those that have one. */
-static Mean measure_suite(WorkloadSuite *suite)
+static Mean measure_suite(const Run *run, WorkloadSuite *suite)
 {
     const RunSuite *recorded = suite->recorded;
     const RunAttempt *fault =
@@ -170,7 +171,10 @@ static Mean measure_suite(WorkloadSuite *suite)
         for (const RunAttempt *attempt = test->last; attempt; attempt = attempt->previous)
             rest_us -= (double)attempt->duration_us;
     }
-    if (rest_us > 0 && suite->n_tests > measured.count) {
+    /* The other tests of an imported suite share the rest, which is none if a JUnit file has
+     * rounded their times to zero. */
+    if (!run->knows.times && recorded->test_us > 0 && suite->n_tests > measured.count &&
+        (rest_us > 0 || recorded->state == SUITE_COUNTED)) {
         suite->unknown_us = (int64_t)(rest_us / (suite->n_tests - measured.count));
         return (Mean){measured.sum + rest_us, suite->n_tests};
     }
@@ -191,18 +195,19 @@ static void time_tests(Workload *workload)
     const Run *run = workload->run;
     g_autofree Mean *measured = g_new(Mean, run->n_suites);
     Mean all = {0};
-    double tests = 0, size = 0;
+    double tests = 0, size = 0, in_suites = 0;
     for (uint32_t i = 0; i < run->n_suites; i++) {
         WorkloadSuite *suite = &workload->suites[i];
-        measured[i] = measure_suite(suite);
+        measured[i] = measure_suite(run, suite);
         all = (Mean){all.sum + measured[i].sum, all.count + measured[i].count};
         tests += suite->n_tests;
+        in_suites += suite->recorded->totals.tests;
         size += suite->n_tests ? (double)suite->recorded->spec->size_hint + 1 : 0;
     }
     workload->measured_us = all.sum;
     workload->measured_tests = (uint64_t)all.count;
     /* A log may also count tests without saying which suite has them. */
-    workload->guessed_tests = (uint64_t)MAX(run->totals.tests - tests - run->n_suites * 2.0, 0);
+    workload->guessed_tests = (uint64_t)MAX(run->totals.tests - in_suites, 0);
     workload->guessed_us = (double)workload->guessed_tests * mean_or(all, 0);
 
     for (uint32_t i = 0; i < run->n_suites; i++) {
@@ -214,13 +219,6 @@ static void time_tests(Workload *workload)
         }
         if (measured[i].count == 0)
             suite->unknown_us = (int64_t)mean_or(all, 0);
-        /* JUnit files round a quick test's time to zero. */
-        if (!run->knows.tests && measured[i].count > 0 && measured[i].count < suite->n_tests &&
-            suite->n_tests == suite->recorded->n_listed) {
-            suite->unknown_us = 0;
-            workload->measured_tests += suite->n_tests - (uint32_t)measured[i].count;
-            continue;
-        }
         uint32_t guessed = suite->n_tests - (uint32_t)measured[i].count;
         workload->guessed_tests += guessed;
         workload->guessed_us += (double)guessed * (double)suite->unknown_us;
@@ -231,7 +229,7 @@ static bool check_measured(const Workload *workload, GError **error)
 {
     const Run *run = workload->run;
     const char *cure = run->resumable ? "resume it first" : "give one that testfan has run in full";
-    if (!workload->measured_tests)
+    if (workload->measured_us <= 0)
         return fail(error, "%s has no durations of tests to forecast from; %s", run->folder, cure);
     if (workload->guessed_us > workload->measured_us ||
         workload->measured_tests + workload->guessed_tests > LIMIT_RUN_TESTS)

@@ -25,7 +25,7 @@ options_in_man() {
 }
 
 @test "each command has an example, and the options of its part of the man page" {
-    same 12 "$(commands | wc -l)"
+    same 13 "$(commands | wc -l)"
     for command in $(commands); do
         [[ $(section "$command") ]]
         contains "$(testfan "$command" --help | sed -n '/^Example:/,$p')" "testfan $command"

@@ -10,4 +10,4 @@
 
 extern const Command run_command, resume_command, rerun_command, replay_command, list_command,
     status_command, report_command, diff_command, history_command, known_command, import_command,
-    doctor_command;
+    doctor_command, forecast_command;

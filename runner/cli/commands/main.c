@@ -17,9 +17,9 @@
 #include <unistd.h>
 
 static const Command *const commands[] = {
-    &run_command,  &resume_command,  &rerun_command,  &replay_command,
-    &list_command, &doctor_command,  &status_command, &report_command,
-    &diff_command, &history_command, &known_command,  &import_command,
+    &run_command,    &resume_command, &rerun_command,    &replay_command, &list_command,
+    &doctor_command, &status_command, &report_command,   &diff_command,   &history_command,
+    &known_command,  &import_command, &forecast_command,
 };
 
 static const Command *find_command(const char *name, GError **error)
