@@ -60,6 +60,7 @@ unit_tests = \
 	tests/unit/test_message tests/unit/test_pages tests/unit/test_process \
 	tests/unit/test_python_protocol tests/unit/test_run tests/unit/test_run_merge \
 	tests/unit/test_sched_ranges tests/unit/test_sched_results tests/unit/test_selection \
+	tests/unit/test_sched_sharing \
 	tests/unit/test_shortcuts tests/unit/test_table tests/unit/test_task tests/unit/test_text tests/unit/test_worker \
 	tests/unit/test_hardware tests/unit/test_sources tests/unit/test_verdict tests/unit/test_worker_parts
 TESTS = $(unit_tests)

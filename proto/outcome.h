@@ -13,6 +13,9 @@ enum { OUTCOME_COUNT = TF__OUTCOME__UNKNOWN + 1 };
 /* The one test of a Python suite that skipped while it loaded. */
 #define MODULE_TEST_NAME "(module)"
 
+/* The shortcuts that a process takes for all its tests, as a set of Tf__Shortcut. */
+enum { SHORTCUTS_OF_PROCESS = TF__SHORTCUT__TEMPLATE | TF__SHORTCUT__FRAMEWORK };
+
 /* The name in reports and JSON: "timed_out". */
 const char *outcome_name(Tf__Outcome outcome);
 bool outcome_parse(const char *name, Tf__Outcome *outcome);

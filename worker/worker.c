@@ -1,13 +1,16 @@
 #include "worker/worker.h"
 
 #include "worker/check.h"
+#include "worker/node/allowance.h"
 #include "worker/node/gpus.h"
 #include "worker/process/origin.h"
 #include "worker/process/scratch.h"
 #include "worker/task/orders.h"
-#include "worker/task/poison.h"
+#include "worker/task/signs.h"
 
 #include <sys/resource.h>
+
+enum { MEMORY_LOOK_MS = 250 };
 
 struct Worker {
     ReplyFn reply;
@@ -24,7 +27,9 @@ struct Worker {
     Host host;
     TaskOwner owner;
     void *shared[N_ADAPTERS];
-    Check *check; /* While it runs. */
+    Check *check;             /* While it runs. */
+    uv_timer_t *memory_timer; /* From the first task on. */
+    bool short_of_memory;
 };
 
 Worker *worker_new(uv_loop_t *loop, ReplyFn reply, void *data)
@@ -42,6 +47,11 @@ static void send_reply(const Tf__Reply *reply, void *data)
         worker->reply(reply, worker->data);
 }
 
+static void free_handle(uv_handle_t *handle)
+{
+    g_free(handle);
+}
+
 static void free_if_closed(Worker *worker)
 {
     if (!worker->closing || worker->check || g_hash_table_size(worker->tasks) > 0)
@@ -49,6 +59,8 @@ static void free_if_closed(Worker *worker)
     for (size_t i = 0; worker->slots && i < N_ADAPTERS; i++)
         if (adapters[i]->close)
             adapters[i]->close(worker->shared[i]);
+    if (worker->memory_timer)
+        uv_close((uv_handle_t *)worker->memory_timer, free_handle);
     g_strfreev((char **)worker->host.env);
     g_clear_pointer(&worker->slots, slots_free);
     g_clear_pointer(&worker->scratch, scratch_close);
@@ -88,7 +100,8 @@ static void raise_open_files(void)
 static bool prepare(Worker *worker, GError **error)
 {
     const Tf__Settings *settings = worker->setup->settings;
-    if (!check_paths(settings, error) || !(worker->poison = poison_compile(settings, error)) ||
+    if (!check_paths(settings, error) ||
+        !(worker->poison = signs_compile_poison(settings, error)) ||
         !(worker->scratch = scratch_new(worker->host.loop, error)))
         return false;
     raise_open_files();
@@ -128,10 +141,31 @@ static void warn_of_unused_gpus(Worker *worker)
         send_reply(REPLY(NOTICE, notice, warning), worker);
 }
 
+static void look_at_memory(uv_timer_t *timer)
+{
+    Worker *worker = timer->data;
+    bool is_short = allowance_is_short(allowance_memory("/"));
+    if (is_short != worker->short_of_memory)
+        send_reply(REPLY(SHORT_OF_MEMORY, short_of_memory, is_short), worker);
+    worker->short_of_memory = is_short;
+}
+
+static void watch_memory(Worker *worker)
+{
+    if (worker->memory_timer)
+        return;
+    worker->memory_timer = g_new(uv_timer_t, 1);
+    uv_timer_init(worker->host.loop, worker->memory_timer);
+    worker->memory_timer->data = worker;
+    uv_timer_start(worker->memory_timer, look_at_memory, 0, MEMORY_LOOK_MS);
+    uv_unref((uv_handle_t *)worker->memory_timer);
+}
+
 static void start_task(Worker *worker, const Tf__Start *start)
 {
     g_assert(worker->slots);
     warn_of_unused_gpus(worker);
+    watch_memory(worker);
     const Adapter *adapter = adapter_find(start->suite->adapter);
     void *shared = NULL;
     for (size_t i = 0; i < N_ADAPTERS; i++)

@@ -17,6 +17,19 @@ static RunAttempt *keep_attempt(Run *run, RunAttempt attempt)
     return &block[attempt.serial % ATTEMPTS_PER_BLOCK];
 }
 
+static void *allocate(Run *run, size_t bytes)
+{
+    void *memory = g_malloc0(bytes);
+    g_ptr_array_add(run->fold->owned, memory);
+    return memory;
+}
+
+/* Whether the attempt only stands in for the next one, which has the GPU to itself. */
+static bool is_provisional(const RunAttempt *attempt)
+{
+    return attempt && attempt->lacked_memory && !attempt->final;
+}
+
 /* How much an outcome tells. */
 static int weight(Tf__Outcome outcome)
 {
@@ -36,6 +49,10 @@ static int weight(Tf__Outcome outcome)
 static bool overrules(const RunAttempt *attempt, const RunAttempt *decided, const SuiteFold *suite)
 {
     bool same_run = attempt->source == decided->source;
+    if (is_provisional(attempt))
+        return is_provisional(decided);
+    if (same_run && is_provisional(decided) && attempt->outcome != TF__OUTCOME__NOT_RUN)
+        return true;
     if (outcome_fails(decided->outcome, decided->strict) &&
         !outcome_fails(attempt->outcome, attempt->strict)) {
         /* A test that runs again only to show how its process ends gets no second chance. */
@@ -119,10 +136,25 @@ static RunAttempt *make_attempt(Run *run, const Tf__Attempt *record, JournalPlac
         .final = record->final,
         .shared_teardown = record->shared_teardown,
         .late_skip = record->late_skip,
+        .lacked_memory = record->lacked_memory,
+        .had_neighbours = record->had_neighbours,
     };
     if (task)
         fold_extend_task(run, task, attempt.started_at_us + attempt.duration_us);
     return keep_attempt(run, attempt);
+}
+
+/* Returns the blame for a test that lacked memory and has then passed alone, or NULL. */
+static RunTrials *blame_sharing(Run *run, const RunAttempt *attempt)
+{
+    static const char *no_culprits[] = {NULL};
+    const RunAttempt *shared = attempt->previous;
+    if (!is_provisional(shared) || shared->source != attempt->source ||
+        !outcome_clears_failure(attempt->outcome, attempt->strict))
+        return NULL;
+    RunTrials *blame = allocate(run, sizeof *blame);
+    *blame = (RunTrials){.blamed = TF__SHORTCUT__SHARED_GPU, .culprits = no_culprits};
+    return blame;
 }
 
 bool fold_attempt(Run *run, const Tf__Attempt *record, JournalPlace place, GError **error)
@@ -141,19 +173,13 @@ bool fold_attempt(Run *run, const Tf__Attempt *record, JournalPlace place, GErro
         return true;
     if (!outcome_clears_failure(attempt->outcome, attempt->strict))
         test->flaky = false;
-    else if (test->decisive && test->fails && test->decisive->source == attempt->source)
+    else if (test->decisive && test->fails && test->decisive->source == attempt->source &&
+             !is_provisional(test->decisive))
         test->flaky = true;
-    test->trials = NULL;
+    test->trials = test->flaky ? NULL : blame_sharing(run, attempt);
     attempt->decided = true;
     decide(test, attempt);
     return true;
-}
-
-static void *allocate(Run *run, size_t bytes)
-{
-    void *memory = g_malloc0(bytes);
-    g_ptr_array_add(run->fold->owned, memory);
-    return memory;
 }
 
 bool fold_trial(Run *run, const Tf__Attempt *record, JournalPlace place, GError **error)

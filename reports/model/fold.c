@@ -175,6 +175,7 @@ static bool apply_task(Run *run, const Tf__Task *record, GError **error)
         .node = node_of_rank(run, record->rank),
         .gpus = gpus,
         .framework = "",
+        .shares_gpu = record->shares_gpu,
         .purpose = (uint8_t)MIN((unsigned)record->purpose, UINT8_MAX),
         .started_at_us = sane_ms_to_us(record->started_at_ms),
         .ended_at_us = sane_ms_to_us(record->started_at_ms),
@@ -209,8 +210,9 @@ static bool apply_task_ended(Run *run, const Tf__TaskEnded *ended, GError **erro
     if (!task)
         return false;
     fold_extend_task(run, task, sane_ms_to_us(ended->ended_at_ms));
+    RunSuite *suite = &run->suites[task->suite];
+    suite->peak_bytes = MAX(suite->peak_bytes, MIN(ended->peak_bytes, (uint64_t)INT64_MAX));
     if (!ended->cut_short) {
-        RunSuite *suite = &run->suites[task->suite];
         task->ended = true;
         suite->seen_result = MAX(suite->seen_result, task->last_result);
         run->fold->suites[task->suite].any_ended |= task->loaded;

@@ -36,6 +36,7 @@ typedef struct {
     const char *hash;     /* Of its TestList; NULL while it has none. */
     GArray *alone;        /* Of uint32_t, from its TestList; or NULL. */
     uint32_t seen_result; /* The greatest `last_result` of its tasks that have ended. */
+    uint64_t peak_bytes;  /* The memory of its largest process tree; 0 if not known. */
 
     /* Set by run_settle. */
     Judgement judgement;

@@ -15,7 +15,7 @@ typedef struct {
     int64_t load_us;
     uint32_t last_result; /* The serial + 1 of its latest result of a test; else 0. */
     uint8_t purpose;      /* A Tf__Purpose. */
-    bool loaded, preloaded;
+    bool loaded, preloaded, shares_gpu;
     bool ended; /* It was seen to end by itself. */
 } RunTask;
 
@@ -35,14 +35,16 @@ typedef struct RunAttempt {
     uint8_t source;    /* Which journal of a merged run it is from; 0 is the first run. */
     uint8_t shortcuts; /* A set of Tf__Shortcut. */
     bool strict, final, shared_teardown, late_skip; /* As in Tf__Attempt. */
+    bool lacked_memory, had_neighbours;             /* Likewise. */
     bool decided; /* It gave its test an outcome, which a later attempt may have replaced. */
 } RunAttempt;
 
 /* The trials of a test, since the attempt that gave it its outcome. */
 typedef struct {
     const RunAttempt *last; /* Its `previous` leads to the earlier ones. */
-    uint8_t blamed;         /* A Tf__Shortcut. If there is one, the test has a trial's outcome. */
-    const char **culprits;  /* The names of those in its Tf__Blame, and then NULL; or NULL. */
+    uint8_t
+        blamed; /* A Tf__Shortcut. If there is one, the outcome is that of an attempt without it. */
+    const char **culprits; /* The names of those in its Tf__Blame, and then NULL; or NULL. */
 } RunTrials;
 
 typedef struct {
@@ -50,7 +52,7 @@ typedef struct {
     uint64_t fingerprint;          /* As in Tf__TestList, or zero. */
     const RunAttempt *last;        /* NULL until it was tried. */
     const RunAttempt *decisive;    /* The attempt that gave it its outcome, or NULL. */
-    RunTrials *trials;             /* NULL if it had none. */
+    RunTrials *trials;             /* NULL if it had none, and blames no shortcut. */
     const Tf__KnownFailure *known; /* The entry that lists it and, if it fails, forgives that. */
     const Tf__KnownFailure *known_otherwise; /* Else one that lists it with another failure. */
     uint16_t attempts;                       /* Without those that only say it was not run. */

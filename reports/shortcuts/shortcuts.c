@@ -47,16 +47,16 @@ const RunAttempt *shortcuts_original(const RunTest *test)
         return NULL;
     for (const RunAttempt *earlier = original->previous;
          earlier && earlier->source == original->source; earlier = earlier->previous)
-        if (earlier->task && shortcuts_ends_alike(test, earlier))
+        if (earlier->task && !earlier->lacked_memory && shortcuts_ends_alike(test, earlier))
             original = earlier;
     return original;
 }
 
 uint32_t shortcuts_in_doubt(const RunAttempt *original)
 {
-    /* A skip for too few GPUs says so, and the scheduler answers it. */
+    /* A skip for too few GPUs or too little memory says so, and the scheduler answers it. */
     return original->shortcuts &
-           (fails(original) ? TF__SHORTCUT__SPLIT | SHORTCUTS_OF_PROCESS | TF__SHORTCUT__FEWER_GPUS
+           (fails(original) ? TF__SHORTCUT__SPLIT | SHORTCUTS_OF_PROCESS | SHORTCUTS_OF_GPUS
                             : TF__SHORTCUT__SPLIT);
 }
 

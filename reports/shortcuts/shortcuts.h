@@ -12,7 +12,7 @@
 /* Sets of Tf__Shortcut. */
 enum {
     SHORTCUTS_OF_ORDER = TF__SHORTCUT__SPLIT | TF__SHORTCUT__REORDERED,
-    SHORTCUTS_OF_PROCESS = TF__SHORTCUT__TEMPLATE | TF__SHORTCUT__FRAMEWORK,
+    SHORTCUTS_OF_GPUS = TF__SHORTCUT__FEWER_GPUS | TF__SHORTCUT__SHARED_GPU,
 };
 
 /* Whether it is a shortcut to show the suite only some GPUs: no rule has said how many it gets. */

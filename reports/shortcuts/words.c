@@ -1,5 +1,7 @@
 #include "reports/shortcuts/words.h"
 
+#include "proto/util/text.h"
+
 static const struct {
     Tf__Shortcut shortcut;
     const char *name, *blame, *lesson;
@@ -10,6 +12,7 @@ static const struct {
     {TF__SHORTCUT__FRAMEWORK, "framework", "under unittest in pytest's place", "runs under pytest"},
     {TF__SHORTCUT__FEWER_GPUS, "fewer_gpus", "with some of its node's GPUs hidden",
      "gets all GPUs"},
+    {TF__SHORTCUT__SHARED_GPU, "shared_gpu", "on a shared GPU", "has its GPUs to itself"},
     {TF__SHORTCUT__CASCADE, "cascade", "after the failure of", NULL},
 };
 
@@ -69,5 +72,9 @@ char *shortcuts_lessons(const Tf__Suite *suite)
     for (size_t i = 0; i < suite->n_spoilers; i++)
         g_ptr_array_add(lessons,
                         g_strdup_printf("gets a new process if %s fails", suite->spoilers[i]));
+    if (suite->n_alone_tests)
+        g_ptr_array_add(lessons,
+                        g_strdup_printf("has its GPUs to itself for %zu test%s",
+                                        suite->n_alone_tests, text_plural(suite->n_alone_tests)));
     return lessons->len ? join(lessons, ", and ") : NULL;
 }

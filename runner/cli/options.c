@@ -69,7 +69,7 @@ static GArray *entries_of(Options *options, OptionGroups groups, const GOptionEn
         {OPTIONS_SELECTION, VALUE("framework", 0, framework, "NAME", "unittest, pytest or auto (auto)")},
         {OPTIONS_MACHINE, VALUE("python", 0, python, "EXE", "The interpreter under test (python3 on PATH)")},
         {OPTIONS_MACHINE, VALUE("jobs", 'j', jobs, "N", "Slots on each rank (by its GPUs, else its CPUs)")},
-        {OPTIONS_MACHINE, VALUE("jobs-per-gpu", 0, jobs_per_gpu, "N", "Slots on each GPU (1)")},
+        {OPTIONS_MACHINE, VALUE("jobs-per-gpu", 0, jobs_per_gpu, "N", "Slots on each GPU (by memory)")},
         {OPTIONS_MACHINE, VALUE("gpus", 0, gpus, "LIST", "The GPUs to use on each node, none or all (all)")},
         {OPTIONS_MACHINE, {"all-devices", 0, 0, G_OPTION_ARG_NONE, &options->all_devices, "Have PyTorch test the CPU and the GPU, even under SANDCASTLE", NULL}},
         {OPTIONS_MACHINE, {"no-preload", 0, 0, G_OPTION_ARG_NONE, &options->no_preload, "Start each Python suite afresh, instead of forking it", NULL}},

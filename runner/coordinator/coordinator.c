@@ -107,6 +107,25 @@ static StartedTask *find_task(const Coordinator *coordinator, uint32_t id)
     return g_hash_table_lookup(coordinator->tasks, GUINT_TO_POINTER(id));
 }
 
+static bool have_gpu_in_common(const RunTask *one, const RunTask *other)
+{
+    for (const char *const *gpu = one->gpus; one->rank == other->rank && *gpu; gpu++)
+        if (g_strv_contains(other->gpus, *gpu))
+            return true;
+    return false;
+}
+
+static void meet_neighbours(const Coordinator *coordinator, StartedTask *started)
+{
+    GHashTableIter iter;
+    g_hash_table_iter_init(&iter, coordinator->tasks);
+    for (void *value; g_hash_table_iter_next(&iter, NULL, &value);) {
+        StartedTask *other = value;
+        if (other != started && have_gpu_in_common(started->task, other->task))
+            started->had_neighbours = other->had_neighbours = true;
+    }
+}
+
 static void start_task(Coordinator *coordinator, const Action *action)
 {
     g_autofree char **gpus = g_new(char *, action->n_gpus);
@@ -127,6 +146,7 @@ static void start_task(Coordinator *coordinator, const Action *action)
     task.n_gpus = start.n_gpus = action->n_gpus;
     task.suite = action->suite;
     task.rank = action->rank;
+    task.shares_gpu = action->sharers > 0;
     task.started_at_ms = coordinator->now_ms;
     started->hides_gpus = action->n_gpus < coordinator->ranks[action->rank]->n_gpus &&
                           shortcuts_may_hide_gpus(suite.needs);
@@ -140,9 +160,12 @@ static void start_task(Coordinator *coordinator, const Action *action)
     }
     start.suite = &suite;
     start.cpus = action->cpus;
+    start.sharers = action->sharers;
     start.known_hash = (char *)started->known_hash;
     record(coordinator, RECORD(TASK, task, &task));
     started->task = coordinator->run->tasks->pdata[coordinator->run->tasks->len - 1];
+    if (task.shares_gpu)
+        meet_neighbours(coordinator, started);
     order(coordinator, action->rank, ORDER(START, start, &start));
 }
 
@@ -190,13 +213,24 @@ static void keep_skip(const Coordinator *coordinator, Tf__Attempt *missing)
     }
 }
 
+/* The worker does not know of these. */
+static void add_shortcuts_of_gpus(const StartedTask *task, Tf__Attempt *attempt)
+{
+    if (task->hides_gpus)
+        attempt->shortcuts |= TF__SHORTCUT__FEWER_GPUS;
+    if (task->task->shares_gpu)
+        attempt->shortcuts |= TF__SHORTCUT__SHARED_GPU;
+    attempt->had_neighbours =
+        task->had_neighbours && outcome_fails(attempt->outcome, attempt->strict);
+}
+
 static void record_result(const Coordinator *coordinator, const Action *action, Tf__Attempt attempt)
 {
     attempt.final = action->final;
     if (attempt.phase == TF__PHASE__TEST && attempt.outcome == TF__OUTCOME__NOT_RUN)
         keep_skip(coordinator, &attempt);
-    else if (find_task(coordinator, action->task)->hides_gpus)
-        attempt.shortcuts |= TF__SHORTCUT__FEWER_GPUS;
+    else
+        add_shortcuts_of_gpus(find_task(coordinator, action->task), &attempt);
     coordinator_record_attempts(coordinator, action->suite, action->range, attempt);
 }
 
@@ -421,7 +455,22 @@ static void take_ended(Coordinator *coordinator, Tf__TaskEnded ended)
     if (coordinator->trials)
         trials_note_task(coordinator->trials, find_task(coordinator, ended.task)->task);
     g_hash_table_remove(coordinator->tasks, GUINT_TO_POINTER(ended.task));
-    coordinator_step(coordinator, (Event){.kind = EVENT_ENDED, .task = ended.task});
+    coordinator_step(
+        coordinator,
+        (Event){.kind = EVENT_ENDED, .task = ended.task, .ended.peak_mb = ended.peak_bytes >> 20});
+}
+
+static void take_memory(Coordinator *coordinator, uint32_t rank, bool is_short)
+{
+    if (is_short && !coordinator->told_of_memory && coordinator->out.say) {
+        g_autofree char *text =
+            g_strdup_printf("%s is short of memory, and gets less work while it is",
+                            coordinator->ranks[rank]->node);
+        coordinator->out.say(text, coordinator->out.data);
+        coordinator->told_of_memory = true;
+    }
+    coordinator_step(coordinator,
+                     (Event){.kind = EVENT_MEMORY, .rank = rank, .memory.is_short = is_short});
 }
 
 void coordinator_take_reply(Coordinator *coordinator, uint32_t rank, const Tf__Reply *reply)
@@ -434,6 +483,8 @@ void coordinator_take_reply(Coordinator *coordinator, uint32_t rank, const Tf__R
         take_returned(coordinator, reply->returned);
     else if (reply->kind_case == TF__REPLY__KIND_ENDED)
         take_ended(coordinator, *reply->ended);
+    else if (reply->kind_case == TF__REPLY__KIND_SHORT_OF_MEMORY)
+        take_memory(coordinator, rank, reply->short_of_memory);
     else if (reply->kind_case == TF__REPLY__KIND_NOTICE)
         coordinator_announce(coordinator, TF__NOTICE__KIND__OTHER, rank, "", "%s", reply->notice);
 }

@@ -33,7 +33,7 @@ void coordinator_interrupt(Coordinator *coordinator);
 /* Takes a tick, or the news that a rank is ready or lost. */
 void coordinator_step(Coordinator *coordinator, Event event);
 
-/* Takes a reply about a task, or a notice, and ignores the other kinds. */
+/* Takes a reply about a task or memory, or a notice, and ignores the other kinds. */
 void coordinator_take_reply(Coordinator *coordinator, uint32_t rank, const Tf__Reply *reply);
 
 /* Records a notice about a rank or, unless `gpu` is "", about one of its GPUs. */

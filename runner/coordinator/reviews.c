@@ -65,9 +65,11 @@ void coordinator_answer_review(Coordinator *coordinator, Action review)
         }
         judgement.verdict = conclude(coordinator, review.suite);
     } else if (coordinator->trials && !review.final) {
+        uint32_t blames = trials_count_blames(coordinator->trials);
         if (ask_for_trials(coordinator, review.suite))
             return;
-        judgement = run_review_suite(coordinator->run, review.suite);
+        if (trials_count_blames(coordinator->trials) > blames)
+            judgement = run_review_suite(coordinator->run, review.suite);
     }
     coordinator_step_once(coordinator,
                           (Event){.kind = EVENT_REVIEWED,

@@ -70,6 +70,7 @@ static void expect(SchedSuite *out, const Run *timings, const RunSuite *timed,
         out->expected_longest_us = MAX(out->expected_longest_us, us);
     }
     out->expected_tests = (uint32_t)count;
+    out->expected_memory_mb = timed->peak_bytes >> 20;
     if (!spec->n_only && timed->totals.tests > timed->n_tests) { /* A log, with only the sums. */
         out->expected_tests = timed->totals.tests;
         out->expected_tests_us = MAX(out->expected_tests_us, (uint64_t)timed->test_us);
@@ -173,7 +174,9 @@ static SchedPast past_of(const RunTest *test)
     if (test->collected_with_gpus > 1)
         past.gpus_wanted = test->collected_with_gpus;
     for (const RunAttempt *attempt = test->last; attempt; attempt = attempt->previous) {
-        past.failed_attempts += outcome_fails(attempt->outcome, attempt->strict);
+        past.failed_attempts +=
+            outcome_fails(attempt->outcome, attempt->strict) && !attempt->lacked_memory;
+        past.lacked_memory |= attempt->lacked_memory;
         past.gpus_wanted = MAX(past.gpus_wanted, attempt->gpus_wanted);
     }
     return past;

@@ -11,6 +11,7 @@ typedef struct {
     const RunTask *task;
     Trial *trial;           /* NULL unless it is one. */
     bool hides_gpus;        /* It takes the shortcut FEWER_GPUS. */
+    bool had_neighbours;    /* It has shared a GPU with another task. */
     const char *known_hash; /* As in its Start. */
     GHashTable *replaced;   /* As in ListChange; NULL unless it collected another list. */
 } StartedTask;
@@ -20,7 +21,7 @@ typedef struct Coordinator {
     SchedInput *input;
     Tf__RankInfo *const *ranks;
     CoordinatorOutput out;
-    bool list_only, interrupted;
+    bool list_only, interrupted, told_of_memory;
     int64_t now_ms;
 
     Sched *sched;

@@ -143,6 +143,8 @@ static void apply_decision(Sched *sched, const SchedTask *task, SuiteDecision de
 {
     if (decision.avoid)
         batches_avoid(sched->batches, task->batch, decision.avoid);
+    if (decision.stop_sharing)
+        batches_stop_sharing(sched->batches, task->suite, &sched->step);
     if (decision.abandon.count)
         abandon_tests(sched, task, decision.abandon, decision.reason);
     if (decision.give_up ||
@@ -231,15 +233,16 @@ static void take_failed_load(Sched *sched, const SchedTask *task, const Tf__Atte
     if (!lease_take_failed_load(task->lease))
         return;
     if (sched_task_is_probe(task)) {
-        end_probe(sched, task, true);
+        end_probe(sched, task, !retry_lacked_memory(task, attempt));
         return;
     }
     uint32_t failed_on = retry_load_failed_on(sched->retries, task->suite);
-    health_note_retry(sched->health, task, LOAD_AS_TEST, failed_on, SHOWS_FAILURE, now_ms);
+    if (!retry_lacked_memory(task, attempt))
+        health_note_retry(sched->health, task, LOAD_AS_TEST, failed_on, SHOWS_FAILURE, now_ms);
     health_note_result(sched->health, task, attempt, now_ms);
 
-    SuiteDecision decision =
-        retry_decide_failed_load(sched->retries, task, batches_work_left(sched->batches, task));
+    SuiteDecision decision = retry_decide_failed_load(sched->retries, task, attempt,
+                                                      batches_work_left(sched->batches, task));
     step_record(&sched->step, task, (Range){0}, decision.give_up && !decision.reason);
     apply_decision(sched, task, decision);
 }
@@ -248,8 +251,9 @@ static TestDecision decide_test(Sched *sched, const SchedTask *task, uint32_t te
                                 const Tf__Attempt *attempt)
 {
     TestDecision decision = retry_decide_test(sched->retries, task, test, attempt);
-    health_note_retry(sched->health, task, test, decision.failed_on, retry_attempt_shows(attempt),
-                      sched->step.now_ms);
+    if (!retry_lacked_memory(task, attempt))
+        health_note_retry(sched->health, task, test, decision.failed_on,
+                          retry_attempt_shows(attempt), sched->step.now_ms);
     if (decision.final)
         suites_set_final(sched->suites, task->suite, test);
     step_record(&sched->step, task, (Range){test, 1}, decision.final);
@@ -263,7 +267,9 @@ static void take_test(Sched *sched, const SchedTask *task, const Tf__Attempt *at
         return;
     g_auto(Spans) covered = lease_cut_tests(task->lease, covers);
     if (sched_task_is_probe(task)) {
-        take_probe(sched, task, retry_attempt_shows(attempt) == SHOWS_FAILURE);
+        take_probe(sched, task,
+                   retry_attempt_shows(attempt) == SHOWS_FAILURE &&
+                       !retry_lacked_memory(task, attempt));
         return;
     }
     estimate_note_test(sched->estimates, attempt->duration_us);
@@ -413,6 +419,9 @@ static bool take_event(Sched *sched, const Event *event)
     case EVENT_RANK_LOST:
         take_lost_rank(sched, event->rank);
         return true;
+    case EVENT_MEMORY:
+        cluster_note_memory(sched->cluster, event->rank, event->memory.is_short);
+        return true;
     case EVENT_LOADED:
         return task && take_load(sched, task, event);
     case EVENT_RESULT:
@@ -424,9 +433,11 @@ static bool take_event(Sched *sched, const Event *event)
             take_returned(sched, task, event);
         return false;
     case EVENT_ENDED:
-        if (task)
-            take_end(sched, task, false);
-        return task != NULL;
+        if (!task)
+            return false;
+        estimate_note_memory(sched->estimates, task->suite, event->ended.peak_mb);
+        take_end(sched, task, false);
+        return true;
     case EVENT_TICK:
         take_tick(sched);
         return true;

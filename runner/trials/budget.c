@@ -3,7 +3,7 @@
 #include "runner/trials/tuning.h"
 
 typedef struct {
-    int64_t spent_us, expected_us; /* Slot time, which counts once for each GPU. */
+    int64_t spent_us, expected_us; /* Slot time, with the slots that it kept idle. */
     int64_t length_us;             /* How long its trials have lasted. */
 } SuiteAccount;
 
@@ -12,6 +12,7 @@ struct Budget {
     int64_t work_us;    /* The slot time of the tasks that are no trials. */
     int64_t charged_us; /* The sum of the accounts. */
     uint32_t most_gpus; /* Of one rank. */
+    uint32_t gpu_slots; /* The most that a GPU has, and at least one. */
     SuiteAccount *accounts;
     GHashTable *suites_tried; /* From a cause to the number of suites in which it was tried. */
     GHashTable *blamed;       /* The causes for which a shortcut was blamed. */
@@ -27,13 +28,17 @@ Budget *budget_new(const Run *run)
     Budget *budget = g_new(Budget, 1);
     *budget = (Budget){
         .run = run,
+        .gpu_slots = 1,
         .accounts = g_new0(SuiteAccount, run->n_suites),
         .suites_tried = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .blamed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     const Tf__Session *session = run->sessions->pdata[run->sessions->len - 1];
-    for (size_t i = 0; i < session->n_ranks; i++)
-        budget->most_gpus = MAX(budget->most_gpus, (uint32_t)session->ranks[i]->n_gpus);
+    for (size_t i = 0; i < session->n_ranks; i++) {
+        uint32_t gpus = (uint32_t)session->ranks[i]->n_gpus;
+        budget->most_gpus = MAX(budget->most_gpus, gpus);
+        budget->gpu_slots = MAX(budget->gpu_slots, gpus ? session->ranks[i]->slots / gpus : 0);
+    }
     for (guint i = 0; i < run->tasks->len; i++)
         budget_note_task(budget, run->tasks->pdata[i]);
     return budget;
@@ -47,10 +52,16 @@ void budget_free(Budget *budget)
     g_free(budget);
 }
 
+static int64_t count_slots(const Budget *budget, uint32_t gpus, bool alone)
+{
+    return MAX((int64_t)gpus * (alone ? budget->gpu_slots : 1), 1);
+}
+
 void budget_note_task(Budget *budget, const RunTask *task)
 {
     int64_t length_us = task->ended_at_us - task->started_at_us;
-    int64_t us = length_us * MAX(g_strv_length((char **)task->gpus), 1);
+    int64_t us =
+        length_us * count_slots(budget, g_strv_length((char **)task->gpus), !task->shares_gpu);
     if (task->purpose == TF__PURPOSE__WORK) {
         budget->work_us += us;
     } else {
@@ -86,7 +97,7 @@ static double run_work_us(const Budget *budget)
 
 static double allowance_us(const Budget *budget)
 {
-    return MAX(TRIAL_SHARE * run_work_us(budget), (double)LEAST_TRIAL_US);
+    return MAX(TRIAL_SHARE * run_work_us(budget), (double)LEAST_TRIAL_US * budget->gpu_slots);
 }
 
 bool budget_allows(const Budget *budget, const char *cause, bool tried_here)
@@ -113,7 +124,8 @@ void budget_note_cause(Budget *budget, const char *cause)
 
 void budget_note_trial(Budget *budget, int64_t expected_us, SchedTrial needs)
 {
-    expected_us *= MAX(needs.all_gpus ? budget->most_gpus : needs.gpus, 1);
+    expected_us *=
+        count_slots(budget, needs.all_gpus ? budget->most_gpus : needs.gpus, needs.alone);
     budget->account->expected_us += expected_us;
     budget->charged_us += expected_us;
 }

@@ -4,10 +4,11 @@
 
 enum { SPLIT = TF__SHORTCUT__SPLIT, CASCADE = TF__SHORTCUT__CASCADE };
 
-/* The split comes first, since each control before it must run the earlier tests again. */
+/* The split comes first, since each control before it must run the earlier tests again. Each
+ * one before SHARED_GPU needs an empty GPU. */
 static const Tf__Shortcut control_order[] = {
-    TF__SHORTCUT__SPLIT,      TF__SHORTCUT__TEMPLATE, TF__SHORTCUT__FRAMEWORK,
-    TF__SHORTCUT__FEWER_GPUS, TF__SHORTCUT__CASCADE,
+    TF__SHORTCUT__SPLIT,     TF__SHORTCUT__SHARED_GPU, TF__SHORTCUT__TEMPLATE,
+    TF__SHORTCUT__FRAMEWORK, TF__SHORTCUT__FEWER_GPUS, TF__SHORTCUT__CASCADE,
 };
 
 static const RunAttempt *last_trial(const Doubt *doubt)
@@ -96,6 +97,10 @@ static DoubtStep next_control(const Doubt *doubt, const RunAttempt *challenger)
     if (taken & TF__SHORTCUT__REORDERED && !(challenger->shortcuts & SPLIT) &&
         doubt->original == doubt->test->decisive)
         return blame(TF__SHORTCUT__REORDERED, challenger);
+    /* Nor does one repeat what the other tasks of a GPU were doing. */
+    if (doubt->original->had_neighbours && !(challenger->shortcuts & TF__SHORTCUT__SHARED_GPU) &&
+        outcome_clears_failure(challenger->outcome, challenger->strict))
+        return blame(TF__SHORTCUT__SHARED_GPU, challenger);
     return (DoubtStep){0};
 }
 

@@ -174,7 +174,8 @@ static GPtrArray *finish_drafts(Round *round)
         Trial *trial = draft->trial;
         trial->ranges =
             order_ranges(draft->order, doubt_runs_backwards(trial->purpose, trial->shortcuts));
-        trial->needs.alone = order_has_alone(draft->order);
+        trial->needs.alone =
+            !(trial->shortcuts & TF__SHORTCUT__SHARED_GPU) || order_has_alone(draft->order);
         if (g_hash_table_size(trial->subjects)) {
             budget_note_trial(round->budget, draft->load_us + order_us(draft->order), trial->needs);
             g_ptr_array_add(trials, trial);

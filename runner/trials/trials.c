@@ -15,12 +15,13 @@ struct Trials {
     void *data;
     Budget *budget;
     SuiteTrials *of;
+    uint32_t n_blames;
 };
 
 Trials *trials_new(const Run *run, void (*record)(const Tf__Record *record, void *data), void *data)
 {
     Trials *trials = g_new(Trials, 1);
-    *trials = (Trials){run, record, data, budget_new(run), g_new0(SuiteTrials, run->n_suites)};
+    *trials = (Trials){run, record, data, budget_new(run), g_new0(SuiteTrials, run->n_suites), 0};
     return trials;
 }
 
@@ -49,7 +50,7 @@ void trials_note_reopened(Trials *trials, uint32_t suite)
     end_inquiry(&trials->of[suite]);
 }
 
-static void record_blame(const Trials *trials, uint32_t suite, const Doubt *doubt, DoubtStep step)
+static void record_blame(Trials *trials, uint32_t suite, const Doubt *doubt, DoubtStep step)
 {
     Tf__Blame blame = TF__BLAME__INIT;
     blame.suite = suite;
@@ -63,10 +64,11 @@ static void record_blame(const Trials *trials, uint32_t suite, const Doubt *doub
         blame.n_culprits = culprits->len;
     }
     trials->record(RECORD(BLAME, blame, &blame), trials->data);
+    trials->n_blames++;
 }
 
 /* Returns whether it blamed a shortcut for a cause that had none, which may settle other tests. */
-static bool blame_shortcuts(const Trials *trials, uint32_t suite)
+static bool blame_shortcuts(Trials *trials, uint32_t suite)
 {
     const Inquiry *inquiry = trials->of[suite].inquiry;
     bool learnt = false;
@@ -101,6 +103,11 @@ const GPtrArray *trials_review(Trials *trials, uint32_t index, int64_t left_ms, 
     return suite->trials;
 }
 
+uint32_t trials_count_blames(const Trials *trials)
+{
+    return trials->n_blames;
+}
+
 Trial *trials_get(const Trials *trials, uint32_t suite, uint32_t number)
 {
     return trials->of[suite].trials->pdata[number - 1];
@@ -116,9 +123,12 @@ static void record_trial(Trials *trials, uint32_t suite, Trial *trial, Tf__Attem
     uint32_t seen = attempt.shortcuts;
     attempt.shortcuts = trial->shortcuts;
     if (trial->purpose != TF__PURPOSE__CONTROL)
-        attempt.shortcuts = (trial->shortcuts & TF__SHORTCUT__FEWER_GPUS) |
+        attempt.shortcuts = (trial->shortcuts & SHORTCUTS_OF_GPUS) |
                             (trial->shortcuts & seen & TF__SHORTCUT__SPLIT) |
                             (seen & (SHORTCUTS_OF_PROCESS | TF__SHORTCUT__CASCADE));
+    /* What lacked memory on a shared GPU shows nothing of the other shortcuts. */
+    if (attempt.lacked_memory)
+        attempt.outcome = TF__OUTCOME__NOT_RUN;
     attempt.suite = suite;
     trials->of[suite].futile = 0;
     trials->record(RECORD(TRIAL, trial, &attempt), trials->data);

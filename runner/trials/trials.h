@@ -29,6 +29,9 @@ void trials_note_task(Trials *trials, const RunTask *task);
  * run is expected to go on for `left_ms`, on this many slots. */
 const GPtrArray *trials_review(Trials *trials, uint32_t index, int64_t left_ms, uint32_t slots);
 
+/* Returns how many blames it has recorded. Nothing else of a review changes an outcome. */
+uint32_t trials_count_blames(const Trials *trials);
+
 /* Forgets what it had found of a suite that is reopened, whose tests may change. */
 void trials_note_reopened(Trials *trials, uint32_t suite);
 

@@ -24,6 +24,7 @@ typedef struct {
 typedef struct {
     uint32_t id, suite, rank, slot, cpus;
     uint32_t gpus; /* One bit for each. */
+    bool shares;
     bool loaded, closed;
     uint32_t given;
     GArray *ranges; /* All that it was ever assigned. */
@@ -187,6 +188,7 @@ static void check_rank(const Audit *audit, const TaskEntry *task)
             asked_cpus += other->cpus;
         audit_check(audit, other == task || other->slot != task->slot);
         if (other != task && (other->gpus & task->gpus)) {
+            audit_check(audit, task->shares && other->shares);
             audit_check(audit, !needs_of(audit, task)->alone_on_gpus);
             audit_check(audit, !needs_of(audit, other)->alone_on_gpus);
             audit_check(audit, !holds_alone_test(audit, task) && !holds_alone_test(audit, other));
@@ -256,6 +258,7 @@ static void start(Audit *audit, const Action *action)
         .rank = action->rank,
         .slot = action->slot,
         .cpus = action->cpus,
+        .shares = action->sharers > 0,
         .ranges = g_array_new(false, false, sizeof(Range)),
     };
     for (uint32_t i = 0; i < action->n_gpus; i++) {
@@ -303,7 +306,7 @@ static void note_attempt(Audit *audit, const Action *action, uint32_t index,
     test->holder = 0;
 
     Tf__Outcome outcome = attempt ? attempt->outcome : TF__OUTCOME__NOT_RUN;
-    bool wants_gpus = attempt && attempt->gpus_wanted;
+    bool wants_gpus = attempt && (attempt->gpus_wanted || attempt->lacked_memory);
     test->fails = outcome_fails(outcome, false) ||
                   (outcome == TF__OUTCOME__NOT_RUN && !test->stands) ||
                   (test->fails && !outcome_clears_failure(outcome, false));

@@ -15,8 +15,7 @@ VirtualProcess behaviour_start_process(const Scenario *scenario, uint32_t rank,
     if (scenario->trials) {
         process.shortcuts = shortcuts_new(start->suite, is_left_out, NULL);
         shortcuts_start_process(process.shortcuts);
-        shortcuts_set_common(process.shortcuts, (TF__SHORTCUT__TEMPLATE | TF__SHORTCUT__FRAMEWORK) &
-                                                    ~start->suite->forgoes);
+        shortcuts_set_common(process.shortcuts, SHORTCUTS_OF_PROCESS & ~start->suite->forgoes);
     }
     return process;
 }
@@ -61,6 +60,11 @@ static Tf__Outcome outcome_of(const VirtualProcess *process, Behaviour behaviour
         return fails_if(!(forgoes & TF__SHORTCUT__FRAMEWORK));
     case DOES_FAIL_WITH_HIDDEN_GPUS:
         return fails_if(process->hides_gpus);
+    case DOES_FAIL_SHARING:
+    case DOES_LACK_MEMORY:
+        return fails_if(process->start->sharers);
+    case DOES_SKIP_FOR_MEMORY:
+        return process->start->sharers ? TF__OUTCOME__SKIPPED : TF__OUTCOME__PASSED;
     case DOES_NEED_FIRST:
         return fails_if(!process->ran_first);
     case DOES_SKIP_WITHOUT_FIRST:
@@ -91,6 +95,8 @@ Tf__Attempt behaviour_run_test(VirtualProcess *process, Behaviour behaviour, uin
     bool skips = attempt.outcome == TF__OUTCOME__SKIPPED;
     attempt.gpus_wanted = skips && behaviour == DOES_WANT_GPUS ? SIM_GPUS_WANTED : 0;
     attempt.late_skip = skips && behaviour != DOES_WANT_GPUS;
+    attempt.lacked_memory = process->start->sharers &&
+                            (behaviour == DOES_LACK_MEMORY || behaviour == DOES_SKIP_FOR_MEMORY);
     if (process->shortcuts) {
         attempt.message = attempt.outcome == TF__OUTCOME__PASSED ? "" : message_of(behaviour);
         attempt.shortcuts =

@@ -20,6 +20,9 @@ typedef enum {
     DOES_CRASH_FORKED,
     DOES_FAIL_UNDER_UNITTEST,
     DOES_FAIL_WITH_HIDDEN_GPUS,
+    DOES_FAIL_SHARING, /* It fails on a shared GPU, and does not say why. */
+    DOES_LACK_MEMORY,  /* It fails there for want of memory. */
+    DOES_SKIP_FOR_MEMORY,
     DOES_NEED_FIRST,         /* It fails unless its process has run the suite's first test. */
     DOES_SKIP_WITHOUT_FIRST, /* It skips then, and fails otherwise. */
     DOES_SPOIL,              /* It fails, and so does each DOES_PASS after it in its process. */

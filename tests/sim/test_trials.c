@@ -24,6 +24,9 @@ static const struct {
     {DOES_CRASH_FORKED, TF__OUTCOME__PASSED, TF__SHORTCUT__TEMPLATE},
     {DOES_FAIL_UNDER_UNITTEST, TF__OUTCOME__PASSED, TF__SHORTCUT__FRAMEWORK},
     {DOES_FAIL_WITH_HIDDEN_GPUS, TF__OUTCOME__PASSED, TF__SHORTCUT__FEWER_GPUS},
+    {DOES_FAIL_SHARING, TF__OUTCOME__PASSED, TF__SHORTCUT__SHARED_GPU},
+    {DOES_LACK_MEMORY, TF__OUTCOME__PASSED, TF__SHORTCUT__SHARED_GPU},
+    {DOES_SKIP_FOR_MEMORY, TF__OUTCOME__PASSED, TF__SHORTCUT__SHARED_GPU},
     {DOES_NEED_FIRST, TF__OUTCOME__PASSED, TF__SHORTCUT__SPLIT},
     {DOES_SKIP_WITHOUT_FIRST, TF__OUTCOME__FAILED, TF__SHORTCUT__SPLIT},
 };
@@ -121,6 +124,20 @@ static void test_flaky_test_blames_nothing(void)
     }
 }
 
+static void test_failure_among_neighbours_blames_sharing(void)
+{
+    for (uint32_t suites = 1; suites <= 2; suites++) {
+        g_autoptr(Scenario) scenario = new_scenario(1, 2, 1);
+        for (uint32_t i = 0; i < suites; i++)
+            add_suite(scenario, 1, MS)->behaviour[0] = i ? DOES_PASS : DOES_FAIL_FIRST;
+        g_autoptr(Run) run = NULL;
+        world_run_keeping(scenario, 1, &run);
+        const RunTest *test = &run->suites[0].tests[0];
+        g_assert_cmpint(run_test_blames(test), ==, suites == 2 ? TF__SHORTCUT__SHARED_GPU : 0);
+        g_assert_cmpint(test->fails, ==, suites == 1);
+    }
+}
+
 static void test_shortcut_that_fails_every_test(void)
 {
     const Behaviour behaviours[] = {DOES_FAIL_FORKED, DOES_CRASH_FORKED};
@@ -141,9 +158,9 @@ static void test_two_culprits(void)
 }
 
 /* 125,000 tests, of which 50,000 fail for two causes. */
-static Scenario *broken_build(uint32_t ranks, uint32_t n_suites)
+static Scenario *broken_build(uint32_t ranks, uint32_t slots, uint32_t n_suites)
 {
-    Scenario *scenario = new_scenario(ranks, 4, 4);
+    Scenario *scenario = new_scenario(ranks, slots, 4);
     for (uint32_t i = 0; i < n_suites; i++) {
         SimSuite *suite = add_suite(scenario, 125000 / n_suites, 100 * MS);
         suite->load_us = 4 * SECOND;
@@ -157,9 +174,9 @@ static Scenario *broken_build(uint32_t ranks, uint32_t n_suites)
 
 static void test_broken_build_costs_little(void)
 {
-    const uint32_t shapes[][2] = {{1, 500}, {16, 25}};
+    const uint32_t shapes[][3] = {{1, 4, 500}, {16, 4, 25}, {1, 16, 100}};
     for (size_t i = 0; i < G_N_ELEMENTS(shapes); i++) {
-        g_autoptr(Scenario) scenario = broken_build(shapes[i][0], shapes[i][1]);
+        g_autoptr(Scenario) scenario = broken_build(shapes[i][0], shapes[i][1], shapes[i][2]);
         g_autoptr(Run) run = NULL;
         Summary with = world_run_keeping(scenario, 1, &run);
         scenario->trials = false;
@@ -179,6 +196,8 @@ int main(int argc, char **argv)
     g_test_add_func("/trials/histories", test_histories);
     g_test_add_func("/trials/flaky-test-blames-nothing", test_flaky_test_blames_nothing);
     g_test_add_func("/trials/shortcut-that-fails-every-test", test_shortcut_that_fails_every_test);
+    g_test_add_func("/trials/failure-among-neighbours-blames-sharing",
+                    test_failure_among_neighbours_blames_sharing);
     g_test_add_func("/trials/two-culprits", test_two_culprits);
     g_test_add_func("/trials/broken-build-costs-little", test_broken_build_costs_little);
     return g_test_run();

@@ -1,4 +1,5 @@
 /* Finding, sharing and binding GPUs. The drivers are fakes: a library, and a tree of files. */
+#include "worker/node/allowance.h"
 #include "worker/node/gpus.h"
 #include "worker/node/share.h"
 #include "worker/process/scratch.h"
@@ -287,6 +288,46 @@ static void test_memory_of_cards(void)
     g_unsetenv("FAKE_EXCLUSIVE");
 }
 
+static void expect_allowance(const char *root, uint32_t cpus, uint64_t total_mb, uint64_t free_mb,
+                             bool is_short)
+{
+    MemoryAllowance memory = allowance_memory(root);
+    g_assert_cmpuint(allowance_cpus(root), ==, cpus);
+    g_assert_cmpuint(memory.total_mb, ==, total_mb);
+    g_assert_cmpuint(memory.free_mb, ==, free_mb);
+    g_assert_cmpint(allowance_is_short(memory), ==, is_short);
+}
+
+static void test_allowance(void)
+{
+    g_autofree char *root = g_dir_make_tmp(NULL, NULL);
+    expect_allowance(root, 0, 0, 0, false);
+    put(root, "proc/meminfo", "MemTotal:  8388608 kB\nMemAvailable:  6291456 kB\n");
+    expect_allowance(root, 0, 8192, 6144, false);
+
+    put(root, "proc/self/cgroup", "0::/job/step\n");
+    put(root, "sys/fs/cgroup/job/step/memory.max", "max\n");
+    put(root, "sys/fs/cgroup/job/step/cpu.max", "max 100000\n");
+    put(root, "sys/fs/cgroup/job/cpu.max", "250000 100000\n");
+    put(root, "sys/fs/cgroup/job/memory.max", "1048576000\n");
+    put(root, "sys/fs/cgroup/job/memory.current", "1048576000\n");
+    put(root, "sys/fs/cgroup/job/memory.stat", "inactive_file 20971520\nactive_file 10485760\n");
+    expect_allowance(root, 3, 1000, 30, true);
+
+    put(root, "proc/self/cgroup", "4:memory:/old\n3:cpuset:/job\n2:cpu,cpuacct:/old\n0::/\n");
+    put(root, "sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "-1\n");
+    put(root, "sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
+    put(root, "sys/fs/cgroup/cpu,cpuacct/old/cpu.cfs_quota_us", "400000\n");
+    put(root, "sys/fs/cgroup/cpu,cpuacct/old/cpu.cfs_period_us", "100000\n");
+    put(root, "sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n");
+    put(root, "sys/fs/cgroup/memory/old/memory.limit_in_bytes", "2097152000\n");
+    put(root, "sys/fs/cgroup/memory/old/memory.usage_in_bytes", "2097152000\n");
+    put(root, "sys/fs/cgroup/memory/old/memory.stat",
+        "active_file 1\ntotal_active_file 524288000\n");
+    expect_allowance(root, 4, 2000, 500, false);
+    g_assert_true(scratch_remove(root));
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -300,5 +341,6 @@ int main(int argc, char **argv)
     g_test_add_func("/share/slots", test_slots);
     g_test_add_func("/share/capacity", test_capacity);
     g_test_add_func("/share/memory-of-cards", test_memory_of_cards);
+    g_test_add_func("/share/allowance", test_allowance);
     return g_test_run();
 }

@@ -2,7 +2,7 @@
 #include "proto/outcome.h"
 #include "worker/process/keeper.h"
 #include "worker/task/orders.h"
-#include "worker/task/poison.h"
+#include "worker/task/signs.h"
 #include "worker/task/task.h"
 
 #include <string.h>
@@ -108,7 +108,7 @@ static void set_up(void *fixture G_GNUC_UNUSED, const void *data G_GNUC_UNUSED)
     rig.setup.settings = &rig.settings;
     rig.host = (Host){uv_default_loop(), &rig.setup, "/nonexistent", NULL};
     rig.owner =
-        (TaskOwner){&rig.host, poison_compile(&rig.settings, NULL), on_reply, on_ended, NULL};
+        (TaskOwner){&rig.host, signs_compile_poison(&rig.settings, NULL), on_reply, on_ended, NULL};
 }
 
 static void tear_down(void *fixture G_GNUC_UNUSED, const void *data G_GNUC_UNUSED)

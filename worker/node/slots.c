@@ -45,8 +45,19 @@ static bool suite_sets(const Tf__Suite *suite, const char *name)
     return false;
 }
 
-static char **set_threads(char **env, const Tf__Start *start)
+/* A task that has its GPU to itself keeps the GPU's other slots idle, and may use their CPUs. */
+static uint32_t count_threads(const Tf__Setup *setup, const Tf__Start *start)
 {
+    uint32_t of_gpu = start->n_gpus && !start->sharers ? setup->cpus / MAX(setup->n_gpus, 1) : 0;
+    return MAX(MAX(start->cpus, of_gpu), 1);
+}
+
+static char **set_threads(char **env, const Tf__Start *start, uint32_t threads)
+{
+    /* Extension builds would use every CPU, and Inductor up to 32. With one worker Inductor starts
+     * no pool, and would leave that code untested. */
+    env = set_number(env, "MAX_JOBS", threads, false);
+    env = set_number(env, "TORCHINDUCTOR_COMPILE_THREADS", CLAMP(threads, 2, 32), false);
     /* Spinning threads doubled the time of every parallel run that was measured. */
     env = g_environ_setenv(env, "OMP_WAIT_POLICY", "PASSIVE", false);
     /* The libraries' own variables would override a choice that was made with OpenMP's. */
@@ -54,7 +65,7 @@ static char **set_threads(char **env, const Tf__Start *start)
         return env;
     const char *names[] = {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-        env = set_number(env, names[i], MAX(start->cpus, 1), false);
+        env = set_number(env, names[i], threads, false);
     return env;
 }
 
@@ -64,6 +75,20 @@ static char **set_gpus(char **env, const Tf__Setup *setup, const Tf__Start *star
     bool matters = start->n_gpus > 0 || setup->run_has_gpus || *setup->settings->gpus ||
                    driver->devices->len > 0;
     return matters ? gpus_bind(env, start->gpus, start->n_gpus, driver) : env;
+}
+
+/* PyTorch's tests set 0.85 GB aside for each of this many processes, share out the rest, and round
+ * the share to a hundredth. Too large a number leaves nothing, and fails the import. */
+static char **set_gpu_share(char **env, const Tf__Start *start)
+{
+    enum { MOST_SHARES = 64, SHARES_OF_RUN_TEST = 3 };
+    if (!start->sharers)
+        return env;
+    const DriverGpu *gpu = driver_find(driver_get(), start->gpus[0]);
+    uint32_t most =
+        gpu && gpu->capacity.memory_mb ? capacity_of_gpu(gpu->capacity) : SHARES_OF_RUN_TEST;
+    return set_number(env, "NUM_PARALLEL_PROCS", MIN(start->sharers, MIN(most, MOST_SHARES)),
+                      false);
 }
 
 static char **set_folder(char **env, const Slots *slots, uint32_t slot)
@@ -87,7 +112,8 @@ char **slots_environment(Slots *slots, const Tf__Start *start)
 {
     char **env = environment_clean();
     env = set_number(env, "PYTHONHASHSEED", slots->setup->settings->hash_seed, false);
-    env = set_threads(env, start);
+    env = set_threads(env, start, count_threads(slots->setup, start));
+    env = set_gpu_share(env, start);
     env = set_gpus(env, slots->setup, start);
     env = set_folder(env, slots, start->slot);
     env = set_port(env, slots, start->slot);
@@ -109,6 +135,8 @@ char **slots_ordinary_environment(Slots *slots, uint32_t gpu)
     if (gpu < setup->n_gpus) {
         start.gpus = &setup->gpus[gpu];
         start.n_gpus = 1;
+        if (gpu < setup->n_gpu_slots && setup->gpu_slots[gpu] > 1)
+            start.sharers = setup->gpu_slots[gpu];
     }
     return slots_environment(slots, &start);
 }

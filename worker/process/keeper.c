@@ -17,12 +17,17 @@
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
     GRACE_MS = 2000,
     /* A process that is stuck in a driver outlasts SIGKILL, and must not hold its slot for ever. */
     SWEEP_MS = 30 * 1000,
+    /* Measuring memory lists the processes of the node. So it is done this often at most,
+     * and takes no more than this part of a CPU. */
+    MEASURE_MS = 250,
+    MEASURE_DIVISOR = 500,
 };
 
 typedef struct {
@@ -162,14 +167,29 @@ static bool reap(Keeper *keeper)
     return pid == 0;
 }
 
+/* Returns how long to wait before the next time. */
+static int64_t measure_memory(Keeper *keeper, GHashTable *others)
+{
+    clock_t began = clock();
+    uint64_t bytes = procfs_bytes_below(getpid(), others);
+    keeper->report.peak_bytes = MAX(keeper->report.peak_bytes, bytes);
+    return MAX((int64_t)(clock() - began) * MEASURE_DIVISOR / (CLOCKS_PER_SEC / 1000), MEASURE_MS);
+}
+
 /* Returns when the child has ended, or is to be killed. */
 static void watch(Keeper *keeper)
 {
-    int64_t kill_at_ms = 0;
+    g_autoptr(GHashTable) others = g_hash_table_new(NULL, NULL);
+    bool measures = keeper->socket >= 0 && !keeper->spares_keepers;
+    int64_t kill_at_ms = 0, measure_at_ms = measures ? now_ms() + MEASURE_MS : 0;
     while (reap(keeper) && !keeper->report.ended) {
         struct pollfd fds[] = {{keeper->socket, POLLIN, 0}, {keeper->deaths, POLLIN, 0}};
-        if (poll(fds, 2, kill_at_ms ? (int)MAX(kill_at_ms - now_ms(), 0) : -1) == 0)
-            return;
+        int64_t wake_at_ms = kill_at_ms ? kill_at_ms : measure_at_ms;
+        if (poll(fds, 2, wake_at_ms ? (int)MAX(wake_at_ms - now_ms(), 0) : -1) == 0) {
+            if (kill_at_ms)
+                return;
+            measure_at_ms = now_ms() + measure_memory(keeper, others);
+        }
         if (!fds[0].revents)
             continue;
         int order;
@@ -241,6 +261,10 @@ static int keep(Keeper *keeper)
                                 kills_for_memory() > kills;
     }
     sweep(keeper);
+    /* The kernel knows the largest single process, however briefly it lived. */
+    struct rusage usage;
+    if (getrusage(RUSAGE_CHILDREN, &usage) == 0)
+        report->peak_bytes = MAX(report->peak_bytes, (uint64_t)usage.ru_maxrss << 10);
     report->ended = true;
     tell(keeper);
     return EXIT_SUCCESS;

@@ -29,6 +29,7 @@ typedef struct {
     int32_t wait_status;
     int32_t out_of_memory;
     int32_t folder_errno, exec_errno; /* Why the child could not be started. */
+    uint64_t peak_bytes;
 } KeeperReport;
 
 /* Starts a keeper that has `fds` as its descriptors from 0 on; -1 stands for /dev/null. Returns a

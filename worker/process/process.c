@@ -116,6 +116,7 @@ static Exit find_exit(Process *process)
 static void finish(Process *process)
 {
     Exit exit = find_exit(process);
+    exit.peak_bytes = process->report.peak_bytes;
     process_drain(process);
     for (Channel *channel = process->channels; channel < process->channels + N_CHANNELS;
          channel++) {

@@ -19,6 +19,7 @@ typedef struct {
     bool timed_out;      /* The process was ended at a limit. */
     const char *problem; /* Why it could not be started, or NULL. */
     bool out_of_memory;  /* The process got SIGKILL while the kernel was killing for memory. */
+    uint64_t peak_bytes; /* The most memory that it held with its descendants; 0 if unknown. */
 } Exit;
 
 /* What to run. Nothing here is used after the call that takes it. */

@@ -2,15 +2,9 @@
 
 #include "proto/outcome.h"
 #include "proto/util/limits.h"
+#include "worker/task/signs.h"
 
 #include <signal.h>
-
-/* The words in which a test reports that its child got SIGHUP, INT, KILL, USR1 or TERM. A false
- * match only delays a result. */
-static const char signs_of_a_signal[] =
-    "SIG(HUP|INT|KILL|USR1|TERM)|[Ss]ignal|Terminated|Killed|KeyboardInterrupt|"
-    "(?<![\\w.])(-(2|9|10|15)|129|130|137|138|143)(?![\\w]|\\.\\d)|"
-    "Connection (reset|closed)|Broken ?P|EOFError";
 
 typedef struct {
     Tf__Reply *reply;
@@ -48,9 +42,8 @@ static uint64_t find_due_ms(const Outbox *outbox, const Tf__Reply *reply)
     uint64_t now_ms = uv_now(outbox->timer.loop);
     if (now_ms < outbox->exit_due_ms)
         return outbox->exit_due_ms;
-    bool tells_of_signal =
-        is_failure(reply) &&
-        g_regex_match_simple(signs_of_a_signal, reply->result->attempt->message, 0, 0);
+    /* A false sign only delays a result. */
+    bool tells_of_signal = is_failure(reply) && signs_of_signal(reply->result->attempt);
     return tells_of_signal ? now_ms + LIMIT_SIGNAL_SPREAD_MS : 0;
 }
 

@@ -112,6 +112,7 @@ static void on_exited(void *data, const Exit *how)
     Task *task = data;
     task_drain(task);
     task->process = NULL;
+    task->peak_bytes = MAX(task->peak_bytes, how->peak_bytes);
     uv_timer_stop(&task->timer);
     if (task->stage == TASK_ENDING) {
         task_end(task);

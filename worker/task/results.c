@@ -3,7 +3,7 @@
 #include "proto/util/limits.h"
 #include "proto/util/text.h"
 #include "worker/node/slots.h"
-#include "worker/task/poison.h"
+#include "worker/task/signs.h"
 #include "worker/task/state.h"
 #include "worker/task/task.h"
 
@@ -17,6 +17,9 @@ static bool fails(const Tf__Attempt *attempt)
 static void send_result(const Task *task, Tf__Attempt *attempt, Tf__Range *covers)
 {
     attempt->task = task->start->task;
+    /* Running a test again would not repeat an exit, and might not repeat a shared teardown. */
+    attempt->lacked_memory = task->start->sharers && attempt->phase != TF__PHASE__EXIT &&
+                             !attempt->shared_teardown && signs_of_no_memory(attempt);
     Tf__Result result = TF__RESULT__INIT;
     result.attempt = attempt;
     result.covers = covers;
@@ -59,7 +62,7 @@ static bool send_failure(Task *task, Tf__Attempt attempt, const char *test, Tf__
     g_autoptr(GString) output = find_output(task, &attempt);
     attempt.output = (ProtobufCBinaryData){output->len, (uint8_t *)output->str};
     bool poisons =
-        is_spoiler(task_suite(task), test) || poison_matches(task->owner->poison, &attempt);
+        is_spoiler(task_suite(task), test) || signs_of_poison(task->owner->poison, &attempt);
 
     g_autofree char *traceback = text_cap(attempt.traceback, LIMIT_TRACEBACK_BYTES);
     g_autofree char *command = find_command(task, test);
@@ -84,14 +87,6 @@ static char *capped(const char *text, size_t max_bytes)
     return *text ? text_cap(text, max_bytes) : NULL;
 }
 
-/* No earlier test has a say in what hardware there is. */
-static bool is_for_gpus(const Tf__Attempt *skip)
-{
-    static const char words[] =
-        "gpu|cuda|cudnn|nccl|rocm|accelerator|(?<![a-z])(hip|xpu|mps|hpu)(?![a-z])";
-    return skip->gpus_wanted || g_regex_match_simple(words, skip->message, G_REGEX_CASELESS, 0);
-}
-
 /* Sends a result for `test` or, with QUEUE_NONE, for the load or the exit. */
 static void report(Task *task, uint32_t test, const Tf__Attempt *result, Tf__Range *covers)
 {
@@ -106,7 +101,8 @@ static void report(Task *task, uint32_t test, const Tf__Attempt *result, Tf__Ran
     attempt.failures = fails(result) ? MAX(result->failures, 1) : 0;
     attempt.shared_teardown =
         of_test && fails(result) && (result->shared_teardown || task->in_shared_teardown);
-    attempt.late_skip = result->late_skip && !is_for_gpus(&attempt);
+    /* No earlier test has a say in what hardware there is. */
+    attempt.late_skip = result->late_skip && !signs_of_gpus(&attempt);
     if (of_test)
         attempt.shortcuts = shortcuts_end_test(task->shortcuts, attempt.test, fails(result));
     add_times(task, &attempt);

@@ -1,5 +1,7 @@
 #include "worker/task/shortcuts.h"
 
+#include "proto/outcome.h"
+
 struct Shortcuts {
     uint32_t possible; /* Where the reference does the same, it is no shortcut. */
     LeftOutFn is_left_out;
@@ -22,7 +24,7 @@ Shortcuts *shortcuts_new(const Tf__Suite *suite, LeftOutFn is_left_out, void *da
     if (suite->runs_on_load) /* The project's own runner ran them. */
         shortcuts->possible = 0;
     else if (suite->process_per_test)
-        shortcuts->possible = TF__SHORTCUT__TEMPLATE | TF__SHORTCUT__FRAMEWORK;
+        shortcuts->possible = SHORTCUTS_OF_PROCESS;
     return shortcuts;
 }
 

@@ -35,6 +35,7 @@ struct Task {
     bool load_failed, told_to_finish, cut_short;
 
     Process *process;
+    uint64_t peak_bytes; /* Of its processes so far. */
     Shortcuts *shortcuts;
     bool process_is_loading; /* The process has yet to list or begin a test. */
     uv_timer_t timer;

@@ -81,6 +81,7 @@ static void free_task(void *data)
     Tf__TaskEnded ended = TF__TASK_ENDED__INIT;
     ended.task = task->start->task;
     ended.cut_short = task->cut_short;
+    ended.peak_bytes = task->peak_bytes;
     task->owner->ended(&ended, task->owner->data);
 
     g_clear_pointer(&task->queue, queue_free);
@@ -169,6 +170,29 @@ static char **take_sample(char *const *names, size_t count, size_t size)
     return sample;
 }
 
+/* Returns the indices in the run's list of the tests that must be alone on their GPUs. */
+static GArray *find_alone(const Task *task, const Tf__TestList *list)
+{
+    const Tf__Suite *suite = task_suite(task);
+    g_autoptr(GHashTable) named = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < suite->n_alone_tests; i++)
+        g_hash_table_add(named, suite->alone_tests[i]);
+    g_autofree bool *marked = g_new0(bool, list->n_names);
+    for (size_t i = 0; i < list->n_alone; i++)
+        if (list->alone[i] < list->n_names)
+            marked[list->alone[i]] = true;
+
+    GArray *alone = g_array_new(false, false, sizeof(uint32_t));
+    for (uint32_t test = 0; test < list->n_names; test++) {
+        uint32_t index = queue_index(task->queue, test);
+        if (index != QUEUE_NONE &&
+            (marked[test] ||
+             (suite->n_alone_tests && g_hash_table_contains(named, queue_name(task->queue, test)))))
+            g_array_append_val(alone, index);
+    }
+    return alone;
+}
+
 void task_loaded(Task *task, const Tf__TestList *list, const char *framework)
 {
     if (task_is_stopping(task) || task->queue || task->load_failed)
@@ -198,11 +222,9 @@ void task_loaded(Task *task, const Tf__TestList *list, const char *framework)
     }
     if (settled.names != names)
         queue_use_list(task->queue, &settled, NULL, 0);
-    g_autofree uint32_t *alone = g_new(uint32_t, list->n_alone);
-    settled.alone = alone;
-    for (size_t i = 0; i < list->n_alone; i++)
-        if (queue_index(task->queue, list->alone[i]) != QUEUE_NONE)
-            alone[settled.n_alone++] = queue_index(task->queue, list->alone[i]);
+    g_autoptr(GArray) alone = find_alone(task, list);
+    settled.alone = (uint32_t *)alone->data;
+    settled.n_alone = alone->len;
     g_autofree uint32_t *gpus_up_to = g_new0(uint32_t, settled.n_names);
     settled.gpus_up_to = gpus_up_to;
     for (uint32_t i = 0; i < settled.n_names; i++) {

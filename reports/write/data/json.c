@@ -58,6 +58,8 @@ static void write_attempt_members(JsonStream *json, const RunAttempt *attempt)
         json_stream_string(json, "device", attempt->device);
     if (attempt->gpus_wanted > 0)
         json_stream_integer(json, "gpus_wanted", attempt->gpus_wanted);
+    if (attempt->lacked_memory)
+        json_stream_boolean(json, "lacked_memory", true);
     if (attempt->shortcuts)
         write_shortcuts(json, attempt->shortcuts);
     if (attempt->source > 0)
@@ -103,7 +105,7 @@ static void write_test(JsonStream *json, const RunTest *test)
     }
     if (test->last && test->last->previous)
         write_attempts(json, "history", test->last);
-    if (test->trials)
+    if (test->trials && test->trials->last)
         write_attempts(json, "trials", test->trials->last);
     if (run_test_blames(test))
         write_blame(json, test);
@@ -128,6 +130,10 @@ static void write_suite(JsonStream *json, const Run *run, const RunSuite *suite)
         json_stream_boolean(json, "passed_on_rerun", true);
     json_stream_seconds(json, "seconds", suite->test_us);
     json_stream_seconds(json, "load_seconds", suite->load_us);
+    if (suite->peak_bytes)
+        json_stream_integer(json, "peak_memory", (int64_t)suite->peak_bytes);
+    else
+        json_stream_value(json, "peak_memory", NULL);
     write_totals(json, run, &suite->totals);
     json_stream_open(json, "tests", '[');
     for (uint32_t i = 0; i < suite->n_tests; i++)

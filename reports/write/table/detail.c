@@ -135,7 +135,7 @@ void detail_write(const Run *run, const RunSuite *suite, const RunTest *test, co
             command = g_strdup(details->command);
         }
     }
-    if (test->trials)
+    if (test->trials && test->trials->last)
         write_trials(test, sink);
 
     bool listed = test < suite->tests + suite->n_listed;

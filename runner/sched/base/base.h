@@ -31,6 +31,7 @@ typedef struct {
     uint64_t expected_load_us, expected_tests_us; /* From an earlier run; else 0. */
     uint64_t expected_longest_us;
     uint32_t expected_tests;
+    uint64_t expected_memory_mb;
 } SchedSuite;
 
 /* What the run knows of a test, when its suite is restored or reopened. */
@@ -38,6 +39,7 @@ typedef struct {
     bool final;
     uint16_t failed_attempts;
     uint8_t gpus_wanted; /* It skips, or is not collected, with fewer. */
+    bool lacked_memory;  /* On a shared GPU. */
 } SchedPast;
 
 /* A suite's tests. */
@@ -67,6 +69,7 @@ typedef struct {
 typedef enum {
     EVENT_RANK_READY, /* It passed its checks, but for `bad_gpus`. */
     EVENT_RANK_LOST,  /* Dead, frozen or unfit, before or after it was ready. */
+    EVENT_MEMORY,     /* Its node has run short of memory, or no longer is. */
     EVENT_LOADED,
     EVENT_RESULT,
     EVENT_RETURNED,
@@ -78,13 +81,16 @@ typedef enum {
 typedef struct {
     EventKind kind;
     int64_t now_ms;
-    uint32_t rank; /* For the first two kinds. */
+    uint32_t rank; /* For the first three kinds. */
     uint32_t task; /* For the next four. Those of a task that is over are ignored. */
     union {
         struct {
             const uint32_t *bad_gpus;
             uint32_t n_bad_gpus;
         } ready;
+        struct {
+            bool is_short;
+        } memory;
         struct {
             SchedList list; /* Read only if the suite has none yet. */
             bool same_list; /* If not, the suite is split no further. */
@@ -98,6 +104,9 @@ typedef struct {
             const Range *ranges;
             uint32_t n_ranges;
         } returned;
+        struct {
+            uint64_t peak_mb; /* 0 if unknown. */
+        } ended;
         struct {
             uint32_t suite;
             bool passed;
@@ -114,7 +123,7 @@ typedef struct {
 
 typedef enum {
     /* Orders for the worker of `rank`, about `task`. */
-    ACTION_START,  /* With `suite`, `slot`, `gpus`, `cpus`, `plain` and `trial`. */
+    ACTION_START,  /* With `suite`, `slot`, `gpus`, `sharers`, `cpus`, `plain` and `trial`. */
     ACTION_ASSIGN, /* With `range`. */
     ACTION_RECALL,
     ACTION_FINISH,
@@ -141,8 +150,9 @@ typedef struct {
     uint32_t rank, task, suite, slot, cpus;
     const uint32_t *gpus; /* Indices among the rank's GPUs. */
     uint32_t n_gpus;
-    bool plain;     /* The task does without the shortcuts TEMPLATE and FRAMEWORK. */
-    uint32_t trial; /* Which of the trials of the suite's last review it is, from 1; else 0. */
+    uint32_t sharers; /* As in Tf__Start. */
+    bool plain;       /* The task does without the shortcuts TEMPLATE and FRAMEWORK. */
+    uint32_t trial;   /* Which of the trials of the suite's last review it is, from 1; else 0. */
     Range range;
     bool final;
     const char *reason;

@@ -41,6 +41,7 @@ void step_order(SchedStep *step, const SchedTask *task, ActionKind kind, Range r
         action.cpus = task->booking.cpus;
         action.gpus = task->booking.gpus;
         action.n_gpus = task->booking.n_gpus;
+        action.sharers = task->booking.sharers;
     }
     append(step, action);
 }

@@ -32,6 +32,8 @@ typedef struct {
     const Demand *demand;
     uint32_t rank, slot, cpus;
     uint32_t *gpus, n_gpus;
+    uint32_t sharers; /* As in Action. */
+    uint64_t memory_mb;
     uint32_t component; /* Its GPU if it has just one, and otherwise its node. */
 } Booking;
 

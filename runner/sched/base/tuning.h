@@ -70,6 +70,12 @@ static const uint32_t MOST_CRASHES = 300;
 static const uint32_t MOST_FUTILE = 3;
 /* Reviews reopen a suite this often in a session, since each load may collect yet another test. */
 static const uint32_t MOST_REOPENINGS = 3;
+/* A suite stops sharing GPUs when this many of its tests have needed one to themselves. Fewer cost
+ * little, since they share one more load. */
+static inline uint32_t tests_to_stop_sharing(uint32_t tests_of_suite)
+{
+    return tests_of_suite > 50 ? tests_of_suite / 10 : 5;
+}
 
 /* Bad nodes and GPUs (retry/health.c) */
 

@@ -14,6 +14,7 @@ typedef struct {
     const Demand *demand;
     Distance distance;
     Trust least_trust;
+    uint64_t expected_mb;
 } RankFilter;
 
 /* What a demand means on a rank */
@@ -29,6 +30,11 @@ static uint32_t least_gpus(const Cluster *cluster, const Demand *demand)
 static bool is_alone(const Demand *demand)
 {
     return demand->alone || demand->needs->alone_on_gpus || demand->needs->alone_on_node;
+}
+
+bool booking_shares_gpus(const Cluster *cluster, const Demand *demand)
+{
+    return cluster->shares_gpus && !demand->needs->no_gpu && !is_alone(demand);
 }
 
 /* Returns how much of the GPU's room a task takes. This is the one rule for sharing a GPU. */
@@ -53,6 +59,12 @@ static uint64_t cpu_load(const ClusterRank *rank, const Demand *demand)
 {
     uint64_t cpus = cpus_to_take(rank, demand);
     return cpus > cpu_share(rank) ? cpus * rank->has.slots : rank->has.cpus;
+}
+
+static uint64_t memory_to_take(const RankFilter *filter, const ClusterRank *rank)
+{
+    uint64_t asked_mb = filter->demand->needs->memory_mb;
+    return asked_mb ? asked_mb : MIN(filter->expected_mb, rank->has.node_memory_mb);
 }
 
 /* Where a demand could be met */
@@ -138,12 +150,12 @@ static bool some_rank_suits(const RankFilter *filter)
 
 bool booking_is_possible(const Cluster *cluster, const Demand *demand)
 {
-    return some_rank_suits(&(RankFilter){cluster, demand, DISTANCE_NONE, TRUST_PAUSED});
+    return some_rank_suits(&(RankFilter){cluster, demand, DISTANCE_NONE, TRUST_PAUSED, 0});
 }
 
 Distance booking_distance(const Cluster *cluster, const Demand *demand)
 {
-    RankFilter filter = {cluster, demand, DISTANCE_OTHER_NODE, TRUST_FAILING};
+    RankFilter filter = {cluster, demand, DISTANCE_OTHER_NODE, TRUST_FAILING, 0};
     while (demand->n_avoid && filter.distance != DISTANCE_NONE && !some_rank_suits(&filter))
         filter.distance--;
     return filter.distance;
@@ -151,7 +163,7 @@ Distance booking_distance(const Cluster *cluster, const Demand *demand)
 
 uint32_t booking_reach(const Cluster *cluster, const Demand *demand)
 {
-    RankFilter filter = {cluster, demand, booking_distance(cluster, demand), TRUST_FAILING};
+    RankFilter filter = {cluster, demand, booking_distance(cluster, demand), TRUST_FAILING, 0};
     uint32_t slots = 0;
     for (const ClusterRank *rank = cluster->ranks; rank < cluster->ranks + cluster->n_ranks;
          rank++) {
@@ -167,7 +179,7 @@ uint32_t booking_reach(const Cluster *cluster, const Demand *demand)
 static RankFilter filter_for(const Cluster *cluster, const Demand *demand)
 {
     /* What has failed once is not tried on a failing component while there is another. */
-    RankFilter filter = {cluster, demand, booking_distance(cluster, demand), TRUST_FULL};
+    RankFilter filter = {cluster, demand, booking_distance(cluster, demand), TRUST_FULL, 0};
     if (!demand->n_avoid || !some_rank_suits(&filter))
         filter.least_trust = demand->only_on ? TRUST_PAUSED : TRUST_FAILING;
     return filter;
@@ -196,12 +208,13 @@ static bool rank_has_room(const RankFilter *filter, const ClusterRank *rank)
     const Demand *demand = filter->demand;
     const Tf__Needs *needs = demand->needs;
     const ClusterComponent *node = &filter->cluster->components[rank->node];
-    if (node->exclusive || (needs->alone_on_node && node->load))
+    if (node->exclusive || ((needs->alone_on_node || rank->short_of_memory) && node->load))
         return false;
     if (rank->booked_cpu + cpu_load(rank, demand) > (uint64_t)rank->has.cpus * rank->has.slots)
         return false;
-    if (needs->memory_mb && rank->has.node_memory_mb &&
-        node->booked_mb + needs->memory_mb > rank->has.node_memory_mb)
+    uint64_t memory_mb = memory_to_take(filter, rank);
+    if (memory_mb && rank->has.node_memory_mb &&
+        node->booked_mb + memory_mb > rank->has.node_memory_mb)
         return false;
     return !is_locked_out(filter->cluster, rank, needs) &&
            count_gpus(filter, rank, true) >= gpus_to_take(filter, rank);
@@ -258,6 +271,7 @@ static Booking plan_booking(const RankFilter *filter, const ClusterRank *rank)
         .rank = (uint32_t)(rank - filter->cluster->ranks),
         .cpus = cpus_to_take(rank, filter->demand),
         .n_gpus = gpus_to_take(filter, rank),
+        .memory_mb = memory_to_take(filter, rank),
         .component = rank->node,
     };
     if (!booking.n_gpus)
@@ -274,6 +288,10 @@ static Booking plan_booking(const RankFilter *filter, const ClusterRank *rank)
     g_qsort_with_data(booking.gpus, (int)booking.n_gpus, sizeof(uint32_t), compare_numbers, NULL);
     if (booking.n_gpus == 1)
         booking.component = rank->first_gpu + booking.gpus[0];
+    for (uint32_t i = 0; i < booking.n_gpus && !is_alone(filter->demand); i++) {
+        uint32_t room = filter->cluster->components[rank->first_gpu + booking.gpus[i]].room;
+        booking.sharers = MAX(booking.sharers, room > 1 ? room : 0);
+    }
     return booking;
 }
 
@@ -304,7 +322,7 @@ static void count_booking(Cluster *cluster, const Booking *booking, bool only_lo
     rank->booked_cpu += sign * cpu_load(rank, booking->demand);
     node->load += sign;
     node->exclusive += needs->alone_on_node ? sign : 0;
-    node->booked_mb += sign * needs->memory_mb;
+    node->booked_mb += sign * booking->memory_mb;
     for (uint32_t i = 0; i < booking->n_gpus; i++) {
         ClusterComponent *gpu = &cluster->components[rank->first_gpu + booking->gpus[i]];
         gpu->load += sign * gpu_load(gpu, booking->demand);
@@ -328,9 +346,10 @@ static uint32_t take_slot(ClusterRank *rank, uint32_t component)
     return slot;
 }
 
-bool booking_take(Cluster *cluster, const Demand *demand, Booking *booking)
+bool booking_take(Cluster *cluster, const Demand *demand, uint64_t expected_mb, Booking *booking)
 {
     RankFilter filter = filter_for(cluster, demand);
+    filter.expected_mb = expected_mb;
     const ClusterRank *rank = best_rank(&filter, true);
     if (!rank)
         return false;

@@ -102,6 +102,12 @@ void cluster_rank_lost(Cluster *cluster, uint32_t index)
     recount(cluster);
 }
 
+void cluster_note_memory(Cluster *cluster, uint32_t index, bool is_short)
+{
+    if (index < cluster->n_ranks)
+        cluster->ranks[index].short_of_memory = is_short;
+}
+
 bool cluster_has_gpus(const Cluster *cluster)
 {
     return cluster->last_component > cluster->last_node;

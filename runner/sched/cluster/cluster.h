@@ -17,6 +17,8 @@ void cluster_free(Cluster *cluster);
 /* Both ignore a rank that does not exist, or is past that point. */
 void cluster_rank_ready(Cluster *cluster, uint32_t index, const uint32_t *bad_gpus, uint32_t n_bad);
 void cluster_rank_lost(Cluster *cluster, uint32_t index);
+/* While a rank is short of memory, it gets a task only if its node has none. */
+void cluster_note_memory(Cluster *cluster, uint32_t index, bool is_short);
 
 bool cluster_has_gpus(const Cluster *cluster);
 bool cluster_shares_gpus(const Cluster *cluster); /* Whether a GPU can hold two tasks. */

@@ -23,6 +23,7 @@ typedef enum { RANK_AWAITED, RANK_READY, RANK_LOST } RankState;
 typedef struct {
     SchedRank has;
     RankState state;
+    bool short_of_memory;
     uint32_t node, first_gpu; /* Both are components. */
     uint32_t load;
     uint64_t booked_cpu;   /* In units of 1/slots of a CPU. */

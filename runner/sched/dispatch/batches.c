@@ -135,7 +135,7 @@ void batches_update(Batches *batches, uint32_t suite)
     }
 }
 
-/* Keeping away from components */
+/* Changing a batch's demand */
 
 static void change_demand(Batches *batches, Batch *batch, const Demand *demand)
 {
@@ -169,6 +169,20 @@ void batches_avoid(Batches *batches, Batch *batch, uint32_t component)
     demand.avoid = &component;
     demand.n_avoid = 1;
     change_demand(batches, batch, &demand);
+}
+
+void batches_stop_sharing(Batches *batches, uint32_t suite, SchedStep *step)
+{
+    for (GSList *link = batches->of[suite].batches; link; link = link->next) {
+        Batch *batch = link->data;
+        Demand demand = *batch->request.demand;
+        if (is_extra(batch) || demand.alone)
+            continue;
+        demand.alone = true;
+        change_demand(batches, batch, &demand);
+        for (GList *in = batch->pool.leases.head; in; in = in->next)
+            ranges_wind_up(in->data, step);
+    }
 }
 
 /* Rounds */
@@ -285,12 +299,13 @@ void batches_add_trial(Batches *batches, uint32_t suite, uint32_t number, SchedT
     Demand demand = {.needs = suites_get(batches->in.suites, suite)->spec->needs,
                      .gpus = trial.gpus,
                      .gpus_up_to = trial.gpus,
-                     .all_gpus = trial.all_gpus,
-                     .alone = trial.alone};
+                     .all_gpus = trial.all_gpus};
+    demand.alone = trial.alone && booking_shares_gpus(batches->in.cluster, &demand);
     if (!booking_is_possible(batches->in.cluster, &demand))
         demand.gpus = 0; /* An earlier session had more. */
-    /* GPUs stand idle while a task waits for all of them, which costs least when the run ends. */
-    Batch *batch = batch_new(batches, suite, &demand, trial.all_gpus ? TIER_LAST : TIER_BEGUN);
+    /* Slots stand idle while GPUs are emptied for a task, which costs least when the run ends. */
+    Batch *batch = batch_new(batches, suite, &demand,
+                             demand.all_gpus || demand.alone ? TIER_LAST : TIER_BEGUN);
     batch->trial = number;
     pool_add(&batch->pool, LOAD_AS_TEST);
 }

@@ -35,6 +35,8 @@ void batches_add_probe(Batches *batches, uint32_t suite, uint32_t test, uint32_t
 void batches_add_trial(Batches *batches, uint32_t suite, uint32_t number, SchedTrial trial);
 /* Makes the batch's further tasks keep away from the component. */
 void batches_avoid(Batches *batches, Batch *batch, uint32_t component);
+/* Gives the suite's further tasks their GPUs to themselves, and winds up those that share. */
+void batches_stop_sharing(Batches *batches, uint32_t suite, SchedStep *step);
 /* Drops the suite's tests and cancels its tasks, but for probes and trials. */
 void batches_give_up(Batches *batches, uint32_t suite, SchedStep *step);
 /* Cancels the loads that no test waits for, which would hold up a slot and the end of the run. */

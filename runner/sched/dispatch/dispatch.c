@@ -112,7 +112,8 @@ const SlotRequest *dispatch_next(DispatchPass *dispatch, Booking *booking)
         }
         if (!request)
             break;
-        if (booking_take(dispatch->cluster, request->demand, booking)) {
+        uint64_t memory_mb = estimate_of(dispatch->estimates, request->suite)->memory_mb;
+        if (booking_take(dispatch->cluster, request->demand, memory_mb, booking)) {
             dispatch->latest = request->batch;
             return request;
         }

@@ -164,6 +164,20 @@ void ranges_hand_out_to_idle(TestPool *pool, uint32_t slots, SchedStep *step)
     }
 }
 
+void ranges_wind_up(Lease *lease, SchedStep *step)
+{
+    if (lease->stage == LEASE_LOADING)
+        lease_cancel(lease, step);
+    if (lease->stage == LEASE_ENDING)
+        return;
+    if (lease->assigned.count > 1 && !lease->recalling && !lease->keeps) {
+        lease->recalling = true;
+        step_order(step, lease->task, ACTION_RECALL, (Range){0});
+    }
+    if (lease->stage == LEASE_RUNNING)
+        lease_finish(lease, step);
+}
+
 void ranges_returned(Lease *lease, const Range *ranges, uint32_t n_ranges, uint32_t slots,
                      SchedStep *step)
 {

@@ -15,6 +15,8 @@ void ranges_scatter(Lease *lease);
 void ranges_hand_out(Lease *lease, uint32_t slots, SchedStep *step);
 /* Does so for the tasks that have nothing to run. The others get theirs with their next result. */
 void ranges_hand_out_to_idle(TestPool *pool, uint32_t slots, SchedStep *step);
+/* Makes the task give back what it has not begun, and end. */
+void ranges_wind_up(Lease *lease, SchedStep *step);
 /* Takes the answer to a recall, and hands those tests out again. */
 void ranges_returned(Lease *lease, const Range *ranges, uint32_t n_ranges, uint32_t slots,
                      SchedStep *step);

@@ -131,6 +131,8 @@ static void note_failure(Health *health, const SchedTask *task, int64_t now_ms)
 void health_note_result(Health *health, const SchedTask *task, const Tf__Attempt *attempt,
                         int64_t now_ms)
 {
+    if (retry_lacked_memory(task, attempt))
+        return;
     if (attempt->phase == TF__PHASE__LOAD || retry_attempt_shows(attempt) == SHOWS_FAILURE) {
         note_failure(health, task, now_ms);
     } else if (attempt->outcome == TF__OUTCOME__PASSED) { /* A broken GPU can fail as expected. */

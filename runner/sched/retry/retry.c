@@ -11,6 +11,7 @@ typedef struct {
     uint16_t gpus;      /* It skipped for want of this many. */
     uint8_t used : 7;   /* The tries that count against its retries. */
     uint8_t fails : 1;  /* It has a failure that nothing has cleared. */
+    bool alone;         /* It lacked memory on a shared GPU. */
 } Tries;
 
 /* The crashes and timeouts in a row, on first tries. */
@@ -26,6 +27,8 @@ typedef struct {
     Tries load;      /* Since the suite last loaded. */
     uint32_t futile; /* Tasks in a row that brought no result. */
     uint32_t reopenings;
+    uint32_t n_alone; /* Its tests that lacked memory on a shared GPU. */
+    bool stopped_sharing;
 
     CrashStreak crashes;
     enum { SHORTCUTS_TRUSTED, SHORTCUTS_DOUBTED, SHORTCUTS_ACQUITTED } shortcuts;
@@ -87,11 +90,21 @@ bool retry_may_reopen(const Retries *retries, uint32_t suite)
 void retry_note_reopened(Retries *retries, uint32_t suite)
 {
     g_clear_pointer(&retries->tries[suite].tests, g_free);
+    retries->tries[suite].n_alone = 0;
     retries->tries[suite].reopenings++;
+}
+
+static void grant_whole_gpu(Retries *retries, uint32_t suite, uint32_t test)
+{
+    Tries *tries = edit_tries(retries, suite, test);
+    retries->tries[suite].n_alone += !tries->alone;
+    tries->alone = true;
 }
 
 void retry_restore(Retries *retries, uint32_t suite, uint32_t test, const SchedPast *past)
 {
+    if (past->lacked_memory)
+        grant_whole_gpu(retries, suite, test);
     if (!past->failed_attempts && !past->gpus_wanted)
         return;
     Tries *tries = edit_tries(retries, suite, test);
@@ -113,6 +126,11 @@ AttemptShows retry_attempt_shows(const Tf__Attempt *attempt)
     return reason == REASON_CLEAN ? SHOWS_PASS : SHOWS_NEITHER;
 }
 
+bool retry_lacked_memory(const SchedTask *task, const Tf__Attempt *attempt)
+{
+    return attempt->lacked_memory && task->booking.sharers;
+}
+
 /* Counts a try that did not pass, and returns whether another follows. A try on a node or GPU that
  * has since been drained says nothing about the build, and does not count. */
 static bool use_try(const Retries *retries, const SchedTask *task, Tries *tries)
@@ -131,6 +149,10 @@ static bool use_try(const Retries *retries, const SchedTask *task, Tries *tries)
 static bool grant_more(Retries *retries, const SchedTask *task, uint32_t test,
                        const Tf__Attempt *attempt)
 {
+    if (retry_lacked_memory(task, attempt)) {
+        grant_whole_gpu(retries, task->suite, test);
+        return true;
+    }
     uint32_t gpus = attempt->gpus_wanted;
     if (attempt->outcome != TF__OUTCOME__SKIPPED || spec_of(retries, task->suite)->needs->no_gpu ||
         gpus <= task->booking.n_gpus || gpus > UINT16_MAX ||
@@ -191,6 +213,12 @@ static uint32_t crashes_allowed(const SuiteTries *tries)
     return CLAMP(tries->passes, LEAST_CRASHES, MOST_CRASHES);
 }
 
+static SuiteDecision stop_sharing(SuiteTries *tries)
+{
+    tries->stopped_sharing = true;
+    return (SuiteDecision){.stop_sharing = true};
+}
+
 SuiteDecision retry_decide_suite(Retries *retries, const SchedTask *task,
                                  const Tf__Attempt *attempt, bool first_try)
 {
@@ -199,6 +227,11 @@ SuiteDecision retry_decide_suite(Retries *retries, const SchedTask *task,
     bool crashed =
         attempt->outcome == TF__OUTCOME__CRASHED || attempt->outcome == TF__OUTCOME__TIMED_OUT;
     tries->futile = 0;
+    if (retry_lacked_memory(task, attempt)) {
+        uint32_t tests = suites_get(retries->suites, task->suite)->count;
+        return tries->n_alone >= tests_to_stop_sharing(tests) ? stop_sharing(tries)
+                                                              : (SuiteDecision){0};
+    }
     tries->passes += retry_attempt_shows(attempt) == SHOWS_PASS;
     tries->survived |= !crashed;
     if (!crashed)
@@ -259,8 +292,11 @@ static SuiteDecision count_futile(Retries *retries, const SchedTask *task, WorkL
     return decision;
 }
 
-SuiteDecision retry_decide_failed_load(Retries *retries, const SchedTask *task, WorkLeft left)
+SuiteDecision retry_decide_failed_load(Retries *retries, const SchedTask *task,
+                                       const Tf__Attempt *attempt, WorkLeft left)
 {
+    if (retry_lacked_memory(task, attempt))
+        return stop_sharing(&retries->tries[task->suite]);
     bool again = use_try(retries, task, &retries->tries[task->suite].load);
     if (suites_get(retries->suites, task->suite)->listed)
         return count_futile(retries, task, left, "failed to load it");
@@ -300,17 +336,22 @@ uint32_t retry_futile_tasks(const Retries *retries, uint32_t suite)
 
 /* Under what conditions a test runs */
 
+static bool must_be_alone(const Retries *retries, uint32_t suite, uint32_t test)
+{
+    return retries->tries[suite].stopped_sharing || tries_of(retries, suite, test).alone ||
+           suites_test_is_alone(retries->suites, suite, test);
+}
+
 NextAttempt retry_next_attempt(const Retries *retries, uint32_t suite, uint32_t test)
 {
-    const Tf__Needs *needs = spec_of(retries, suite)->needs;
-    bool shares_gpu = cluster_shares_gpus(retries->cluster) && !needs->no_gpu &&
-                      !needs->alone_on_gpus && !needs->alone_on_node;
+    Demand usual = {.needs = spec_of(retries, suite)->needs};
     Tries tries = tries_of(retries, suite, test);
     return (NextAttempt){
         .gpus = tries.gpus,
         /* A test that has skipped for want of GPUs was wrong about what it needs. */
         .gpus_up_to = tries.gpus ? 0 : suites_test_gpus_up_to(retries->suites, suite, test),
-        .alone = shares_gpu && suites_test_is_alone(retries->suites, suite, test),
+        .alone =
+            booking_shares_gpus(retries->cluster, &usual) && must_be_alone(retries, suite, test),
         .avoid = tries.failed_on,
     };
 }
@@ -320,7 +361,7 @@ Demand retry_probe_demand(const Retries *retries, uint32_t suite, uint32_t test,
     Demand demand = {.needs = spec_of(retries, suite)->needs, .only_on = component};
     if (test == LOAD_AS_TEST)
         return demand;
-    demand.alone = suites_test_is_alone(retries->suites, suite, test);
+    demand.alone = must_be_alone(retries, suite, test);
     /* The test may have been given more GPUs since it failed, but a probe of one GPU has one. */
     if (component == cluster_node_of(retries->cluster, component))
         demand.gpus = tries_of(retries, suite, test).gpus;

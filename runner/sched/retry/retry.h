@@ -16,6 +16,10 @@ typedef enum { SHOWS_NEITHER, SHOWS_PASS, SHOWS_FAILURE } AttemptShows;
 /* Asks verdict_of about one attempt. A skip shows neither. */
 AttemptShows retry_attempt_shows(const Tf__Attempt *attempt);
 
+/* Whether the attempt says only that its share of the GPU was too small. It then counts neither
+ * against the test nor against the GPU. */
+bool retry_lacked_memory(const SchedTask *task, const Tf__Attempt *attempt);
+
 typedef struct {
     bool final;         /* If not, the test runs again in the suite's next round. */
     bool first_try;     /* The test had not failed before. */
@@ -23,7 +27,8 @@ typedef struct {
 } TestDecision;
 
 typedef struct {
-    uint32_t avoid; /* The component that the task's batch should keep away from, if any. */
+    uint32_t avoid;    /* The component that the task's batch should keep away from, if any. */
+    bool stop_sharing; /* From now on, its tasks have their GPUs to themselves. */
     bool give_up;
     Range abandon; /* The batch's tests in this range are given up, unless another task has them. */
     bool no_retries; /* The suite is given up too, if that leaves its round without tests. */
@@ -59,7 +64,8 @@ TestDecision retry_decide_test(Retries *retries, const SchedTask *task, uint32_t
                                const Tf__Attempt *attempt);
 SuiteDecision retry_decide_suite(Retries *retries, const SchedTask *task,
                                  const Tf__Attempt *attempt, bool first_try);
-SuiteDecision retry_decide_failed_load(Retries *retries, const SchedTask *task, WorkLeft left);
+SuiteDecision retry_decide_failed_load(Retries *retries, const SchedTask *task,
+                                       const Tf__Attempt *attempt, WorkLeft left);
 SuiteDecision retry_decide_silent_end(Retries *retries, const SchedTask *task, WorkLeft left);
 SuiteDecision retry_decide_time_limit(const Retries *retries, uint32_t suite, uint64_t spent_ms);
 

@@ -45,7 +45,8 @@ Estimates *estimate_new(const SchedSuite *specs, uint32_t n_suites)
     Estimates *estimates = g_new(Estimates, 1);
     *estimates = (Estimates){.suites = g_new(SuiteEstimate, n_suites), .n_suites = n_suites};
     for (uint32_t i = 0; i < n_suites; i++) {
-        estimates->suites[i] = (SuiteEstimate){.spec = &specs[i]};
+        estimates->suites[i] =
+            (SuiteEstimate){.spec = &specs[i], .memory_mb = specs[i].expected_memory_mb};
         count_not_begun(estimates, &specs[i], 1);
     }
     return estimates;
@@ -122,6 +123,11 @@ void estimate_note_test(Estimates *estimates, uint64_t duration_us)
     estimates->test_us += us;
     estimates->tests++;
     estimates->longest_us = MAX(estimates->longest_us, us);
+}
+
+void estimate_note_memory(Estimates *estimates, uint32_t suite, uint64_t peak_mb)
+{
+    estimates->suites[suite].memory_mb = MAX(estimates->suites[suite].memory_mb, peak_mb);
 }
 
 const SuiteEstimate *estimate_of(const Estimates *estimates, uint32_t suite)

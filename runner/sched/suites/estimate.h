@@ -13,10 +13,11 @@ uint64_t weights_of(const Weights *weights, Range range);
 
 typedef struct {
     const SchedSuite *spec;
-    bool listed;      /* It has its weights. */
-    bool timed;       /* The weights come from an earlier run. */
-    bool begun;       /* It has had a task, or needs none. */
-    uint64_t load_us; /* 0 until it has loaded. */
+    bool listed;        /* It has its weights. */
+    bool timed;         /* The weights come from an earlier run. */
+    bool begun;         /* It has had a task, or needs none. */
+    uint64_t load_us;   /* 0 until it has loaded. */
+    uint64_t memory_mb; /* The most that one of its tasks has taken, now or earlier; else 0. */
     Weights weights;
 } SuiteEstimate;
 
@@ -33,6 +34,7 @@ void estimate_note_reopened(Estimates *estimates, uint32_t suite, uint32_t old_c
                             uint32_t count);
 void estimate_note_load(Estimates *estimates, uint32_t suite, uint64_t load_us);
 void estimate_note_test(Estimates *estimates, uint64_t duration_us);
+void estimate_note_memory(Estimates *estimates, uint32_t suite, uint64_t peak_mb);
 
 /* The result stays valid and up to date until estimate_free. */
 const SuiteEstimate *estimate_of(const Estimates *estimates, uint32_t suite);

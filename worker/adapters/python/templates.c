@@ -18,7 +18,8 @@ static const char *const read_at_start[] = {"PYTHON*", "LD_*",   "LC_*",     "LA
                                             "PATH=*",  "COV*",   NULL};
 
 /* The variables that differ between slots, and that no library reads at its import. Those that
- * choose GPUs are among them because a template that has started the driver is never forked. */
+ * choose or share GPUs are among them because a template that has started the driver is never
+ * forked. */
 static const char *const read_later[] = {"TMPDIR=*",
                                          "TMP=*",
                                          "TEMP=*",
@@ -27,6 +28,7 @@ static const char *const read_later[] = {"TMPDIR=*",
                                          "TESTFAN_*",
                                          "*_VISIBLE_DEVICES=*",
                                          "GPU_DEVICE_ORDINAL=*",
+                                         "NUM_PARALLEL_PROCS=*",
                                          NULL};
 
 typedef struct {
