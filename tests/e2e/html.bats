@@ -72,3 +72,17 @@ test_few::test_hostile[$HOSTILE]
 <b>second
 True" "$output"
 }
+
+@test "a test's page names the shortcut that was to blame" {
+    write cascade/test_cascade.py <<'PY'
+import unittest
+spoilt = []
+class T(unittest.TestCase):
+    def test_1_spoils(self): self.fail(spoilt.append(1) or "wrong sum")
+    def test_2_suffers(self): self.assertFalse(spoilt)
+PY
+    run -1 testfan run cascade --python "$TEST_PYTHON" -o cascade/run
+    run -0 "$TOOLS/browse" cascade/run/report.html 'print location.hash = "tests?test=1"' \
+        'text dialog[open] p:has(> .badge.warn)'
+    contains "$output" "It failed only after the failure of T::test_1_spoils."
+}

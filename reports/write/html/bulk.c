@@ -7,6 +7,7 @@
 #include "reports/analysis/phrase.h"
 #include "reports/analysis/usage.h"
 #include "reports/failure/signature.h"
+#include "reports/shortcuts/words.h"
 
 #include <string.h>
 
@@ -124,7 +125,9 @@ static json_t *details_json(const HtmlRun *html, const CauseMember *member)
                                                                 : 0;
         json_array_append_new(list, attempt_json(html->run, attempts->pdata[i], max_bytes));
     }
-    return json_pack("{si so so}", "id", html_test_id(html, member->suite, test), "attempts", list,
+    g_autofree char *blame = shortcuts_blame(test);
+    return json_pack("{si so so so}", "id", html_test_id(html, member->suite, test), "attempts", list,
+                     "blame", html_text(blame, LIMIT_MESSAGE_BYTES),
                      "reason", html_text(test->known ? test->known->reason : "", HTML_LINE_BYTES));
 }
 

@@ -1,4 +1,4 @@
-// The bulk of a run, which html_bulk.c deflates, and which is unpacked when first wanted.
+// The bulk of a run, which bulk.c deflates, and which is unpacked when first wanted.
 
 const OUTCOME_TONES = {
   passed: "good",

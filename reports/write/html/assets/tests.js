@@ -154,6 +154,7 @@ async function testDetail(id) {
     "",
     h(".top", h("", h("p.name.faint", test.suite), h("h2", test.name)), close),
     (test.flaky || test.known) && h("p", testMarks(test), " ", detail?.reason),
+    detail?.blame && h("p", badge("warn", "shortcut"), ` It ${detail.blame}.`),
     h(
       "",
       attempts.map((attempt, i) => attemptSection(attempt, title(i), attempt === telling, tasks)),
