@@ -103,7 +103,7 @@ dist_man_MANS = man/testfan.1 man/testfan.conf.5
 dist_doc_DATA = README.md CONTRIBUTING.md
 EXTRA_DIST = $(schemas) $(agent_files) $(html_files) .ci .clang-format .clang-tidy ruff.toml \
 	mypy.ini environment.yml bench docs examples packaging scripts \
-	tests/agent tests/e2e tests/fixtures tests/fuzz tests/leaks.supp tests/run tests/tools
+	tests/agent tests/e2e tests/fixtures tests/fuzz tests/gpu tests/leaks.supp tests/run tests/tools
 
 completiondir = $(datadir)/bash-completion/completions
 commands = run resume rerun replay list doctor status report diff history known import forecast

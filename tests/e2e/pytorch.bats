@@ -483,3 +483,9 @@ with open("selected", "w") as file:
     "$ROOT/bench/parity" compare reference run
     (($(json run .totals.tests) > 100))
 }
+
+@test "the kit for GPUs runs on made-up ones, with a real PyTorch" {
+    need_pytorch
+    TESTFAN=$TESTFAN run -0 "$TORCH_PYTHON" "$ROOT/bench/gpu" --cpu -o kit forking
+    contains "$output" "ok     forking"
+}
