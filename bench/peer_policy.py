@@ -35,8 +35,9 @@ def main() -> None:
 
     names = run_test.get_selected_tests(run_test.parse_args())
     handlers = {name: run_test.CUSTOM_HANDLERS.get(name) for name in names}
-    # test_distributed() runs its suite for each backend, with two ways to initialise it.
-    variants = 2 * len(run_test.DISTRIBUTED_TESTS_CONFIG)
+    # test_distributed() runs its suite for each backend, with two ways to initialise it. With the
+    # backend "test", the suites define no tests.
+    variants = 2 * len(set(run_test.DISTRIBUTED_TESTS_CONFIG) - {"test"})
     isolating = (run_test.test_distributed, run_test.run_test_with_subprocess)
     policy = {
         "processes": run_test.NUM_PROCS,

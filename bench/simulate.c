@@ -59,7 +59,9 @@ static void record_suite(Recording *recording, uint32_t index, const json_t *wor
     record(recording, RECORD(TASK, task, &task));
     record(recording, RECORD(TASK_LOADED, task_loaded, &loaded));
 
-    const json_t *tests = json_object_get(work, "tests");
+    /* PyTorch's distributed suites define no tests for its backend "test". */
+    const json_t *tests =
+        g_str_has_prefix(spec->variant, "dist-test-") ? NULL : json_object_get(work, "tests");
     record_list(recording, index, tests);
     attempt.outcome = TF__OUTCOME__PASSED;
     attempt.final = true;

@@ -84,12 +84,26 @@ static bool is_more_crowded(uint32_t slots, uint32_t devices, uint32_t had_slots
            (uint64_t)slots * had_devices > (uint64_t)had_slots * devices;
 }
 
+/* Returns the mean of the suites' peaks, each weighed by its time. */
+static double usual_peak_mb(const Run *run)
+{
+    double mb_us = 0, us = 0;
+    for (const RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++) {
+        mb_us += (double)(suite->peak_bytes >> 20) * (double)suite->test_us;
+        us += (double)suite->test_us;
+    }
+    return mb_us / MAX(us, 1);
+}
+
 static void note_node(GPtrArray *notes, const Run *run, const Allocation *node, uint32_t slots)
 {
     Allocation had = allocation_like(run);
     if (!node->jobs && (!node->memory_mb || (node->gpus && !node->gpu_memory_mb)))
         NOTE(notes, "Too little memory would mean fewer slots; see --memory-per-node%s.",
              node->gpus ? " and --gpu-memory" : "");
+    if (node->memory_mb && slots * usual_peak_mb(run) > (double)node->memory_mb)
+        NOTE(notes, "At about %.0f MB a process, memory would run short, and slots may stay idle.",
+             usual_peak_mb(run));
     if (!run->knows.machine)
         return;
     if (!node->gpus != !had.gpus)

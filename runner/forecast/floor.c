@@ -59,15 +59,16 @@ static void add_test(const FloorSearch *search, uint32_t index, uint32_t test, b
     g_autoptr(GPtrArray) attempts = run_attempts(suite->tests[test].last);
     for (guint i = 0, earlier = 0; i < attempts->len; i++) {
         const RunAttempt *attempt = attempts->pdata[i];
-        if (!attempt->task || attempt->task->purpose != TF__PURPOSE__WORK)
+        if (!attempt->task || attempt->task->purpose != TF__PURPOSE__WORK ||
+            workload_lacked_means(attempt))
             continue;
         uint32_t gpus = count_gpus(attempt->task);
-        Execution execution = workload_execute(costs, (Occasion){test, earlier, gpus, 0});
-        earlier += !attempt->gpus_wanted;
+        Execution execution =
+            workload_execute(costs, (Occasion){.test = test, .earlier = earlier++, .gpus = gpus});
         double us = (double)(execution.us + costs->between_us);
         test_us += us;
         add_time(search, least, us, gpus, alone, search->allocation->gpu_busy);
-        if (suite->spec->process_per_test && (test > 0 || i > 0))
+        if (suite->spec->process_per_test && (test > 0 || earlier > 1))
             add_time(search, least, process_us, gpus, alone, 0);
     }
     if (test_us > least->longest_us) {

@@ -1,7 +1,7 @@
 /* floor.h - the least time in which any schedule could do a plan's work, and what sets it.
  *
  * The floor counts the run's start and end, one load of each process that the plan needs, and each
- * attempt outside trials at its time on an idle node.
+ * attempt at its time on an idle node. It leaves out trials, and attempts that lacked means.
  */
 #pragma once
 

@@ -29,11 +29,13 @@ static void record(const Tf__Record *record, void *data)
 static void order(uint32_t rank G_GNUC_UNUSED, const Tf__Order *order, void *data)
 {
     const Simulation *simulation = data;
-    const GPtrArray *tasks = simulation->run->tasks;
-    if (order->kind_case == TF__ORDER__KIND_START)
-        virtual_start(simulation->workers, tasks->pdata[tasks->len - 1], order->start);
-    else
+    if (order->kind_case != TF__ORDER__KIND_START) {
         virtual_order(simulation->workers, order);
+        return;
+    }
+    const Run *run = simulation->run;
+    const RunTask *task = run->tasks->pdata[run->tasks->len - 1];
+    virtual_start(simulation->workers, run->suites[task->suite].spec, task, order->start);
 }
 
 static void record_plan(Simulation *simulation, const Run *recorded, const Allocation *allocation,

@@ -16,6 +16,7 @@ typedef struct {
 
 typedef struct {
     const RunTask *task;
+    const Tf__Suite *spec;
     const WorkloadSuite *suite;
     ActedNode *node;
     GList link;   /* In the node's `processes`. */
@@ -170,6 +171,7 @@ static void send_result(VirtualWorkers *workers, const ActedProcess *process, Tf
         attempt.message = (char *)(*like->gist ? like->gist : like->message);
         attempt.strict = like->strict;
         attempt.gpus_wanted = like->gpus_wanted;
+        attempt.lacked_memory = like->lacked_memory && process->task->shares_gpu;
         attempt.late_skip = like->late_skip;
         attempt.shared_teardown = like->shared_teardown;
     }
@@ -178,7 +180,8 @@ static void send_result(VirtualWorkers *workers, const ActedProcess *process, Tf
     reply(workers, process, REPLY(RESULT, result, &result));
 }
 
-static void fill_list(const WorkloadSuite *suite, Tf__TestList *list)
+static void fill_list(const Run *run, const WorkloadSuite *suite, const Tf__Suite *spec,
+                      Tf__TestList *list)
 {
     const RunSuite *recorded = suite->recorded;
     for (uint32_t i = 0; i < suite->n_tests; i++)
@@ -189,6 +192,11 @@ static void fill_list(const WorkloadSuite *suite, Tf__TestList *list)
         MESSAGE_APPEND(list, gpus_up_to, recorded->tests[i].gpus_up_to);
     for (guint i = 0; recorded->alone && i < recorded->alone->len; i++)
         MESSAGE_APPEND(list, alone, g_array_index(recorded->alone, uint32_t, i));
+    for (size_t i = 0; i < spec->n_alone_tests; i++) {
+        const RunTest *test = run_find_test(run, recorded, spec->alone_tests[i]);
+        if (test && test < recorded->tests + recorded->n_listed)
+            MESSAGE_APPEND(list, alone, (uint32_t)(test - recorded->tests));
+    }
 }
 
 static void send_loaded(VirtualWorkers *workers, const ActedProcess *process)
@@ -204,7 +212,7 @@ static void send_loaded(VirtualWorkers *workers, const ActedProcess *process)
     uint32_t **executions = &workers->executions[process->task->suite];
     if (!*executions) { /* The coordinator needs the names once. */
         *executions = g_new0(uint32_t, process->suite->n_tests + 1);
-        fill_list(process->suite, loaded.list);
+        fill_list(workers->workload->run, process->suite, process->spec, loaded.list);
     }
     reply(workers, process, REPLY(LOADED, loaded, &loaded));
     message_free(loaded.list);
@@ -221,10 +229,11 @@ static void begin_test(VirtualWorkers *workers, ActedProcess *process)
 
     Tf__Purpose purpose = process->task->purpose;
     uint32_t *earlier = &workers->executions[process->task->suite][process->test];
-    Execution execution = workload_execute(
-        process->suite, (Occasion){process->test, *earlier, process->gpus->len, purpose});
+    Execution execution =
+        workload_execute(process->suite, (Occasion){process->test, *earlier, process->gpus->len,
+                                                    process->task->shares_gpu, purpose});
     process->like = execution.like;
-    *earlier += purpose == TF__PURPOSE__WORK && !(execution.like && execution.like->gpus_wanted);
+    *earlier += purpose == TF__PURPOSE__WORK && !workload_lacked_means(execution.like);
     begin(workers, process, DOING_TEST, process->suite->between_us + execution.us);
 }
 
@@ -274,6 +283,7 @@ static void end_process(VirtualWorkers *workers, ActedProcess *process)
 {
     Tf__TaskEnded ended = TF__TASK_ENDED__INIT;
     ended.task = process->task->id;
+    ended.peak_bytes = process->suite->recorded->peak_bytes;
     ended.cut_short = process->cancelled;
     reply(workers, process, REPLY(ENDED, ended, &ended));
     begin(workers, process, DOING_NOTHING, 0);
@@ -308,11 +318,13 @@ static bool leaves_none_out(uint32_t index G_GNUC_UNUSED, void *data G_GNUC_UNUS
     return false;
 }
 
-void virtual_start(VirtualWorkers *workers, const RunTask *task, const Tf__Start *start)
+void virtual_start(VirtualWorkers *workers, const Tf__Suite *spec, const RunTask *task,
+                   const Tf__Start *start)
 {
     const WorkloadSuite *suite = &workers->workload->suites[task->suite];
     ActedProcess *process = g_new(ActedProcess, 1);
     *process = (ActedProcess){.task = task,
+                              .spec = spec,
                               .suite = suite,
                               .node = &workers->nodes[task->rank],
                               .link.data = process,

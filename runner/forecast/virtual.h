@@ -19,8 +19,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(VirtualWorkers, virtual_free)
 
 int64_t virtual_now_us(const VirtualWorkers *workers);
 
-/* Starts the process of a task, which must outlive the workers. */
-void virtual_start(VirtualWorkers *workers, const RunTask *task, const Tf__Start *start);
+/* Starts the process of a task. The task, and its suite as planned, must outlive the workers. */
+void virtual_start(VirtualWorkers *workers, const Tf__Suite *spec, const RunTask *task,
+                   const Tf__Start *start);
 
 /* Takes any other order about a task. */
 void virtual_order(VirtualWorkers *workers, const Tf__Order *order);

@@ -36,14 +36,19 @@ static bool is_work(const RunAttempt *attempt)
 
 /* Executions */
 
+bool workload_lacked_means(const RunAttempt *attempt)
+{
+    return attempt && (attempt->gpus_wanted || (attempt->lacked_memory && !attempt->final));
+}
+
 /* Returns the recorded attempt that the execution repeats, or NULL. */
 static const RunAttempt *find_like(const RunTest *test, Occasion occasion)
 {
     uint32_t count = 0;
     for (const RunAttempt *attempt = test->last; attempt; attempt = attempt->previous) {
-        if (attempt->gpus_wanted > occasion.gpus)
+        if (attempt->gpus_wanted > occasion.gpus || (attempt->lacked_memory && occasion.shares_gpu))
             return attempt;
-        count += is_work(attempt) && !attempt->gpus_wanted;
+        count += is_work(attempt) && !workload_lacked_means(attempt);
     }
     bool is_plain =
         occasion.purpose == TF__PURPOSE__PLAIN || occasion.purpose == TF__PURPOSE__CLEAN;
@@ -51,7 +56,7 @@ static const RunAttempt *find_like(const RunTest *test, Occasion occasion)
         return test->decisive;
     uint32_t wanted = occasion.purpose == TF__PURPOSE__WORK ? occasion.earlier : UINT32_MAX;
     for (const RunAttempt *attempt = test->last; attempt; attempt = attempt->previous)
-        if (is_work(attempt) && !attempt->gpus_wanted && --count <= wanted)
+        if (is_work(attempt) && !workload_lacked_means(attempt) && --count <= wanted)
             return attempt;
     return NULL;
 }

@@ -36,8 +36,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Workload, workload_free)
 /* The conditions of one execution of a test. */
 typedef struct {
     uint32_t test;
-    uint32_t earlier; /* How often it has run outside trials. */
+    uint32_t earlier; /* How often it has run outside trials, without lacking means. */
     uint32_t gpus;
+    bool shares_gpu;
     Tf__Purpose purpose;
 } Occasion;
 
@@ -46,5 +47,9 @@ typedef struct {
     const RunAttempt *like; /* The recorded attempt whose outcome it has. NULL stands for a pass. */
 } Execution;
 
-/* A test goes through its recorded attempts in order, and then repeats the last. */
+/* Whether the attempt, which may be NULL, ended for want of GPUs or of a whole GPU's memory. */
+bool workload_lacked_means(const RunAttempt *attempt);
+
+/* A test goes through its recorded attempts in order, and then repeats the last. But one that
+ * lacked means is repeated whenever they are lacking, and only then. */
 Execution workload_execute(const WorkloadSuite *suite, Occasion occasion);

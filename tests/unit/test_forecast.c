@@ -227,6 +227,25 @@ static void test_trials(void)
     check(&script, (Allocation){.jobs = 1}, 10, 10, "long_test");
 }
 
+static void test_lacking_means(void)
+{
+    g_auto(Script) script = script_of(1);
+    Tf__Attempt no_memory = ending(TF__OUTCOME__FAILED, false);
+    Tf__Attempt no_gpus = ending(TF__OUTCOME__SKIPPED, false);
+    no_memory.lacked_memory = true;
+    no_gpus.gpus_wanted = 2;
+    load(&script, 0, 2, 0);
+    attempt(&script, 0, 1, no_memory);
+    attempt(&script, 1, 0, no_gpus);
+    attempt(&script, 0, 10, ending(TF__OUTCOME__PASSED, true));
+    attempt(&script, 1, 100, ending(TF__OUTCOME__PASSED, true));
+    check(&script, (Allocation){.gpus = 1, .jobs = 1}, 10, 10, "long_test");
+    check(&script, (Allocation){.gpus = 2, .jobs = 1}, 110, 110, "tests");
+    g_autoptr(Forecast) shared = forecast(&script, (Allocation){.gpus = 1, .jobs = 2});
+    assert_near(shared->us, 11);
+    assert_near(shared->timed_us, 10);
+}
+
 static void test_needs_beyond_the_node(void)
 {
     g_auto(Script) script = script_of(2);
@@ -274,6 +293,7 @@ int main(int argc, char **argv)
     g_test_add_func("/forecast/gpus", test_gpus);
     g_test_add_func("/forecast/retries", test_retries);
     g_test_add_func("/forecast/trials", test_trials);
+    g_test_add_func("/forecast/lacking-means", test_lacking_means);
     g_test_add_func("/forecast/needs-beyond-the-node", test_needs_beyond_the_node);
     g_test_add_func("/forecast/incomplete", test_incomplete);
     return g_test_run();
