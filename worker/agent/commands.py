@@ -20,6 +20,10 @@ def dispatch(words: List[str], forked: bool = False) -> None:
     elif command == "run":
         from .loading import suite
 
+        if forked and "torch" in sys.modules and _may_spawn(request.get("path")):
+            from . import spawning
+
+            spawning.fork_children()
         suite.run(request, forked)
     elif command == "discover":
         from .discovery import discover
@@ -31,6 +35,14 @@ def dispatch(words: List[str], forked: bool = False) -> None:
         from . import probe
 
         _answer(ANSWER_FD, lambda: probe.probe(request, _INITIAL_PATH))
+
+
+def _may_spawn(path: str) -> bool:
+    """Other suites are spared the fork of a spawner, which takes a twentieth of a second."""
+    from .pytorch import source
+
+    text = source.read(path)
+    return any(word in text for word in (b"multiprocessing", b"distributed", b"spawn"))
 
 
 def _answer(fd: int, ask: Callable[[], object]) -> None:

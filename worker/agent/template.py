@@ -138,7 +138,7 @@ def _become(
     if not is_fit or _is_shadowed(Request(agent_words)):
         _start_afresh(argv, env)
     _set_environment(env, before)
-    _forget()
+    forget()
     gc.enable()
     return agent_words
 
@@ -184,7 +184,7 @@ def _set_environment(env: Dict[bytes, bytes], before: Dict[bytes, bytes]) -> Non
     os.environb.update(env)
 
 
-def _forget() -> None:
+def forget() -> None:
     """Renews what libraries draw at random, or remember of the process, when they are imported."""
     modules = sys.modules
     for name in ("random", "numpy.random"):
