@@ -14,9 +14,11 @@ _INITIAL_PATH = list(sys.path)
 def dispatch(words: List[str], forked: bool = False) -> None:
     command, request = words[0], Request(words[1:])
     if command == "template":
-        from . import template
+        from .preloading import template
 
         dispatch(template.serve(request), forked=True)
+    elif command == "project":
+        _serve_project(request)
     elif command == "run":
         from .loading import suite
 
@@ -43,6 +45,20 @@ def _may_spawn(path: str) -> bool:
 
     text = source.read(path)
     return any(word in text for word in (b"multiprocessing", b"distributed", b"spawn"))
+
+
+def _serve_project(request: Request) -> None:
+    """The worker starts this before there is a plan, so the project may not be pytest's at all."""
+    import signal
+
+    from .discovery import project
+
+    signal.alarm(int(request.get("seconds")))  # Suites wait for this, so a hang must end it.
+    is_for_pytest = request.get("module") or project.is_for_pytest(request.get("root"))
+    if is_for_pytest and hasattr(sys, "addaudithook"):  # Python 3.8 brought what the Guard needs.
+        from .preloading import configured
+
+        configured.serve(request)
 
 
 def _answer(fd: int, ask: Callable[[], object]) -> None:

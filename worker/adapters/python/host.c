@@ -18,6 +18,23 @@ struct PythonHost {
     bool is_for_pytorch;
 };
 
+/* Whether the run's settings leave pytest to start the same way for each suite of a project. */
+static bool may_fork_projects(const Tf__Settings *settings)
+{
+    return !g_str_equal(settings->framework, "unittest") && !settings->all_devices;
+}
+
+static void start_first_project(const PythonHost *python, const char *const *env)
+{
+    const Tf__Settings *settings = python->setup->settings;
+    if (python->is_for_pytorch || !may_fork_projects(settings))
+        return;
+    if (settings->n_modules > 0)
+        python_templates_get_project(python->templates, settings->modules[0], true, env);
+    else if (settings->n_paths > 0 && g_file_test(settings->paths[0], G_FILE_TEST_IS_DIR))
+        python_templates_get_project(python->templates, settings->paths[0], false, env);
+}
+
 void *python_host_set_up(const Host *host)
 {
     const Tf__Settings *settings = host->setup->settings;
@@ -33,7 +50,8 @@ void *python_host_set_up(const Host *host)
 
     if (python->script && !settings->no_preload) {
         python->templates = python_templates_new(host, python->script);
-        /* The template loads while rank 0 is still finding the suites. */
+        /* The templates load while rank 0 is still finding the suites. */
+        start_first_project(python, host->env);
         python_host_probe_template(python, host->env);
     }
     return python;
@@ -96,6 +114,14 @@ void python_host_add_forgoes(PythonHost *python, const Tf__Suite *suite, uint32_
     g_hash_table_insert(python->forgoes, g_strdup(suite->name), GUINT_TO_POINTER(shortcuts));
 }
 
+static bool starts_as_its_project(const Tf__Suite *suite, const Tf__Settings *settings)
+{
+    return may_fork_projects(settings) && g_str_equal(python_property(suite, "runner"), "pytest") &&
+           *python_property(suite, "root") && !*python_property(suite, "own_start") &&
+           !*python_property(suite, "python_flags") && suite->n_args == 0 &&
+           g_str_equal(suite->cwd, settings->cwd);
+}
+
 Process *python_host_template(PythonHost *python, const Task *task)
 {
     const Tf__Suite *suite = task_suite(task);
@@ -105,6 +131,12 @@ Process *python_host_template(PythonHost *python, const Task *task)
         return NULL;
     if (access(suite->cwd, X_OK) != 0)
         return NULL; /* The keeper of a fresh process says why. */
-    return python_templates_get(python->templates, *kind ? kind : "unittest",
-                                python_property(suite, "python_flags"), task_environment(task));
+    const char *const *env = task_environment(task);
+    Process *project = NULL;
+    if (starts_as_its_project(suite, python->setup->settings))
+        project = python_templates_get_project(python->templates, python_property(suite, "root"),
+                                               *suite->module != '\0', env);
+    return project ? project
+                   : python_templates_get(python->templates, *kind ? kind : "unittest",
+                                          python_property(suite, "python_flags"), env);
 }

@@ -1,5 +1,6 @@
 #include "worker/adapters/python/templates.h"
 
+#include "proto/journal/journal.h"
 #include "proto/util/text.h"
 #include "worker/adapters/python/agent.h"
 
@@ -9,6 +10,7 @@
 enum {
     /* A template that holds PyTorch takes 300 MB. */
     MAX_TEMPLATES = 6,
+    MAX_PROJECTS = 8,
     DEFAULT_LOAD_SECONDS = 300,
 };
 
@@ -45,8 +47,8 @@ typedef struct {
 struct PythonTemplates {
     const Host *host;
     const char *script;
-    Template all[MAX_TEMPLATES];
-    size_t count, running;
+    Template all[MAX_TEMPLATES + MAX_PROJECTS];
+    size_t count, projects, running;
     bool closing;
 };
 
@@ -102,16 +104,16 @@ static int compare_words(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static char *key_of(const char *kind, const char *flags, const char *const *env)
+/* What `is_heavy` has imported may have read any variable. */
+static char *key_of(const char *kind, const char *detail, bool is_heavy, const char *const *env)
 {
-    bool is_heavy = g_str_equal(kind, "torch");
     g_autoptr(GPtrArray) words = g_ptr_array_new();
     for (; *env; env++)
         if (is_heavy ? !is_among(read_later, *env) : is_among(read_at_start, *env))
             g_ptr_array_add(words, (void *)*env);
     g_ptr_array_sort(words, compare_words);
     g_ptr_array_add(words, (void *)kind);
-    g_ptr_array_add(words, (void *)flags);
+    g_ptr_array_add(words, (void *)detail);
     g_ptr_array_add(words, NULL);
     return g_strjoinv("\n", (char **)words->pdata);
 }
@@ -128,12 +130,19 @@ static bool has_relative_path(const char *const *env)
     return false;
 }
 
-static Process *start(Template *template, const char *kind, const char *flags,
-                      const char *const *env)
+/* Takes over `words`, the command line so far. */
+static Process *start(Template *template, GPtrArray *words, const char *const *env)
 {
     static const ProcessEvents events = {.output = on_output, .exited = on_exited};
     PythonTemplates *templates = template->owner;
     const Tf__Settings *settings = templates->host->setup->settings;
+
+    /* If it hangs, the suites that wait for it have half their time left to start afresh. */
+    uint64_t seconds =
+        settings->load_timeout_ms ? settings->load_timeout_ms / 2000 : DEFAULT_LOAD_SECONDS;
+    g_autofree char *limit = g_strdup_printf("%" G_GUINT64_FORMAT, CLAMP(seconds, 1, G_MAXINT));
+    python_agent_add(words, "seconds", limit);
+    g_auto(GStrv) argv = python_agent_end(words);
 
     /* What an import leaves in the temporary folder must outlast any one task. */
     g_autofree char *folder =
@@ -141,15 +150,6 @@ static Process *start(Template *template, const char *kind, const char *flags,
     if (mkdir(folder, 0700) != 0)
         return NULL;
     g_auto(GStrv) own_env = g_environ_setenv(g_strdupv((char **)env), "TMPDIR", folder, TRUE);
-
-    /* If it hangs, the suites that wait for it have half their time left to start afresh. */
-    uint64_t seconds =
-        settings->load_timeout_ms ? settings->load_timeout_ms / 2000 : DEFAULT_LOAD_SECONDS;
-    g_autofree char *limit = g_strdup_printf("%" G_GUINT64_FORMAT, CLAMP(seconds, 1, G_MAXINT));
-    GPtrArray *words = python_agent_command(settings, flags, templates->script, "template");
-    python_agent_add(words, "preload", kind);
-    python_agent_add(words, "seconds", limit);
-    g_auto(GStrv) argv = python_agent_end(words);
 
     Launch launch = {.argv = (const char *const *)argv,
                      .env = (const char *const *)own_env,
@@ -159,20 +159,55 @@ static Process *start(Template *template, const char *kind, const char *flags,
     return process_start(templates->host->loop, &launch, &events, template);
 }
 
+static Template *find(PythonTemplates *templates, const char *key)
+{
+    for (size_t i = 0; i < templates->count; i++)
+        if (g_str_equal(templates->all[i].key, key))
+            return &templates->all[i];
+    return NULL;
+}
+
+static Template *add(PythonTemplates *templates, const char *key)
+{
+    Template *template = &templates->all[templates->count++];
+    *template = (Template){.owner = templates, .key = g_strdup(key)};
+    return template;
+}
+
 Process *python_templates_get(PythonTemplates *templates, const char *kind, const char *flags,
                               const char *const *env)
 {
     if (has_relative_path(env))
         return NULL;
-    g_autofree char *key = key_of(kind, flags, env);
-    for (size_t i = 0; i < templates->count; i++)
-        if (g_str_equal(templates->all[i].key, key))
-            return templates->all[i].process;
-    if (templates->count == MAX_TEMPLATES)
-        return NULL;
+    g_autofree char *key = key_of(kind, flags, g_str_equal(kind, "torch"), env);
+    Template *template = find(templates, key);
+    if (!template && templates->count - templates->projects < MAX_TEMPLATES) {
+        const Tf__Settings *settings = templates->host->setup->settings;
+        GPtrArray *words = python_agent_command(settings, flags, templates->script, "template");
+        python_agent_add(words, "preload", kind);
+        template = add(templates, key);
+        template->process = start(template, words, env);
+    }
+    return template ? template->process : NULL;
+}
 
-    Template *template = &templates->all[templates->count++];
-    *template = (Template){.owner = templates, .key = g_steal_pointer(&key)};
-    template->process = start(template, kind, flags, env);
-    return template->process;
+Process *python_templates_get_project(PythonTemplates *templates, const char *root, bool is_module,
+                                      const char *const *env)
+{
+    g_autofree char *key = key_of("project", root, true, env);
+    Template *template = find(templates, key);
+    if (!template && templates->projects < MAX_PROJECTS) {
+        const Tf__Settings *settings = templates->host->setup->settings;
+        GPtrArray *words = python_agent_command(settings, NULL, templates->script, "project");
+        python_agent_add(words, "root", root);
+        python_agent_add(words, "module", is_module ? root : NULL);
+        python_agent_add(words, "journal", JOURNAL_FILE_NAME);
+        python_agent_add_all(words, "option", settings->framework_args, settings->n_framework_args);
+        for (const char *const *pattern = read_later; *pattern; pattern++)
+            python_agent_add(words, "slot_variable", *pattern);
+        templates->projects++;
+        template = add(templates, key);
+        template->process = start(template, words, env);
+    }
+    return template ? template->process : NULL;
 }

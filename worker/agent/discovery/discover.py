@@ -54,7 +54,7 @@ def _path_plan(path: str, request: Request) -> Json:
             _describe(suite, torch_tree, runner="script")
         else:
             if is_asked or only_doctests or _is_for_pytest(file):
-                setting = _pytest_setting(file, only_doctests)
+                setting = _pytest_setting(file, only_doctests, root, is_installed=False)
             else:
                 setting = _unittest_setting(file, is_folder, request)
             setting["run_id"] = request.get("run_id")
@@ -108,7 +108,8 @@ def _module_plan(name: str, request: Request) -> Json:
         module = _module_name(name, folders, file)
         suite = dict(_suite(module, file), module=module)
         if is_for_pytest:
-            setting = dict(_pytest_setting(file, only_doctests), root=name)
+            root = folders[0] if folders else os.path.dirname(file)
+            setting = dict(_pytest_setting(file, only_doctests, root, is_installed=True), root=name)
         else:
             setting = _unittest_setting(file, bool(folders), request)
         _describe(suite, request.get("cwd"), run_id=request.get("run_id"), **setting)
@@ -160,14 +161,18 @@ def _unittest_setting(file: str, is_discovered: bool, request: Request) -> Dict[
     return {"runner": "unittest"} if is_settled else {}
 
 
-def _pytest_setting(file: str, only_doctests: bool) -> Dict[str, str]:
+def _pytest_setting(
+    file: str, only_doctests: bool, root: str, is_installed: bool
+) -> Dict[str, str]:
+    folder = os.path.dirname(file)
     # Should unittest run it, even an empty conftest.py has put its folder on pytest's path.
-    roots = [package_of(conftest)[0] for conftest in project.conftests_for(os.path.dirname(file))]
+    roots = [package_of(conftest)[0] for conftest in project.conftests_for(folder)]
     return {
         "runner": "pytest",
         "only_doctests": "yes" if only_doctests else "",
         "may_be_empty": "yes" if only_doctests else "",
         "conftest_roots": "\n".join(roots),
+        "own_start": "yes" if project.needs_own_start(folder, root, is_installed) else "",
     }
 
 
@@ -181,6 +186,8 @@ def _describe(suite: Json, cwd: str, **properties: str) -> None:
     else:
         suite.setdefault("size_hint", len(source.data))
         properties["preload"] = _preload(source, properties.get("runner", ""))
+        if properties.get("runner") == "pytest" and source.prepares_imports:
+            properties["own_start"] = "yes"
     facts = suite.setdefault("properties", [])
     taken = {fact["key"] for fact in facts}
     facts += [{"key": k, "value": v} for k, v in properties.items() if v and k not in taken]

@@ -5,6 +5,9 @@ import os
 import re
 from typing import Iterator, List, Optional
 
+from ..inspection.files import is_readable
+from ..inspection.source import Source
+
 # In pytest's order. A file with no section named here counts even if it is empty.
 _CONFIG_FILES = (
     ("pytest.toml", None),
@@ -15,6 +18,8 @@ _CONFIG_FILES = (
     ("tox.ini", "pytest"),
     ("setup.cfg", "tool:pytest"),
 )
+# pytest heeds these only in the conftest.py files that it starts with.
+_START_HOOK = re.compile(r"\bpytest_(?:addoption|plugins|cmdline_main|sessionstart|collection)\b")
 _SETTING = re.compile(r"^[\"']?(\w+)[\"']? *[=:](.*?)(?=^[\"']?\w+[\"']? *[=:]|\Z)", re.M | re.S)
 
 
@@ -70,6 +75,22 @@ def conftests_for(folder: str) -> List[str]:
         if config_in(each) is not None:
             break
     return found
+
+
+@functools.lru_cache(maxsize=None)
+def needs_own_start(folder: str, root: str, is_installed: bool) -> bool:
+    """Whether a conftest.py of this folder would come too late in a pytest that started for `root`.
+
+    Given a folder, pytest starts with the conftest.py files of its test* folders too.
+    """
+    for conftest in filter(is_readable, conftests_for(folder)):
+        parent, name = os.path.split(os.path.dirname(conftest))
+        is_initial = not is_installed and parent == root and name.startswith("test")
+        if os.path.join(parent, "").startswith(os.path.join(root, "")) and not is_initial:
+            source = Source(conftest)
+            if source.changes_imports or (_START_HOOK.search(source.text) and not is_installed):
+                return True
+    return False
 
 
 @functools.lru_cache(maxsize=None)

@@ -5,6 +5,7 @@ Each function takes `walked`, the files that were found by their names, and retu
 each with whether only its doctests count.
 """
 
+import gc
 import os
 import pathlib
 import tempfile
@@ -16,6 +17,7 @@ import pytest
 from ..inspection.files import is_readable
 from ..inspection.options import Options
 from ..on_pytest.plugin import is_doctest, is_file, nothing_from, path_of, tame
+from ..serving.session import LOADING_GC_THRESHOLD
 from . import project
 
 Files = Dict[str, bool]
@@ -74,6 +76,7 @@ class _Survey:
 
     def run(self, options: List[str], target: List[str]) -> Files:
         self._target = target
+        gc.set_threshold(LOADING_GC_THRESHOLD)
         plugins = [self, _LoopGuard() if hasattr(pytest, "version_tuple") else _LoopGuardBefore7()]
         with tempfile.TemporaryDirectory() as cache:
             args = ["--collect-only", "-qq", "-o", "cache_dir=" + cache]
@@ -117,6 +120,8 @@ class _Survey:
             if not is_readable(path) and self._is_wanted(session, path, scope):
                 self._files.setdefault(path, False)
         self._has_ended = True
+        if hasattr(gc, "freeze"):  # pytest searches all of memory for garbage as it ends.
+            gc.freeze()
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self) -> Any:

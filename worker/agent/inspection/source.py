@@ -19,6 +19,8 @@ _IMPORTS_PYTEST = re.compile(r"\n[ \t]*(?:import (?:[\w.]+, *)*|from )pytest\b")
 _PLAIN_FUNCTION = re.compile(r"\n(?:async )?def (test\w*)\((?!\s*(?:self|cls)\b)")
 _USES_UNITTEST = re.compile(r"unittest(?!\.mock| import mock)|self\.(?:assert[A-Z]|fail\(|subTest)")
 _SETS_VARIABLE = re.compile(r"environ\[[^\n]*\] *=[^=]|environ\.(?:setdefault|update|pop)|putenv")
+_CHANGES_IMPORTS = re.compile(_SETS_VARIABLE.pattern + r"|sys\.(?:path\b|modules\[[^\n]*\] *=[^=])")
+_IMPORTS = re.compile(r"\n(?:import|from) ")
 _IMPORTS_TORCH = re.compile(r"\n(?:import|from) torch\b")
 
 _RUNNER = re.compile(r"test\.main\(|TestRunner|TestProgram|testmod\(|test import [\w, ]*\bmain\b")
@@ -87,6 +89,17 @@ class Source:
     def is_quoted(self, offset: int) -> bool:
         """Whether the text there belongs to a long string, such as a script that a test writes."""
         return self.text.count('"""', 0, offset) % 2 == 1 and self.text.find('"""', offset) > 0
+
+    @property
+    def changes_imports(self) -> bool:
+        """Whether it changes, anywhere, a variable or where modules come from."""
+        return bool(_CHANGES_IMPORTS.search(self.text))
+
+    @property
+    def prepares_imports(self) -> bool:
+        """Whether it does so before one of its own imports."""
+        change = self.mentions("environ", "putenv", "sys.") and _CHANGES_IMPORTS.search(self.text)
+        return bool(change and _IMPORTS.search(self.text, change.end()))
 
 
 class MainBlock:

@@ -27,7 +27,8 @@ from .script import Script
 _PYTORCH_PYTEST_WORDS = ("-p", "no:xdist", "--use-pytest")
 
 
-def run(request: Request, forked: bool) -> None:
+def run(request: Request, forked: bool, started: Any = None) -> None:
+    """Given the Plugin of a pytest that has `started`, this only gives that its job."""
     channel = Channel(request.get("channel"), request.get("token"))
     path = request.get("path")
     skips = SkipWatch(path, request.get("module") or modules.package_of(path)[1])
@@ -48,10 +49,11 @@ def run(request: Request, forked: bool) -> None:
             from . import ranks
 
             ranks.catch_spawn(session)
-        Suite(request, session).run()
+        Suite(request, session, started).run()
     except BaseException as error:
         session.fault(from_exception(error))
-    session.close()
+    if not started:
+        session.close()
 
 
 def _shell(*words: str) -> str:
@@ -59,9 +61,10 @@ def _shell(*words: str) -> str:
 
 
 class Suite:
-    def __init__(self, request: Request, session: Session) -> None:
+    def __init__(self, request: Request, session: Session, started: Any) -> None:
         properties = request.pairs("property")
         self._session = session
+        self._started = started
         self._scratch = request.get("channel")
         self._path = request.get("path")
         self._is_installed = bool(request.get("module"))
@@ -205,7 +208,7 @@ class Suite:
     ) -> None:
         self._session.tell_shortcuts(replaces_pytest=False)
         is_loaded_by_pytest = load is None and script_args is None
-        if is_loaded_by_pytest:
+        if is_loaded_by_pytest and not self._started:
             sys.path.insert(0, os.getcwd())  # As `python -m pytest` does.
         from ..on_pytest import plugin
 
@@ -243,4 +246,7 @@ class Suite:
             only_doctests=self._choice.only_doctests,
             load=load,
         )
-        plugin.run(self._session, job, args, plugins or [])
+        own = self._started or plugin.Plugin()
+        own.take(self._session, job)
+        if not self._started:
+            own.run(args, self._scratch, plugins or [])

@@ -127,6 +127,7 @@ class PytestTests(Tests):
             self._add(from_exception(error, "failed"))
             self.spent = True
         if self._streams:
+            self._channel.restore_output()
             self._streams.restore()
         result = self._result or Result("error", "pytest reported no outcome")
         if self._teardown.failure:

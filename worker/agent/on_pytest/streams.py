@@ -8,18 +8,14 @@ from typing import Any, Dict
 
 from _pytest.capture import DontReadFromInput, EncodedFile
 
-from ..serving.channel import Channel
-
 
 class Streams:
-    def __init__(self, channel: Channel) -> None:
-        self._channel = channel
+    def __init__(self) -> None:
         self._streams: Dict[str, Any] = {"stdin": DontReadFromInput()}
         self.restore()
 
     def restore(self) -> None:
         """Undoes whatever a test has done to them."""
-        self._channel.restore_output()
         for fd, name in ((1, "stdout"), (2, "stderr")):
             if not _is_usable(self._streams.get(name)):
                 raw = open(fd, "wb", 0, closefd=False)

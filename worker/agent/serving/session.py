@@ -16,7 +16,7 @@ from .skips import SkipWatch
 # The one test of a suite that skips itself as a whole.
 MODULE_TEST_NAME = "(module)"
 # Loading makes much that stays, and searching it for garbage takes up to a third of the time.
-_LOADING_GC_THRESHOLD = 200_000
+LOADING_GC_THRESHOLD = 200_000
 
 
 class Tests:
@@ -96,7 +96,7 @@ class Session:
         # In an attribute, it is out of the reach of libraries that freeze time in every module.
         self._clock = perf_counter
         self._gc_threshold = gc.get_threshold()[0]
-        gc.set_threshold(_LOADING_GC_THRESHOLD)
+        gc.set_threshold(LOADING_GC_THRESHOLD)
         self.tell_shortcuts(replaces_pytest=False)
 
     def tell_shortcuts(self, replaces_pytest: bool) -> None:
@@ -116,7 +116,7 @@ class Session:
         channel.watch_stacks()
         has_torch = "torch" in sys.modules
         self._list(tests, has_torch)
-        if gc.get_threshold()[0] == _LOADING_GC_THRESHOLD:  # Else the suite has chosen its own.
+        if gc.get_threshold()[0] == LOADING_GC_THRESHOLD:  # Else the suite has chosen its own.
             gc.set_threshold(self._gc_threshold)
 
         self._skips.start()
