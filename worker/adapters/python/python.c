@@ -15,6 +15,10 @@
 /* Enough for the agent to outlast a tenth of a second in which the worker is busy. */
 enum { MAX_QUEUED = 4 * PYTHON_BATCH };
 
+/* After a failure the agent waits for the worker's word, and failures come in runs. A rest would
+ * delay each by as long as this many empty tests take. */
+enum { ALERT_TESTS = 50 };
+
 typedef struct {
     Task *task;
     char token[PYTHON_TOKEN_LENGTH + 1];
@@ -32,7 +36,7 @@ typedef struct {
     size_t queued;       /* Tests that were put in the queue, and have not begun. */
     bool told_to_finish;
     bool done;
-    bool agent_waits; /* After a failure, the agent waits until the worker lets it go on. */
+    unsigned alert_for; /* Tests. Until they have passed, events are read without a rest. */
     const char *garbled;
 } PythonTask;
 
@@ -160,8 +164,9 @@ static void on_ended(void *data, uint32_t test, const Tf__Attempt *result)
 {
     PythonTask *python = data;
     task_test_ended(python->task, test, result);
-    python->agent_waits = outcome_fails(result->outcome, result->strict);
-    if (python->agent_waits && python->pipes && !task_is_stopping(python->task))
+    bool fails = outcome_fails(result->outcome, result->strict);
+    python->alert_for = fails ? ALERT_TESTS : python->alert_for - (python->alert_for > 0);
+    if (fails && python->pipes && !task_is_stopping(python->task))
         python_pipes_go(python->pipes);
 }
 
@@ -236,13 +241,20 @@ static void drain(void *state)
     deliver(state);
 }
 
+static void rest(PythonTask *python)
+{
+    if (python->pipes && python->loaded && python->alert_for == 0)
+        python_pipes_rest(python->pipes);
+}
+
 static void output(void *state, const char *bytes, size_t length)
 {
     PythonTask *python = state;
     /* A test's "begin" is sent before it prints, so it is there by now. */
-    if (read_events(python))
-        python_pipes_rest(python->pipes);
+    bool had_events = read_events(python);
     python_protocol_add_output(python->protocol, bytes, length);
+    if (had_events)
+        rest(python);
     feed(python);
 }
 
@@ -252,8 +264,8 @@ static void on_readable(void *data)
     bool had_events = read_events(python);
     deliver(python);
     feed(python);
-    if (had_events && python->pipes && python->loaded && !python->agent_waits)
-        python_pipes_rest(python->pipes);
+    if (had_events)
+        rest(python);
 }
 
 static void launch(PythonTask *python, const char *script, Process *template)
