@@ -92,3 +92,12 @@ passes_with() {
     fan
     have "test_a T::test passed"
 }
+
+@test "nor is one that an earlier suite has written" {
+    printf 'import unittest\nclass T(unittest.TestCase):\n    def test(self): %s\n' \
+        'open("socket.py", "w").write("OWN = True")  # The larger file runs first.' >test_a.py
+    printf 'import socket, unittest\nclass T(unittest.TestCase):\n    def test(self): socket.OWN\n' \
+        >test_b.py
+    fan -j 1 --retries 0 --no-trials
+    have "test_a T::test passed" "test_b T::test passed"
+}

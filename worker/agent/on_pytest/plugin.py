@@ -266,13 +266,13 @@ class Plugin:
     def _serve(self, session: Any) -> None:
         if self.trouble:
             return
+        if self._skip and not session.items:
+            self.session.fault(self._skip)
+            return
         if self._is_late and not self._has_met_file:  # The worker then has it loaded afresh.
             self.trouble = Result(
                 "error", "pytest did not come to the file from the project's folder"
             )
-            return
-        if self._skip and not session.items:
-            self.session.fault(self._skip)
             return
         loop = OwnLoop.start(session, self._loops)
         items = [item for item in session.items if not self._is_helper(item)]

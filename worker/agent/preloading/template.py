@@ -15,11 +15,11 @@ import signal
 import socket
 import sys
 import time
-from typing import Container, Dict, List, NoReturn, Optional, Tuple
+from typing import Callable, Container, Dict, List, NoReturn, Optional, Tuple
 
-from ..inspection.modules import package_of
 from ..pytorch import preload
 from ..serving.request import Request
+from .shadows import Shadows
 
 _REQUESTS_FD = 3
 _FIRST_FD = 3
@@ -54,43 +54,42 @@ class Server:
 
     def fork(self, is_fit: bool = True, keeps_seeds: Container[str] = ()) -> List[str]:
         """Returns only in a forked child, with the words for the agent."""
-        loaded = _loaded_files()
+        shadows = Shadows()
         # Python gives this generator a new seed in each fork.
         random_state = sys.modules["random"].getstate() if "random" in keeps_seeds else None
         changes = _changes_to(self._before)
+        prctl = ctypes.CDLL(None).prctl
         on_child = signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # No zombies.
         if hasattr(gc, "freeze"):  # Collections in a child would copy every page of ours.
             gc.freeze()
-        words, output, *passed = self._fork_under_keeper()
+        with self._requests:
+            while True:
+                program, keeper, request, output, *passed = _receive(self._requests)
+                folder, argv, env = _read_request(request)
+                words = argv[argv.index(self._script) + 1 :]
+                forks = is_fit and not shadows.fall_on(Request(words), os.fsdecode(folder))
+                if os.fork() == 0:
+                    break
+                for fd in (program, keeper, output, *passed):
+                    os.close(fd)
 
+        self._fork_under_keeper(program, keeper, prctl)
         os.setpgid(0, 0)
         _place_descriptors(output, passed)
         signal.signal(signal.SIGCHLD, on_child or signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
-        folder, argv, env = _read_request(words)
         if folder:
             os.chdir(folder)
-        agent_words = argv[argv.index(self._script) + 1 :]
-        if not is_fit or _is_shadowed(Request(agent_words), loaded):
+        if not forks:
             _start_afresh(argv, env)
         _set_environment(env, self._before, changes)
         forget(keeps_seeds)
         if random_state:
             sys.modules["random"].setstate(random_state)
-        return agent_words
+        return words
 
-    def _fork_under_keeper(self) -> List[int]:
-        """Returns the rest of a request's descriptors, in the process that is to act on it."""
-        prctl = ctypes.CDLL(None).prctl
-        with self._requests:
-            while True:
-                fds = _receive(self._requests)
-                if os.fork() == 0:
-                    break
-                for fd in fds:
-                    os.close(fd)
-
-        program, keeper, *rest = fds
+    def _fork_under_keeper(self, program: int, keeper: int, prctl: Callable[..., int]) -> None:
+        """This process becomes the keeper, and its child returns."""
         signal.pthread_sigmask(signal.SIG_SETMASK, _ALL_SIGNALS)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         os.setsid()
@@ -101,7 +100,6 @@ class Server:
             os.execve(program, ["tf-keeper", "adopt", str(keeper), str(child)], self._before)
         os.close(program)
         os.close(keeper)
-        return rest
 
 
 def _preload(request: Request) -> bool:
@@ -177,33 +175,6 @@ def _place_descriptors(output: int, passed: List[int]) -> None:
     for place, fd in enumerate(passed, _FIRST_FD):
         os.dup2(fd, place)
         os.close(fd)
-
-
-def _loaded_files() -> Dict[str, str]:
-    """The files of the top-level modules, by the entries of a folder that would hide them."""
-    files = {}
-    for name, module in list(sys.modules.items()):
-        # pytest itself tells one conftest.py from another.
-        file = "." not in name and name != "conftest" and getattr(module, "__file__", None)
-        if file:
-            files[name] = files[name + ".py"] = file
-    return files
-
-
-def _is_shadowed(request: Request, loaded: Dict[str, str]) -> bool:
-    """Whether the suite has a module of its own under the name of one that is loaded."""
-    path = request.get("path")
-    folders = {os.getcwd()}
-    if path:
-        folders.add(package_of(path)[0])
-        if request.pairs("property").get("runner") != "pytest":  # It may run as a script.
-            folders.add(os.path.dirname(path))
-    for folder in folders:
-        for entry in loaded.keys() & (os.listdir(folder) if os.access(folder, os.R_OK) else []):
-            file = os.path.join(folder, entry if entry.endswith(".py") else entry + "/__init__.py")
-            if os.path.isfile(file) and not os.path.samefile(loaded[entry], file):
-                return True
-    return False
 
 
 def _start_afresh(argv: List[str], env: Dict[bytes, bytes]) -> NoReturn:
