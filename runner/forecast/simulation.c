@@ -1,6 +1,7 @@
 #include "runner/forecast/simulation.h"
 
 #include "proto/util/error.h"
+#include "proto/util/text.h"
 #include "runner/coordinator/coordinator.h"
 #include "runner/forecast/virtual.h"
 #include "runner/trials/lessons.h"
@@ -9,6 +10,9 @@
 /* Ticks are as frequent as in a real run at first. Later they come after this share of the time so
  * far, which changes a result by no more, and lets a week be simulated in seconds. */
 enum { TICK_US = 100 * 1000, TICK_PARTS = 2000 };
+
+/* A run's clock stops at about twice this. */
+enum { MOST_DAYS = 100 };
 
 typedef struct {
     Run *run;
@@ -88,6 +92,9 @@ static void coordinate(Simulation *simulation, Coordinator *coordinator, uint32_
             coordinator_step(coordinator, (Event){.kind = EVENT_TICK});
             tick_us += MAX(TICK_US, tick_us / TICK_PARTS);
         }
+        if (tick_us > MOST_DAYS * G_TIME_SPAN_DAY && !simulation->error)
+            fail(&simulation->error, "on %u node%s, the work would take more than %d days", n_ranks,
+                 text_plural(n_ranks), MOST_DAYS);
     }
 }
 

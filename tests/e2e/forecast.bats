@@ -55,6 +55,12 @@ $a</testsuites>' >times.xml
     contains "$output" "imported has no durations of tests"
 }
 
+@test "so is one with absurd durations" {
+    import_times 1e7 1e7
+    run -2 testfan forecast imported
+    contains "$output" "on 1 node, the work would take more than 100 days"
+}
+
 @test "a sample and a rerun are forecast as what they ran, and say so" {
     testfan run "$TESTS" --sample 1 -o sample || true
     contains "$(testfan forecast sample)" "without the 2 tests that it left out"
