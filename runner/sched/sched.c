@@ -36,13 +36,16 @@ Sched *sched_new(const SchedSuite *suites, uint32_t n_suites, const SchedRank *r
     Sched *sched = g_new0(Sched, 1);
     sched->cluster = cluster_new(ranks, n_ranks);
     sched->shortages = g_new0(char *, n_suites);
+    g_autofree uint32_t *widths = g_new(uint32_t, n_suites);
     for (uint32_t i = 0; i < n_suites; i++) {
-        if (!booking_is_possible(sched->cluster, &(Demand){.needs = suites[i].needs}))
+        Demand demand = {.needs = suites[i].needs};
+        widths[i] = booking_width(sched->cluster, &demand);
+        if (!booking_is_possible(sched->cluster, &demand))
             sched->shortages[i] = cluster_explain_shortage(sched->cluster, suites[i].needs);
     }
     sched->suites = suites_new(suites, n_suites);
     sched->tasks = tasks_new(n_suites, first_task);
-    sched->estimates = estimate_new(suites, n_suites);
+    sched->estimates = estimate_new(suites, widths, n_suites);
     sched->retries = retry_new(sched->suites, sched->cluster);
     sched->health = health_new(sched->suites, sched->cluster);
     sched->waiting = waiting_new();

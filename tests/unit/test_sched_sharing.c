@@ -97,6 +97,43 @@ static void test_suite_stops_sharing(void)
     expect(trace_loaded(t, 2, true), "assign 2 5-19");
 }
 
+/* Suite 0 runs on one GPU of two, suite 1 waits for both, and suite 2 would fit beside suite 0. */
+static Trace *wide_request_waits(uint64_t wide_tests_us)
+{
+    Trace *t = trace_new(1, 4, 2);
+    SimSuite *first = trace_add(t, 1, 0), *wide = trace_add(t, 1, 0);
+    first->needs.alone_on_gpus = wide->needs.alone_on_gpus = wide->spec.no_split = true;
+    wide->needs.gpus = 2;
+    wide->spec.expected_tests_us = wide_tests_us;
+    trace_add(t, 1, 0)->spec.expected_tests_us = 1000 * G_USEC_PER_SEC;
+    expect(trace_begin(t), "start 1 s0 r0 gpus 0");
+    expect(trace_tick(t, 29000), "");
+    return t;
+}
+
+static void test_wide_request_idles_gpus_briefly(void)
+{
+    g_autoptr(Trace) t = wide_request_waits(G_USEC_PER_SEC);
+    expect(trace_tick(t, 1000), "start 2 s2 r0 gpus 1");
+}
+
+static void test_urgent_wide_request_holds_on(void)
+{
+    g_autoptr(Trace) t = wide_request_waits(500 * G_USEC_PER_SEC);
+    expect(trace_tick(t, 60000), "");
+}
+
+static void test_time_left_counts_idle_slots(void)
+{
+    g_autoptr(Trace) t = trace_new(1, 16, 2);
+    SimSuite *suite = trace_add(t, 1, 0);
+    suite->needs.alone_on_gpus = true;
+    suite->spec.expected_tests_us = 100 * G_USEC_PER_SEC;
+    trace_add(t, 1, 0)->needs.alone_on_node = true;
+    trace_begin(t);
+    g_assert_cmpint(sched_progress(t->sched, 0).left_ms, ==, 50000);
+}
+
 static void test_expected_memory(void)
 {
     g_autoptr(Trace) t = trace_new(1, 4, 0);
@@ -138,5 +175,9 @@ int main(int argc, char **argv)
     g_test_add_func("/sharing/suite-stops-sharing", test_suite_stops_sharing);
     g_test_add_func("/sharing/expected-memory", test_expected_memory);
     g_test_add_func("/sharing/short-of-memory", test_short_of_memory);
+    g_test_add_func("/sharing/wide-request-idles-gpus-briefly",
+                    test_wide_request_idles_gpus_briefly);
+    g_test_add_func("/sharing/urgent-wide-request-holds-on", test_urgent_wide_request_holds_on);
+    g_test_add_func("/sharing/time-left-counts-idle-slots", test_time_left_counts_idle_slots);
     return g_test_run();
 }

@@ -49,6 +49,10 @@ static const double URGENT_SHARE = 0.15;
 /* Without timings, a batch's loads may cost this many times the test time seen so far, so that one
  * slow first test does not set the whole cluster loading. */
 static const double MOST_LOAD_RATIO = 4;
+/* A request that does not fit keeps others from its place for this long. What is in its way after
+ * that may last for hours, so other work gets the place, unless the request is urgent. On PyTorch's
+ * simulated plan, holding on left a node's GPUs idle for an eighth of the run. */
+static const int64_t RESERVE_MS = 30 * 1000;
 /* Each queue that cannot be placed costs a look at every rank, and there may be hundreds. Between
  * ticks, only this many are tried. */
 static const uint32_t MOST_BLOCKED = 16;

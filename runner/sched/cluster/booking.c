@@ -153,6 +153,20 @@ bool booking_is_possible(const Cluster *cluster, const Demand *demand)
     return some_rank_suits(&(RankFilter){cluster, demand, DISTANCE_NONE, TRUST_PAUSED, 0});
 }
 
+uint32_t booking_width(const Cluster *cluster, const Demand *demand)
+{
+    RankFilter filter = {cluster, demand, DISTANCE_NONE, TRUST_PAUSED, 0};
+    for (const ClusterRank *rank = cluster->ranks; rank < cluster->ranks + cluster->n_ranks;
+         rank++) {
+        if (!rank_suits(&filter, rank))
+            continue;
+        uint32_t gpus = gpus_to_take(&filter, rank);
+        uint32_t slots = gpus ? gpus * gpu_load(&cluster->components[rank->first_gpu], demand) : 1;
+        return demand->needs->alone_on_node ? rank->has.slots : MIN(slots, rank->has.slots);
+    }
+    return 1;
+}
+
 Distance booking_distance(const Cluster *cluster, const Demand *demand)
 {
     RankFilter filter = {cluster, demand, DISTANCE_OTHER_NODE, TRUST_FAILING, 0};

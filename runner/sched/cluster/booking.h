@@ -9,6 +9,8 @@ typedef enum { DISTANCE_NONE, DISTANCE_OTHER_GPU, DISTANCE_OTHER_NODE } Distance
 bool booking_shares_gpus(const Cluster *cluster, const Demand *demand);
 /* Whether a rank that is not lost could meet the demand, once it is ready and idle. */
 bool booking_is_possible(const Cluster *cluster, const Demand *demand);
+/* Returns roughly how many slots a task with this demand takes or keeps idle. */
+uint32_t booking_width(const Cluster *cluster, const Demand *demand);
 /* Returns how far from the components that it avoids the demand can be met. */
 Distance booking_distance(const Cluster *cluster, const Demand *demand);
 /* Returns roughly how many slots there are at that distance. */

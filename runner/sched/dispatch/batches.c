@@ -41,7 +41,10 @@ static Batch *batch_new(Batches *batches, uint32_t suite, const Demand *demand, 
         .demand = waiting_intern(batches->waiting, demand),
         .spec = suites_get(batches->in.suites, suite)->spec,
         .suite = suite,
+        .width = booking_width(batches->in.cluster, demand),
         .tier = tier,
+        .holds_up_others =
+            tier == TIER_PROBE || suites_get(batches->in.suites, suite)->has_followers,
         .serial = batches->next_serial++,
     };
     batch->pool = pool_empty(estimate_of(batches->in.estimates, suite));
@@ -141,6 +144,7 @@ static void change_demand(Batches *batches, Batch *batch, const Demand *demand)
 {
     set_waiting(batches, batch, false);
     batch->request.demand = waiting_intern(batches->waiting, demand);
+    batch->request.width = booking_width(batches->in.cluster, demand);
 }
 
 /* Adds a component to those that the batch avoids, unless that leaves it too little room. */
@@ -437,7 +441,7 @@ int64_t batches_left_ms(const Batches *batches, int64_t now_ms)
     double us = estimate_not_begun_us(batches->in.estimates), longest_us = 0;
     for (GList *link = batches->joinable.head; link; link = link->next) {
         double work_us = batches_outlook(batches, link->data, now_ms).work_us;
-        us += work_us;
+        us += work_us * batches_request(link->data)->width;
         if (is_unsplit(batches, link->data))
             longest_us = MAX(longest_us, work_us);
     }

@@ -24,7 +24,7 @@ struct DispatchPass {
     const Batch *latest;  /* It has got a task since it was last considered. */
 };
 
-/* Returns the work that the batch has left. */
+/* Returns the slot time that the batch has left. */
 static double consider(DispatchPass *dispatch, const Batch *batch)
 {
     Outlook outlook = batches_outlook(dispatch->batches, batch, dispatch->now_ms);
@@ -32,7 +32,7 @@ static double consider(DispatchPass *dispatch, const Batch *batch)
                                batches_request(batch)->demand->gpus_up_to > 0};
     if (outlook.worth_joining)
         g_array_append_val(dispatch->candidates, candidate);
-    return outlook.work_us;
+    return outlook.work_us * batches_request(batch)->width;
 }
 
 DispatchPass *dispatch_new(const Batches *batches, const Estimates *estimates, Waiting *waiting,
@@ -86,12 +86,21 @@ static bool goes_first(const DispatchPass *dispatch, const SlotRequest *waiting,
            longest_us > URGENT_SHARE * dispatch->left_us;
 }
 
-static void block(DispatchPass *dispatch, const Demand *demand)
+/* Whether the run would end late if the request had to wait for all the work that fits. */
+static bool is_pressing(const DispatchPass *dispatch, const SlotRequest *request)
 {
+    double us = request->spec->no_split ? (double)request->spec->expected_tests_us : 0;
+    us = MAX(us, estimate_longest_us(dispatch->estimates, request->suite));
+    return request->holds_up_others || us > URGENT_SHARE * dispatch->left_us;
+}
+
+static void block(DispatchPass *dispatch, const SlotRequest *request)
+{
+    int64_t waited_ms = waiting_block(dispatch->waiting, request->demand, dispatch->now_ms);
     /* A queue that has a task needs no reservation: it is first to ask for that task's place. */
-    if (!waiting_has_tasks(demand))
-        booking_reserve(dispatch->cluster, demand);
-    waiting_block(dispatch->waiting, demand);
+    if (!waiting_has_tasks(request->demand) &&
+        (waited_ms < RESERVE_MS || is_pressing(dispatch, request)))
+        booking_reserve(dispatch->cluster, request->demand);
     dispatch->blocks_left--;
 }
 
@@ -118,7 +127,7 @@ const SlotRequest *dispatch_next(DispatchPass *dispatch, Booking *booking)
             return request;
         }
         if (!joins)
-            block(dispatch, request->demand);
+            block(dispatch, request);
     }
     return NULL;
 }

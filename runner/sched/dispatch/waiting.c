@@ -8,6 +8,8 @@ typedef struct {
     GSequence *requests;
     GSequenceIter *place; /* In Waiting.order, while it has requests and is not blocked. */
     uint32_t n_tasks;
+    bool wanting; /* It has been blocked since it last got a task, first at this time: */
+    int64_t wanting_since_ms;
 } WaitQueue;
 
 struct Waiting {
@@ -153,10 +155,15 @@ const SlotRequest *waiting_first(const Waiting *waiting)
     return first_request(g_sequence_get(g_sequence_get_begin_iter(waiting->order)));
 }
 
-void waiting_block(Waiting *waiting, const Demand *demand)
+int64_t waiting_block(Waiting *waiting, const Demand *demand, int64_t now_ms)
 {
-    g_clear_pointer(&queue_of(demand)->place, g_sequence_remove);
-    g_queue_push_head(&waiting->blocked, queue_of(demand));
+    WaitQueue *queue = queue_of(demand);
+    g_clear_pointer(&queue->place, g_sequence_remove);
+    g_queue_push_head(&waiting->blocked, queue);
+    if (!queue->wanting)
+        queue->wanting_since_ms = now_ms;
+    queue->wanting = true;
+    return now_ms - queue->wanting_since_ms;
 }
 
 void waiting_unblock_all(Waiting *waiting)
@@ -168,6 +175,7 @@ void waiting_unblock_all(Waiting *waiting)
 void waiting_count_task(const Demand *demand, int sign)
 {
     queue_of(demand)->n_tasks += sign;
+    queue_of(demand)->wanting = false;
 }
 
 bool waiting_has_tasks(const Demand *demand)

@@ -16,8 +16,10 @@ typedef struct {
     const Demand *demand; /* From waiting_intern. */
     const SchedSuite *spec;
     uint32_t suite;
+    uint32_t width; /* From booking_width. */
     Tier tier;
-    uint64_t serial; /* Among equals, the lower goes first. */
+    bool holds_up_others; /* It is a probe, or other suites wait for its suite. */
+    uint64_t serial;      /* Among equals, the lower goes first. */
 } SlotRequest;
 
 typedef struct Waiting Waiting;
@@ -36,8 +38,9 @@ void waiting_remove(Waiting *waiting, GSequenceIter *handle);
 uint64_t waiting_arrivals(const Waiting *waiting);
 
 const SlotRequest *waiting_first(const Waiting *waiting); /* NULL if there is none. */
-/* Hides the demand's queue from waiting_first, until it changes or all are unblocked. */
-void waiting_block(Waiting *waiting, const Demand *demand);
+/* Hides the demand's queue from waiting_first, until it changes or all are unblocked. Returns how
+ * long the queue has been in want of a place since it last got one. */
+int64_t waiting_block(Waiting *waiting, const Demand *demand, int64_t now_ms);
 void waiting_unblock_all(Waiting *waiting);
 
 /* These count the live tasks that have the demand. */

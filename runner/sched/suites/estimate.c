@@ -9,7 +9,7 @@ struct Estimates {
     double load_us, loads;
     double test_us, tests, longest_us;
     double listed_tests, listed_size;
-    /* Of the suites that have not begun. */
+    /* Of the suites that have not begun, each times its width. */
     double timed_us, untimed_size, untimed_suites;
 };
 
@@ -30,24 +30,26 @@ static double size_of(const SchedSuite *spec)
     return (double)spec->size_hint + 1;
 }
 
-static void count_not_begun(Estimates *estimates, const SchedSuite *spec, double sign)
+static void count_not_begun(Estimates *estimates, const SuiteEstimate *suite, double sign)
 {
+    const SchedSuite *spec = suite->spec;
+    double slots = sign * suite->width;
     if (has_timings(spec)) {
-        estimates->timed_us += sign * (double)(spec->expected_load_us + spec->expected_tests_us);
+        estimates->timed_us += slots * (double)(spec->expected_load_us + spec->expected_tests_us);
     } else {
-        estimates->untimed_size += sign * size_of(spec);
-        estimates->untimed_suites += sign;
+        estimates->untimed_size += slots * size_of(spec);
+        estimates->untimed_suites += slots;
     }
 }
 
-Estimates *estimate_new(const SchedSuite *specs, uint32_t n_suites)
+Estimates *estimate_new(const SchedSuite *specs, const uint32_t *widths, uint32_t n_suites)
 {
     Estimates *estimates = g_new(Estimates, 1);
     *estimates = (Estimates){.suites = g_new(SuiteEstimate, n_suites), .n_suites = n_suites};
     for (uint32_t i = 0; i < n_suites; i++) {
-        estimates->suites[i] =
-            (SuiteEstimate){.spec = &specs[i], .memory_mb = specs[i].expected_memory_mb};
-        count_not_begun(estimates, &specs[i], 1);
+        estimates->suites[i] = (SuiteEstimate){
+            .spec = &specs[i], .width = widths[i], .memory_mb = specs[i].expected_memory_mb};
+        count_not_begun(estimates, &estimates->suites[i], 1);
     }
     return estimates;
 }
@@ -64,7 +66,7 @@ void estimate_note_begun(Estimates *estimates, uint32_t suite)
 {
     SuiteEstimate *estimate = &estimates->suites[suite];
     if (!estimate->begun)
-        count_not_begun(estimates, estimate->spec, -1);
+        count_not_begun(estimates, estimate, -1);
     estimate->begun = true;
 }
 

@@ -13,6 +13,7 @@ uint64_t weights_of(const Weights *weights, Range range);
 
 typedef struct {
     const SchedSuite *spec;
+    uint32_t width;
     bool listed;        /* It has its weights. */
     bool timed;         /* The weights come from an earlier run. */
     bool begun;         /* It has had a task, or needs none. */
@@ -23,7 +24,8 @@ typedef struct {
 
 typedef struct Estimates Estimates;
 
-Estimates *estimate_new(const SchedSuite *specs, uint32_t n_suites);
+/* `widths` says for each suite how many slots one of its tasks takes or keeps idle. */
+Estimates *estimate_new(const SchedSuite *specs, const uint32_t *widths, uint32_t n_suites);
 void estimate_free(Estimates *estimates);
 
 void estimate_note_begun(Estimates *estimates, uint32_t suite);
@@ -41,7 +43,7 @@ const SuiteEstimate *estimate_of(const Estimates *estimates, uint32_t suite);
 double estimate_load_us(const Estimates *estimates, uint32_t suite);
 /* Without timings, a suite may hold a test as long as any that the run has seen. */
 double estimate_longest_us(const Estimates *estimates, uint32_t suite);
-/* Returns the work in the suites that have not begun. */
+/* Returns the slot time of the suites that have not begun. */
 double estimate_not_begun_us(const Estimates *estimates);
 /* Whether there is a result or a timing to go by. */
 bool estimate_has_data(const Estimates *estimates);
