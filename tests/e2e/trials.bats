@@ -129,3 +129,41 @@ END
     same 1 "$(field run T::test_fails '.trials | length')"
     same 2 "$(wc -l <ends)"
 }
+
+@test "only a skip that the project chose as the test ran is in doubt after a split" {
+    write t/test_skips.py <<'END'
+import os, unittest
+class A(unittest.TestCase):
+    def test_crashes(self): os.abort()
+class B(unittest.TestCase):
+    def test_calls(self): self.skipTest("a")
+    def test_raises(self): raise unittest.SkipTest("b")
+    @unittest.skip("c")
+    def test_marked(self): pass
+    def test_imports(self):
+        try: import nothing_of_the_kind
+        except ImportError: self.skipTest("d")
+    def test_constructor_that_dynamo_traces(self):
+        self.assertNotIn("__init__", vars(unittest.SkipTest))
+class C(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls): raise unittest.SkipTest("e")
+    def test_class(self): pass
+END
+    write t/test_skips_pytest.py <<'END'
+import os, pytest
+def test_crashes(): os.abort()
+def test_pytest(): pytest.skip("f")
+def test_import(): pytest.importorskip("nothing_of_the_kind")
+END
+    local python framework doubted='[.suites[].tests[] | select(.outcome == "skipped" and .unconfirmed).name]'
+    for python in "$TEST_PYTHON" ${OTHER_PYTHONS-}; do
+        for framework in "" pytest; do
+            rm -rf run
+            run -1 testfan run t -o run --no-trials --python "$python" ${framework:+--framework pytest}
+            same "B::test_calls B::test_raises C::test_class test_pytest" \
+                "$(json run "$doubted | sort | join(\" \")")"
+            same 1 "$(json run .totals.passed)"
+        done
+    done
+}

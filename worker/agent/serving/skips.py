@@ -1,12 +1,13 @@
 """Tells the skips that a project's code chose as a test ran from all others.
 
 Only such a late skip can be the doing of earlier tests. The frameworks pass on a skip's reason and
-not its origin, so the watch looks at who makes their exceptions. Other tests cost nothing.
+not its origin, so the watch reads the traceback when they ask the exception for its text. By then
+the test has ended. Its constructor must stay as it is, since Dynamo traces that within a test.
 """
 
 import os
 import sys
-from sys import _getframe, exc_info
+from traceback import walk_tb
 from types import FrameType
 from typing import Any, Optional
 from unittest import SkipTest
@@ -29,7 +30,7 @@ def _module_of(frame: FrameType) -> str:
 def _skips_for_its_caller(frame: FrameType) -> bool:
     name = frame.f_code.co_name
     is_pytests = _module_of(frame) == "_pytest.outcomes" and "importorskip" not in name
-    return is_pytests or name in ("skipTest", "__init__")
+    return is_pytests or name == "skipTest"
 
 
 class SkipWatch:
@@ -50,20 +51,22 @@ class SkipWatch:
         return _as_in_pytest(reason) == self._late_reason
 
     def _watch(self, kind: Any) -> None:
-        original = kind.__init__
+        original = kind.__str__
 
-        def __init__(skip: BaseException, *args: Any, **options: Any) -> None:
-            original(skip, *args, **options)
-            self._note(skip, _getframe(1))
+        def __str__(skip: BaseException) -> str:
+            reason: str = original(skip)
+            self._note(skip, reason)
+            return reason
 
-        kind.__init__ = __init__
+        kind.__str__ = __str__
 
-    def _note(self, skip: BaseException, frame: FrameType) -> None:
-        while frame.f_back and _skips_for_its_caller(frame):
-            frame = frame.f_back
-        if _module_of(frame) not in _TRANSLATORS:
-            is_late = self._is_project(frame) and not isinstance(exc_info()[1], ImportError)
-            self._late_reason = _as_in_pytest(str(skip)) if is_late else None
+    def _note(self, skip: BaseException, reason: str) -> None:
+        frames = [frame for frame, _ in walk_tb(skip.__traceback__)]
+        while frames and _skips_for_its_caller(frames[-1]):
+            frames.pop()
+        if frames and _module_of(frames[-1]) not in _TRANSLATORS:
+            is_late = self._is_project(frames[-1]) and not isinstance(skip.__context__, ImportError)
+            self._late_reason = _as_in_pytest(reason) if is_late else None
 
     def _is_project(self, frame: FrameType) -> bool:
         file, package = frame.f_code.co_filename, _module_of(frame).partition(".")[0]
