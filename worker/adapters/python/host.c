@@ -83,7 +83,9 @@ char **python_host_probe(void *shared)
 Process *python_host_probe_template(void *shared, const char *const *env)
 {
     PythonHost *python = shared;
-    if (!python->templates)
+    const Tf__Settings *settings = python->setup->settings;
+    /* Installed packages fork from templates of their own, in which nothing else can run. */
+    if (!python->templates || (settings->n_paths == 0 && may_fork_projects(settings)))
         return NULL;
     return python->is_for_pytorch
                ? python_templates_get(python->templates, "torch", PYTORCH_FLAGS, env)
