@@ -91,6 +91,22 @@ static void test_known_large_suite_loads_on_several_slots(void)
     expect(trace_loaded(t, 3, true), "assign 3 0; finish 3");
 }
 
+static void test_time_between_tests_counts(void)
+{
+    for (uint64_t gap_us = 0; gap_us <= 10000; gap_us += 10000) {
+        g_autoptr(Trace) t = trace_new(1, 2, 0);
+        trace_add(t, 1000, 0);
+        trace_begin(t);
+        trace_loaded(t, 1, true);
+        Tf__Attempt attempt = TF__ATTEMPT__INIT;
+        attempt.outcome = TF__OUTCOME__PASSED;
+        attempt.duration_us = 50;
+        for (; attempt.test < 100; attempt.test++, attempt.offset_us += 50 + gap_us)
+            trace_attempt(t, 1, attempt, (Range){0});
+        expect(trace_tick(t, 0), gap_us ? "start 2 s0 r0" : "");
+    }
+}
+
 static void test_no_split(void)
 {
     g_autoptr(Trace) t = trace_new(1, 4, 0);
@@ -265,6 +281,7 @@ int main(int argc, char **argv)
                     test_joiner_that_cannot_load_costs_nothing);
     g_test_add_func("/sched/known-large-suite-loads-on-several-slots",
                     test_known_large_suite_loads_on_several_slots);
+    g_test_add_func("/sched/time-between-tests-counts", test_time_between_tests_counts);
     g_test_add_func("/sched/no-split", test_no_split);
     g_test_add_func("/sched/process-per-test", test_process_per_test);
     g_test_add_func("/sched/process-per-range", test_process_per_range);

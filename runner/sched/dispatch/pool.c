@@ -57,10 +57,21 @@ bool pool_drop_tests(TestPool *pool)
     return had_tests;
 }
 
-static void note_duration(TestPool *pool, uint32_t test, uint64_t duration_us)
+/* Returns the time that passed between the task's last test and this one. Reporting a failure can
+ * take far longer than the test did. */
+static uint64_t take_gap_us(Lease *lease, const Tf__Attempt *attempt)
 {
-    double us = (double)MAX(duration_us, LEAST_TEST_US);
-    double weight_us = (double)weights_of(&pool->estimate->weights, (Range){test, 1});
+    uint64_t began_us = MAX(attempt->offset_us, lease->counted_us);
+    uint64_t gap_us = lease->counted_us ? began_us - lease->counted_us : 0;
+    /* A wait for more tests is no cost of theirs. */
+    lease->counted_us = lease->assigned.count ? began_us + attempt->duration_us : 0;
+    return gap_us;
+}
+
+static void note_duration(TestPool *pool, const Tf__Attempt *attempt, uint64_t gap_us)
+{
+    double us = (double)MAX(gap_us + attempt->duration_us, LEAST_TEST_US);
+    double weight_us = (double)weights_of(&pool->estimate->weights, (Range){attempt->test, 1});
     double kept = 1 - FADING / (pool->left + 2 * FADING);
     pool->recent_us = kept * pool->recent_us + us;
     pool->recent_weight_us = kept * pool->recent_weight_us + weight_us;
@@ -120,7 +131,7 @@ bool lease_take_result(Lease *lease, const Tf__Attempt *attempt, int64_t now_ms)
         return false;
     lease->since_ms = now_ms;
     lease->excused = true;
-    note_duration(lease->pool, attempt->test, attempt->duration_us);
+    note_duration(lease->pool, attempt, take_gap_us(lease, attempt));
     lease->pool->left--;
     return true;
 }

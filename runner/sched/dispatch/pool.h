@@ -36,11 +36,12 @@ typedef struct Lease {
     GList link; /* In TestPool.leases. */
     LeaseStage stage;
     bool loaded;
-    bool own_list;    /* The task collected other tests than the suite has. */
-    bool recalling;   /* A RECALL is not answered yet. */
-    bool keeps;       /* The task would give nothing back. */
-    bool excused;     /* The task brought a result, or was told to end without one. */
-    int64_t since_ms; /* When its load or its current test began. */
+    bool own_list;       /* The task collected other tests than the suite has. */
+    bool recalling;      /* A RECALL is not answered yet. */
+    bool keeps;          /* The task would give nothing back. */
+    bool excused;        /* The task brought a result, or was told to end without one. */
+    int64_t since_ms;    /* When its load or its current test began. */
+    uint64_t counted_us; /* The task's time that its results account for; 0 after a wait. */
 
     Spans reserved; /* The task will get these next, unless another does. */
     Spans assigned;
