@@ -120,3 +120,11 @@ def pytest_unconfigure():
     have "test_a test passed" "deep/test_b test passed"
     contains "$output" "test_a::test failed only when forked from a template"
 }
+
+@test "the suites of an installed package are forked too" {
+    project
+    touch tests/__init__.py tests/deep/__init__.py
+    fan -m tests --retries 0 --no-trials
+    have "tests.test_a test passed" "tests.deep.test_b test passed"
+    same "forked forked" "$(cut -d' ' -f1 trace | xargs)"
+}
