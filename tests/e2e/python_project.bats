@@ -87,7 +87,7 @@ def pytest_unconfigure():
 @test "a suite below a conftest.py with a hook for the start has its own" {
     project
     write tests/deep/conftest.py <<<$'import os\ndef pytest_sessionstart(): os.putenv("A", "1")'
-    echo 'def test(): assert __import__("os").system("test $A") == 0' >tests/deep/test_b.py
+    echo 'def test(): assert __import__("os").system("printenv A") == 0' >tests/deep/test_b.py
     starts_are "forked own"
 }
 
