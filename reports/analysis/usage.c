@@ -101,6 +101,30 @@ static char *blame_long_test(const Run *run)
     return g_strdup_printf("one long test: %s took %s", name, text_duration(longest_us).text);
 }
 
+/* A task that has a GPU to itself keeps the GPU's other slots idle. */
+static char *blame_whole_gpus(const Run *run)
+{
+    const Tf__Session *session = run->sessions->pdata[run->sessions->len - 1];
+    size_t gpus = 0, slots = 0;
+    for (size_t i = 0; i < session->n_ranks; i++) {
+        gpus += session->ranks[i]->n_gpu_slots;
+        for (size_t j = 0; j < session->ranks[i]->n_gpu_slots; j++)
+            slots += session->ranks[i]->gpu_slots[j];
+    }
+    double held_us = 0;
+    for (guint i = 0; slots > gpus && i < run->tasks->len; i++) {
+        const RunTask *task = run->tasks->pdata[i];
+        if (!task->shares_gpu)
+            held_us += (double)(task->ended_at_us - task->started_at_us) *
+                       g_strv_length((char **)task->gpus);
+    }
+    double share = gpus ? MIN(held_us / (double)gpus / (double)run->elapsed_us, 1) : 0;
+    if (share < dominant)
+        return NULL;
+    return g_strdup_printf("its GPUs: %.0f%% of their time went to tasks that share none",
+                           100 * share);
+}
+
 static bool is_serial(const Tf__Suite *suite)
 {
     const Tf__Needs *needs = suite->needs;
@@ -156,6 +180,7 @@ static char *find_bound(const Run *run, Usage *usage)
         char *(*blame)(const Run *run);
     } suspects[] = {
         {"long_test", blame_long_test},
+        {"gpus", blame_whole_gpus},
         {"serial_suite", blame_serial_suites},
         {"start", blame_start},
     };

@@ -14,11 +14,12 @@ typedef struct {
 GArray *usage_lanes(const Run *run);
 
 typedef struct {
-    uint64_t slots;       /* The most that a session had. */
-    double busy;          /* The share of all slot time in which a suite's process ran, */
-    double loading;       /* in which it loaded, */
-    double testing;       /* and in which a test ran. */
-    const char *bound;    /* "tests", "loading", "long_test", "serial_suite", "start" or "tail". */
+    uint64_t slots; /* The most that a session had. */
+    double busy;    /* The share of all slot time in which a suite's process ran, */
+    double loading; /* in which it loaded, */
+    double testing; /* and in which a test ran. */
+    /* "tests", "loading", "long_test", "gpus", "serial_suite", "start" or "tail". */
+    const char *bound;
     char *busy_sentence;  /* "8 slots were busy 93% of 4m12s: 80% testing, 11% loading." */
     char *bound_sentence; /* "The run was bounded by..." */
 } Usage;

@@ -73,6 +73,37 @@ PYTHON
     contains "$output" 'test_a has its GPUs to itself'
 }
 
+@test "a suite in which many tests lack memory stops sharing in the next run too" {
+    cards a 80
+    write t/test_big.py <<'PYTHON'
+import os, unittest
+class T(unittest.TestCase):
+    pass
+def test(self):
+    assert "NUM_PARALLEL_PROCS" not in os.environ, "CUBLAS_STATUS_ALLOC_FAILED"
+for number in range(8):
+    setattr(T, "test_%d" % number, test)
+del test
+PYTHON
+    testfan run t -o first -j 2 --no-trials --fail-on flaky
+    run -0 testfan run t -o second -j 2 --timings first
+    grep -x ' *test_big has its GPUs to itself' <<<"$output"
+    same '[1]' "$(json second '[.suites[0].tests[].attempts] | unique | tojson')"
+}
+
+@test "a node that is short of memory starts one task at a time" {
+    unshare -rm true || skip 'needs a mount namespace'
+    printf 'MemTotal: 8000000 kB\nMemAvailable: 100000 kB\n' >meminfo
+    for name in a b; do
+        suite "test_$name" <<<'witness.wait_until(lambda: "short of memory" in open("log").read())'
+    done
+    for name in c d; do
+        suite "test_$name" <<<'witness.note(step=1); time.sleep(0.1); witness.note(step=-1)'
+    done
+    unshare -rm sh -c 'mount --bind meminfo /proc/meminfo && exec testfan run t -o run -j 2 2>log'
+    same '[1,-1,1,-1]' "$(jq -sc 'map(.step)' "$WITNESS")"
+}
+
 @test "peak_memory is that of a suite's largest process tree" {
     suite test_tree <<'PYTHON'
 code = "import sys; x = b'x' * (60 << 20); print(flush=True); sys.stdin.read()"

@@ -148,6 +148,16 @@ static void test_expected_memory(void)
     expect(trace_ended(t, 2), "start 3 s2 r0");
 }
 
+static void test_large_suite_holds_up_no_small_one(void)
+{
+    g_autoptr(Trace) t = trace_new(1, 4, 0);
+    rank_of(t)->node_memory_mb = 10000;
+    const uint64_t expected_mb[] = {6000, 6000, 500};
+    for (size_t i = 0; i < G_N_ELEMENTS(expected_mb); i++)
+        trace_add(t, 0, 0)->spec.expected_memory_mb = expected_mb[i];
+    expect(trace_begin(t), "start 1 s0 r0; start 2 s2 r0");
+}
+
 static void test_short_of_memory(void)
 {
     g_autoptr(Trace) t = trace_new(1, 2, 0);
@@ -179,5 +189,7 @@ int main(int argc, char **argv)
                     test_wide_request_idles_gpus_briefly);
     g_test_add_func("/sharing/urgent-wide-request-holds-on", test_urgent_wide_request_holds_on);
     g_test_add_func("/sharing/time-left-counts-idle-slots", test_time_left_counts_idle_slots);
+    g_test_add_func("/sharing/large-suite-holds-up-no-small-one",
+                    test_large_suite_holds_up_no_small_one);
     return g_test_run();
 }

@@ -227,6 +227,29 @@ static void test_usage(void)
     assert_bound(sample, "loading");
 }
 
+static void test_bound_by_gpus(void)
+{
+    for (uint32_t shares = 0; shares <= 1; shares++) {
+        g_autoptr(Sample) sample = sample_new();
+        Tf__RankInfo *rank = sample->session->ranks[0];
+        MESSAGE_APPEND(rank, gpu_slots, rank->slots);
+        sample_suite(sample, "s");
+        for (int i = 0; i < 3; i++)
+            sample_test(sample, (const char *[]){"a", "b", "c"}[i], O(PASSED), "");
+        Tf__Task task = TF__TASK__INIT;
+        task.id = 2;
+        task.gpus = (char *[]){"0"};
+        task.n_gpus = 1;
+        task.shares_gpu = shares;
+        sample_record(sample, RECORD(TASK, task, &task));
+        Tf__TaskEnded ended = TF__TASK_ENDED__INIT;
+        ended.task = 2;
+        ended.ended_at_ms = 1000;
+        sample_record(sample, RECORD(TASK_ENDED, task_ended, &ended));
+        assert_bound(sample, shares ? "tail" : "gpus");
+    }
+}
+
 static void write_last_test(const Run *run, const Sink *sink)
 {
     const RunSuite *suite = &run->suites[0];
@@ -272,5 +295,6 @@ int main(int argc, char **argv)
     g_test_add_func("/table/findings", test_findings);
     g_test_add_func("/table/usage", test_usage);
     g_test_add_func("/table/detail", test_detail);
+    g_test_add_func("/table/bound-by-gpus", test_bound_by_gpus);
     return g_test_run();
 }

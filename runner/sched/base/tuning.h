@@ -53,6 +53,8 @@ static const double MOST_LOAD_RATIO = 4;
  * that may last for hours, so other work gets the place, unless the request is urgent. On PyTorch's
  * simulated plan, holding on left a node's GPUs idle for an eighth of the run. */
 static const int64_t RESERVE_MS = 30 * 1000;
+/* Suites wait in a queue for each power of two of their known memory, in units of this. */
+static const uint64_t SIZE_CLASS_MB = 512;
 /* Each queue that cannot be placed costs a look at every rank, and there may be hundreds. Between
  * ticks, only this many are tried. */
 static const uint32_t MOST_BLOCKED = 16;

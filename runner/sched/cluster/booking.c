@@ -383,9 +383,10 @@ void booking_release(Cluster *cluster, Booking *booking)
     g_clear_pointer(&booking->gpus, g_free);
 }
 
-void booking_reserve(Cluster *cluster, const Demand *demand)
+void booking_reserve(Cluster *cluster, const Demand *demand, uint64_t expected_mb)
 {
     RankFilter filter = filter_for(cluster, demand);
+    filter.expected_mb = expected_mb;
     const ClusterRank *rank = best_rank(&filter, false);
     if (!rank)
         return;

@@ -22,5 +22,5 @@ bool booking_take(Cluster *cluster, const Demand *demand, uint64_t expected_mb, 
 void booking_release(Cluster *cluster, Booking *booking);
 
 /* Keeps later bookings from taking what a demand that cannot be met now is waiting for. */
-void booking_reserve(Cluster *cluster, const Demand *demand);
+void booking_reserve(Cluster *cluster, const Demand *demand, uint64_t expected_mb);
 void booking_drop_reservations(Cluster *cluster);

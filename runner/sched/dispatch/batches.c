@@ -35,10 +35,13 @@ Batches *batches_new(BatchInputs inputs, Waiting *waiting)
 
 static Batch *batch_new(Batches *batches, uint32_t suite, const Demand *demand, Tier tier)
 {
+    Demand sized = *demand;
+    sized.size_class =
+        g_bit_storage(estimate_of(batches->in.estimates, suite)->memory_mb / SIZE_CLASS_MB);
     Batch *batch = g_new0(Batch, 1);
     batch->request = (SlotRequest){
         .batch = batch,
-        .demand = waiting_intern(batches->waiting, demand),
+        .demand = waiting_intern(batches->waiting, &sized),
         .spec = suites_get(batches->in.suites, suite)->spec,
         .suite = suite,
         .width = booking_width(batches->in.cluster, demand),

@@ -86,6 +86,11 @@ static bool goes_first(const DispatchPass *dispatch, const SlotRequest *waiting,
            longest_us > URGENT_SHARE * dispatch->left_us;
 }
 
+static uint64_t expected_mb(const DispatchPass *dispatch, const SlotRequest *request)
+{
+    return estimate_of(dispatch->estimates, request->suite)->memory_mb;
+}
+
 /* Whether the run would end late if the request had to wait for all the work that fits. */
 static bool is_pressing(const DispatchPass *dispatch, const SlotRequest *request)
 {
@@ -100,7 +105,7 @@ static void block(DispatchPass *dispatch, const SlotRequest *request)
     /* A queue that has a task needs no reservation: it is first to ask for that task's place. */
     if (!waiting_has_tasks(request->demand) &&
         (waited_ms < RESERVE_MS || is_pressing(dispatch, request)))
-        booking_reserve(dispatch->cluster, request->demand);
+        booking_reserve(dispatch->cluster, request->demand, expected_mb(dispatch, request));
     dispatch->blocks_left--;
 }
 
@@ -121,8 +126,8 @@ const SlotRequest *dispatch_next(DispatchPass *dispatch, Booking *booking)
         }
         if (!request)
             break;
-        uint64_t memory_mb = estimate_of(dispatch->estimates, request->suite)->memory_mb;
-        if (booking_take(dispatch->cluster, request->demand, memory_mb, booking)) {
+        if (booking_take(dispatch->cluster, request->demand, expected_mb(dispatch, request),
+                         booking)) {
             dispatch->latest = request->batch;
             return request;
         }
