@@ -39,6 +39,12 @@ def timed(command: Sequence[Any], cwd: Optional[Path] = None, **env: str) -> Tim
     return Timed(time.monotonic() - began, done.stdout.decode(errors="replace"))
 
 
+def machine_cpu_seconds() -> float:
+    """Of all processes since the boot. getrusage would miss the forks of a template."""
+    user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
+    return (user + nice + system) / os.sysconf("SC_CLK_TCK")
+
+
 def rank_0_peak(ranks: int, command: Sequence[Any], scratch: Path) -> Tuple[float, float]:
     """Seconds, and rank 0's own peak in MB: getrusage would give that of its largest child."""
     note = scratch / "rank0.pid"
