@@ -4,9 +4,10 @@
 
 /* What one suite takes at least. */
 typedef struct {
-    double slot_us;              /* All its processes, added up. */
-    double gpu_us, whole_gpu_us; /* Its time on GPUs, and the part in which it shares none. */
-    double longest_us;           /* Its longest test, with all attempts and a load. */
+    double slot_us;                  /* All its processes, added up. */
+    double whole_gpu_us;             /* Its time on GPUs that it does not share. */
+    double held_gpu_us, busy_gpu_us; /* Its part of the slots, and of the work, of the others. */
+    double longest_us;               /* Its longest test, with all attempts and a load. */
     const RunTest *longest;
     double ends_us; /* When it can end, if the suites before it end as soon as they can. */
 } SuiteFloor;
@@ -42,12 +43,12 @@ static void add_time(const FloorSearch *search, SuiteFloor *suite, double us, ui
                      bool alone, double busy)
 {
     suite->slot_us += us;
-    if (!gpus)
-        return;
-    /* A task takes one of a GPU's slots, however little it keeps the GPU busy. */
-    double share = alone ? 1 : MAX(busy, 1.0 / search->rank->gpu_slots[0]);
-    suite->gpu_us += us * gpus * share;
-    suite->whole_gpu_us += alone ? us * gpus : 0;
+    if (alone) {
+        suite->whole_gpu_us += us * gpus;
+    } else if (gpus) {
+        suite->held_gpu_us += us * gpus / search->rank->gpu_slots[0];
+        suite->busy_gpu_us += us * gpus * busy;
+    }
 }
 
 static void add_test(const FloorSearch *search, uint32_t index, uint32_t test, bool alone)
@@ -67,6 +68,9 @@ static void add_test(const FloorSearch *search, uint32_t index, uint32_t test, b
             workload_execute(costs, (Occasion){.test = test, .earlier = earlier++, .gpus = gpus});
         double us = (double)(execution.us + costs->between_us);
         test_us += us;
+        /* A task may have run the test on more GPUs than it needs. */
+        if (suite->tests[test].gpus_up_to)
+            gpus = MIN(gpus, suite->tests[test].gpus_up_to);
         add_time(search, least, us, gpus, alone, search->allocation->gpu_busy);
         if (suite->spec->process_per_test && (test > 0 || earlier > 1))
             add_time(search, least, process_us, gpus, alone, 0);
@@ -137,12 +141,14 @@ static void propose_locks(FloorSearch *search, bool of_node)
 static void propose_totals(FloorSearch *search)
 {
     const Allocation *has = search->allocation;
-    double slot_us = 0, node_us = 0, gpu_us = 0, whole_gpu_us = 0, cpu_us = 0, mb_us = 0;
+    double slot_us = 0, node_us = 0, cpu_us = 0, mb_us = 0;
+    double whole_gpu_us = 0, held_gpu_us = 0, busy_gpu_us = 0;
     for (uint32_t i = 0; i < search->run->n_suites; i++) {
         const Tf__Needs *needs = search->run->suites[i].spec->needs;
         const SuiteFloor *suite = &search->suites[i];
         *(needs->alone_on_node ? &node_us : &slot_us) += suite->slot_us / has->nodes;
-        gpu_us += suite->gpu_us / has->nodes;
+        held_gpu_us += suite->held_gpu_us / has->nodes;
+        busy_gpu_us += suite->busy_gpu_us / has->nodes;
         whole_gpu_us += suite->whole_gpu_us / has->nodes;
         uint32_t cpus = MAX(needs->cpus, MIN(needs->cpus_up_to, has->cpus));
         cpu_us += cpus > 1 ? suite->slot_us * cpus / has->nodes : 0;
@@ -152,6 +158,7 @@ static void propose_totals(FloorSearch *search)
     if (node_us > slot_us)
         propose(search, node_us + slot_us, "serial_suite", "suites that have a node to themselves");
     propose(search, node_us + slot_us, "tests", "the tests' own time");
+    double gpu_us = whole_gpu_us + MAX(held_gpu_us, busy_gpu_us);
     if (gpu_us > 0)
         propose(search, gpu_us / has->gpus, "gpus",
                 "the GPUs, %.0f%% of whose time goes to tests that share none",

@@ -193,7 +193,7 @@ static void test_gpus(void)
     check(&script, (Allocation){.gpus = 1}, 100, 100, "long_test");
     check(&script, (Allocation){.gpus = 2, .gpu_memory_mb = 4096}, 200, 200, "tests");
     /* Eight tests ask for twice what the GPU has. */
-    check(&script, (Allocation){.gpus = 1, .gpu_busy = 0.25}, 199, 199, "gpus");
+    check(&script, (Allocation){.gpus = 1, .gpu_busy = 0.25}, 199, 198, "gpus");
     /* Likewise with the CPUs, which the floor does not count. */
     check(&script, (Allocation){.gpus = 1, .cpus = 4, .jobs = 8, .gpu_busy = 0.1}, 200, 100,
           "tail");
