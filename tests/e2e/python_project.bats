@@ -51,8 +51,8 @@ PY
     same 1 "$(sort -u trace | wc -l)"
 }
 
-@test "the plugins that are installed do not keep a project from being forked" {
-    project
+@test "neither the installed plugins nor a folder for Hypothesis keep a project from being forked" {
+    project 'import tempfile; HOME = os.path.join(tempfile.gettempdir(), ".hypothesis")'
     unset PYTEST_DISABLE_PLUGIN_AUTOLOAD
     starts_are "forked forked"
 }
@@ -64,6 +64,7 @@ PY
 
 @test "a start that forks could not share is made for each suite" {
     for code in \
+        'import tempfile; DATABASE = tempfile.gettempdir() + "/db"' \
         'GPUS = os.environ.get("CUDA_VISIBLE_DEVICES")' \
         'import socket; socket.socket().bind(("127.0.0.1", 0))' \
         'import threading; threading.Thread(target=threading.Event().wait, daemon=True).start()' \

@@ -5,9 +5,11 @@ or a server would be shared, and the first fork to end would take it from the ot
 """
 
 import fnmatch
+import linecache
 import os
 import re
 import sys
+import tempfile
 from types import FrameType
 from typing import Any, Dict, List, NoReturn, Optional, Tuple
 
@@ -80,6 +82,8 @@ class Guard:
         self._encoders = [(each, each.encodekey) for each in (os.environ, os.environb)]
         for environment, encode in self._encoders:
             vars(environment)["encodekey"] = self._watched(encode)
+        self._gettempdir = tempfile.gettempdir
+        tempfile.gettempdir = self._gettempdir_for_hypothesis
         vars(sys)["addaudithook"](self._audit)
 
     def _watched(self, encode: Any) -> Any:
@@ -92,6 +96,14 @@ class Guard:
             return encoded
 
         return watched
+
+    def _gettempdir_for_hypothesis(self) -> str:
+        """NumPy and SciPy keep Hypothesis's folder there, which is made for processes to share."""
+        caller = sys._getframe(1)
+        line = linecache.getline(caller.f_code.co_filename, caller.f_lineno)
+        if self._is_watching and ".hypothesis" in line:
+            return self._temporary_folder
+        return self._gettempdir()
 
     def _audit(self, event: str, args: Tuple[Any, ...]) -> None:
         if not self._is_watching:
@@ -107,6 +119,8 @@ class Guard:
         self._is_watching = False
         for environment, encode in self._encoders:
             vars(environment)["encodekey"] = encode
+        if tempfile.gettempdir == self._gettempdir_for_hypothesis:
+            tempfile.gettempdir = self._gettempdir
         opened = dict(_open_files().items() - self._files.items())
         problem = self._problem(list(opened.values()))
         if problem:
