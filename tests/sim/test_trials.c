@@ -149,6 +149,21 @@ static void test_shortcut_that_fails_every_test(void)
     }
 }
 
+static void test_suites_that_always_lack_memory(void)
+{
+    g_autoptr(Scenario) scenario = new_scenario(2, 8, 2);
+    for (int i = 0; i < 8; i++) {
+        SimSuite *suite = add_suite(scenario, 200, 100 * MS);
+        memset(suite->behaviour, i < 4 ? DOES_LACK_MEMORY : DOES_SKIP_FOR_MEMORY, suite->count);
+        suite->spec.no_split = i % 4 == 1;
+        suite->spec.process_per_test = i % 4 == 2;
+        suite->spec.process_per_range = i % 4 == 3;
+    }
+    g_assert_cmpuint(check_outcomes(scenario, 1), ==, TF__SHORTCUT__SHARED_GPU);
+    /* Each stops sharing early, so most tests run only once. */
+    g_assert_cmpuint(world_run(scenario, 1).tally.attempts, <, 8 * 200 * 5 / 4);
+}
+
 static void test_two_culprits(void)
 {
     g_autoptr(Scenario) scenario = new_scenario(1, 1, 0);
@@ -198,6 +213,7 @@ int main(int argc, char **argv)
     g_test_add_func("/trials/shortcut-that-fails-every-test", test_shortcut_that_fails_every_test);
     g_test_add_func("/trials/failure-among-neighbours-blames-sharing",
                     test_failure_among_neighbours_blames_sharing);
+    g_test_add_func("/trials/suites-that-always-lack-memory", test_suites_that_always_lack_memory);
     g_test_add_func("/trials/two-culprits", test_two_culprits);
     g_test_add_func("/trials/broken-build-costs-little", test_broken_build_costs_little);
     return g_test_run();
