@@ -2,8 +2,7 @@
 
 It is built into the program, written to the worker's scratch folder, and imported as a package that
 is not on sys.path. Start at commands.py: `discover` finds suites while the plan is made, and `run`
-loads one and serves its tests, often in a fork of a template. spawning.py then forks the children
-that the suite would spawn.
+loads one and serves its tests, often in a fork of a template.
 
 The agent reports on a pipe of its own, so nothing that a test prints can forge a result
 (worker/adapters/python/protocol.h). It takes one test at a time from a second pipe, from which the

@@ -23,7 +23,7 @@ def dispatch(words: List[str], forked: bool = False) -> None:
         from .loading import suite
 
         if forked and "torch" in sys.modules and _may_spawn(request.get("path")):
-            from . import spawning
+            from .preloading import spawning
 
             spawning.fork_children()
         suite.run(request, forked)

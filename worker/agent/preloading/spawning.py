@@ -22,7 +22,7 @@ import sys
 import threading
 from typing import Any, Dict, Iterator, List, Optional, Sequence, Tuple
 
-from .preloading import template
+from . import template
 
 Environment = Dict[bytes, bytes]
 
