@@ -126,9 +126,9 @@ static json_t *details_json(const HtmlRun *html, const CauseMember *member)
         json_array_append_new(list, attempt_json(html->run, attempts->pdata[i], max_bytes));
     }
     g_autofree char *blame = shortcuts_blame(test);
-    return json_pack("{si so so so}", "id", html_test_id(html, member->suite, test), "attempts", list,
-                     "blame", html_text(blame, LIMIT_MESSAGE_BYTES),
-                     "reason", html_text(test->known ? test->known->reason : "", HTML_LINE_BYTES));
+    return json_pack("{si so so so}", "id", html_test_id(html, member->suite, test), "attempts",
+                     list, "blame", html_text(blame, LIMIT_MESSAGE_BYTES), "reason",
+                     html_text(test->known ? test->known->reason : "", HTML_LINE_BYTES));
 }
 
 /* Lists of CauseMember: the new failures, the tests that were retried and do not fail, and then
