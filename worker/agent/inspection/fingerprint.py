@@ -11,6 +11,7 @@ differs in each process: floats, the contents of arrays, large numbers, and path
 import gc
 import os
 import re
+import string
 import sys
 import unittest
 from binascii import crc32
@@ -28,7 +29,7 @@ _LARGE_NUMBER = 4096
 _SHORT_TEXT = 8
 _HALF = 0xFFFFFFFF
 _DIGIT = re.compile(r"\d")
-_WORD = re.compile(r"\w+")
+_SPACED = str.maketrans(dict.fromkeys(string.punctuation.replace("_", ""), " "))
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}")
 _SCALARS = frozenset((type(None), bool, int, float, complex, str, bytes))
 _C_METHOD = type(object.__repr__)
@@ -218,7 +219,7 @@ def _are_written_out(names: List[str], source: str) -> bool:
     spelt = " ".join(names)
     if "[" in spelt or len(set(names)) < len(names):
         return False
-    return set(_WORD.findall(source)).issuperset(_WORD.findall(spelt))
+    return set(source.translate(_SPACED).split()).issuperset(spelt.translate(_SPACED).split())
 
 
 def of_tests(names: List[str], tests: List[Any], source: str = "") -> List[int]:

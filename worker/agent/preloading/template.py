@@ -110,6 +110,7 @@ def _preload(request: Request) -> bool:
     try:
         importlib.import_module("..loading.suite", __package__)
         argparse.ArgumentParser().format_help()  # For the modules that it imports on first use.
+        "".encode("utf-8-sig")  # Likewise, for the text of a suite.
         if kind == "torch":
             preload.import_libraries()
         elif kind == "pytest":
@@ -196,14 +197,15 @@ def _set_environment(
     ours, theirs = before[b"TMPDIR"], env.get(b"TMPDIR", b"/tmp")
     if b"LC_CTYPE" in before:  # Python sets it as it starts, in the C locale.
         env[b"LC_CTYPE"] = before[b"LC_CTYPE"]
+    inherited = {key: value for key, value in {**before, **changes}.items() if value is not None}
     for key, value in changes.items():
         if value is None:
             env.pop(key, None)
         else:
             env[key] = value.replace(ours, theirs)
-    for key in set(os.environb) - set(env):
+    for key in inherited.keys() - env.keys():
         del os.environb[key]
-    os.environb.update(env)
+    os.environb.update({key: value for key, value in env.items() if inherited.get(key) != value})
 
 
 def forget(keeps_seeds: Container[str] = ()) -> None:
