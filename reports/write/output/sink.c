@@ -4,6 +4,7 @@
 #include "proto/util/error.h"
 #include "proto/util/text.h"
 
+#include <stdio_ext.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -71,6 +72,8 @@ FILE *sink_create_file(const char *path, GError **error)
     FILE *out = fopen(path, "we");
     if (!out)
         fail_errno(error, "cannot write %s", path);
+    else
+        __fsetlocking(out, FSETLOCKING_BYCALLER); /* One thread writes it, a few bytes at a time. */
     return out;
 }
 
