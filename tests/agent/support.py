@@ -1,5 +1,6 @@
 """What the agent's unit tests share."""
 
+import gc
 import os
 import shutil
 import sys
@@ -22,6 +23,7 @@ class Sandbox(unittest.TestCase):
         self.folder = os.path.realpath(tempfile.mkdtemp())
         self.addCleanup(shutil.rmtree, self.folder)
         self.addCleanup(self.forget_imports)
+        self.addCleanup(gc.set_threshold, *gc.get_threshold())
         self.patch(mock.patch.object(sys, "path", list(sys.path)))
         self.patch(mock.patch.dict(os.environ))
         for name in list(os.environ):

@@ -105,7 +105,6 @@ class Scripted(session.Tests):
 
 class Sessions(Sandbox):
     def start(self, *queue, forked=False):
-        self.addCleanup(gc.set_threshold, *gc.get_threshold())
         self.channel = FakeChannel(queue)
         self.session = session.Session(self.channel, forked, mock.Mock(), is_unsplit=False)
 
