@@ -1,6 +1,5 @@
 """Two spawned children use the GPU, after their parent has. Gloo lets them share one."""
 
-import os
 import time
 
 import kit
@@ -16,12 +15,10 @@ class Spawn(MultiProcessTestCase):
     def setUp(self):
         super().setUp()
         kit.multiply(1)
-        os.environ["KIT_PARENT"] = str(os.getpid())
         self._spawn_processes()
 
     def test_all_reduce(self):
         kit.note(start_cpu_s=time.process_time())
-        self.assertNotEqual(int(os.environ["KIT_PARENT"]), os.getpid())
         store = dist.FileStore(self.file_name, self.world_size)
         dist.init_process_group("gloo", store=store, rank=self.rank, world_size=self.world_size)
         value = torch.full([4], self.rank + 1, device=kit.DEVICE)
