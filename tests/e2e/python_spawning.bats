@@ -108,6 +108,7 @@ PY
         sys.warnoptions.append("error")
         self.assertIn("error", ask("sys.warnoptions"))
         sys.warnoptions.pop()
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = "set by importing Dynamo"
         self.assertTrue(ask("torch.in_template"))
         os.kill(ask("torch.forks[-3]"), signal.SIGKILL)
         self.assertFalse(ask("torch.in_template"))

@@ -32,6 +32,8 @@ _READ_LATER = re.compile(
     rb"|(TORCH_)?(NCCL|GLOO)_\w+|PYTEST_\w+|(CUDA|HIP)_VISIBLE_DEVICES"
     rb"|TORCH_(FR_\w+|TEST_DEVICES|EXTENSIONS_DIR)|(SLOW|DISABLED)_TESTS_FILE"
 )
+# Importing Dynamo sets this, as does whatever reads it. So if a template lacks it, none has read it.
+_SET_WHEN_READ = {b"TORCHINDUCTOR_CACHE_DIR"}
 _PR_SET_CHILD_SUBREAPER, _PR_GET_CHILD_SUBREAPER = 36, 37
 _ROOM_FOR_FDS = socket.CMSG_SPACE(253 * 4)  # Linux passes no more in one message.
 _MOST_BYTES = 1 << 20
@@ -118,6 +120,7 @@ class _Client:
 
     def _would_be_the_same(self, env: Environment) -> bool:
         changed = {key for key, _ in env.items() ^ self._environment.items()}
+        changed -= _SET_WHEN_READ - self._environment.keys()
         return all(map(_READ_LATER.fullmatch, changed)) and _inheritance() == self._inheritance
 
     def _ask(self, words: List[str], env: Environment, fds: List[int]) -> int:
