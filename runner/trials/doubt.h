@@ -42,10 +42,6 @@ DoubtStep doubt_next_step(const Doubt *doubt);
 /* Returns the step that would follow a plain trial which confirmed the outcome. */
 DoubtStep doubt_clean_step(const Doubt *doubt);
 
-/* A trial that has only its subjects runs the last one first, before any that may have spoilt its
- * process. So a plain trial often does the work of a clean one. */
-bool doubt_runs_backwards(Tf__Purpose purpose, uint32_t shortcuts);
-
 uint32_t doubt_count_trials(const Doubt *doubt, Tf__Purpose purpose);
 
 /* Whether the test followed a failure, and then ended alike in a trial where it followed none. */

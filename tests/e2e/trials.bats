@@ -167,3 +167,19 @@ END
         done
     done
 }
+
+@test "tests that an earlier pass has spoilt fail, though each would also spoil the other" {
+    write t/test_once.py <<'END'
+import unittest
+warned = []
+def warns():
+    warned.append(1)
+    return len(warned) == 1
+class T(unittest.TestCase):
+    def test_1_uses_it_up(self): warns()
+    def test_2_expects(self): self.assertTrue(warns())
+    def test_3_expects(self): self.assertTrue(warns())
+END
+    run -1 testfan run t -o run
+    same "passed failed failed" "$(json run '[.suites[].tests[].outcome] | join(" ")')"
+}
