@@ -32,7 +32,7 @@ _READ_LATER = re.compile(
     rb"|(TORCH_)?(NCCL|GLOO)_\w+|PYTEST_\w+|(CUDA|HIP)_VISIBLE_DEVICES"
     rb"|TORCH_(FR_\w+|TEST_DEVICES|EXTENSIONS_DIR)|(SLOW|DISABLED)_TESTS_FILE"
 )
-# Importing Dynamo sets this, as does whatever reads it. So if a template lacks it, none has read it.
+# Importing Dynamo sets this, as does whatever reads it. A template that lacks it has not read it.
 _SET_WHEN_READ = {b"TORCHINDUCTOR_CACHE_DIR"}
 _PR_SET_CHILD_SUBREAPER, _PR_GET_CHILD_SUBREAPER = 36, 37
 _ROOM_FOR_FDS = socket.CMSG_SPACE(253 * 4)  # Linux passes no more in one message.
