@@ -23,6 +23,7 @@ import threading
 from typing import Any, Dict, Iterator, List, Optional, Sequence, Tuple
 
 from . import template
+from .template import ALL_SIGNALS, PR_SET_CHILD_SUBREAPER
 
 Environment = Dict[bytes, bytes]
 
@@ -34,12 +35,11 @@ _READ_LATER = re.compile(
 )
 # Importing Dynamo sets this, as does whatever reads it. A template that lacks it has not read it.
 _SET_WHEN_READ = {b"TORCHINDUCTOR_CACHE_DIR"}
-_PR_SET_CHILD_SUBREAPER, _PR_GET_CHILD_SUBREAPER = 36, 37
+_PR_GET_CHILD_SUBREAPER = 37
 _ROOM_FOR_FDS = socket.CMSG_SPACE(253 * 4)  # Linux passes no more in one message.
 _MOST_BYTES = 1 << 20
 _SOCKET_FD = 200  # Above the numbers that a test picks for itself.
 _LIMITS = sorted({value for name, value in vars(resource).items() if name.startswith("RLIMIT_")})
-_ALL_SIGNALS = [*range(1, 32), *range(signal.SIGRTMIN, signal.SIGRTMAX + 1)]
 _LIBC = ctypes.CDLL(None)
 
 
@@ -71,7 +71,7 @@ def _inheritance() -> List[object]:
     return [
         umask,
         signal.pthread_sigmask(signal.SIG_BLOCK, []),
-        [number for number in _ALL_SIGNALS if signal.getsignal(number) == signal.SIG_IGN],
+        [number for number in ALL_SIGNALS if signal.getsignal(number) == signal.SIG_IGN],
         [resource.getrlimit(limit) for limit in _LIMITS],
         (os.sched_getaffinity(0), os.nice(0)),
         (os.getresuid(), os.getresgid(), os.getpgrp(), os.getsid(0)),
@@ -83,12 +83,12 @@ def _adopting_orphans() -> Iterator[None]:
     before = ctypes.c_int()
     zeros = [ctypes.c_ulong(0)] * 3
     _LIBC.prctl(_PR_GET_CHILD_SUBREAPER, ctypes.byref(before), *zeros)
-    if _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), *zeros) != 0:
+    if _LIBC.prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), *zeros) != 0:
         raise OSError("this process cannot adopt orphans")
     try:
         yield
     finally:
-        _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(before.value), *zeros)
+        _LIBC.prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(before.value), *zeros)
 
 
 class _Client:
@@ -147,7 +147,7 @@ class _Client:
 
 def _serve(connection: socket.socket) -> Tuple[List[str], Environment]:
     """Returns only in a child, which has its descriptors and its folder by then."""
-    mask = signal.pthread_sigmask(signal.SIG_SETMASK, _ALL_SIGNALS)
+    mask = signal.pthread_sigmask(signal.SIG_SETMASK, ALL_SIGNALS)
     try:
         connection.setblocking(True)
         while True:

@@ -24,8 +24,8 @@ from .shadows import Shadows
 _REQUESTS_FD = 3
 _FIRST_FD = 3
 _MAX_FDS = 16
-_PR_SET_CHILD_SUBREAPER = 36
-_ALL_SIGNALS = [*range(1, 32), *range(signal.SIGRTMIN, signal.SIGRTMAX + 1)]
+PR_SET_CHILD_SUBREAPER = 36
+ALL_SIGNALS = [*range(1, 32), *range(signal.SIGRTMIN, signal.SIGRTMAX + 1)]
 
 
 def serve(request: Request) -> List[str]:
@@ -90,10 +90,10 @@ class Server:
 
     def _fork_under_keeper(self, program: int, keeper: int, prctl: Callable[..., int]) -> None:
         """This process becomes the keeper, and its child returns."""
-        signal.pthread_sigmask(signal.SIG_SETMASK, _ALL_SIGNALS)
+        signal.pthread_sigmask(signal.SIG_SETMASK, ALL_SIGNALS)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         os.setsid()
-        prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+        prctl(PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
         child = os.fork()
         if child:
             os.set_inheritable(keeper, True)
