@@ -86,10 +86,10 @@ static void on_checked(const Tf__Ready *ready, void *data)
     free_if_closed(worker);
 }
 
-/* Each slot takes about eight descriptors, and the usual soft limit is 1024. Keepers restore it. */
+/* Each slot takes about eight descriptors, and the usual soft limit is 1024. Tests come from
+ * the fork server, which keeps that limit. */
 static void raise_open_files(void)
 {
-    origin_remember();
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = files.rlim_max;

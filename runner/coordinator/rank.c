@@ -1,5 +1,6 @@
 #include "runner/coordinator/rank.h"
 
+#include "worker/process/fork_server.h"
 #include "worker/worker.h"
 
 #include <signal.h>
@@ -53,9 +54,19 @@ static void on_order(const Tf__Order *order, void *data)
     }
 }
 
+static void give_up(Rank *rank, int signal)
+{
+    stop_working(rank);
+    link_reply(rank->link, REPLY(SIGNALLED, signalled, (uint32_t)signal));
+}
+
 static void on_beat(uv_timer_t *heart)
 {
     Rank *rank = heart->data;
+    if (rank->worker && fork_server_is_lost())
+        give_up(rank, SIGCHLD);
+    if (link_rank(rank->link) == 0)
+        return;
     if (heartbeat_is_due(++rank->beats, rank->patience_ms))
         link_reply(rank->link, REPLY(HEARTBEAT, heartbeat, true));
 
@@ -69,9 +80,7 @@ static void on_beat(uv_timer_t *heart)
 
 static void on_signal(uv_signal_t *handle, int number)
 {
-    Rank *rank = handle->data;
-    stop_working(rank);
-    link_reply(rank->link, REPLY(SIGNALLED, signalled, (uint32_t)number));
+    give_up(handle->data, number);
 }
 
 bool heartbeat_is_due(uint64_t beat, uint64_t patience_ms)
@@ -98,8 +107,7 @@ Rank *rank_new(uv_loop_t *loop, Link *link)
 
     uv_timer_init(loop, &rank->heart);
     rank->heart.data = rank;
-    if (link_rank(link) > 0)
-        uv_timer_start(&rank->heart, on_beat, HEARTBEAT_MS, HEARTBEAT_MS);
+    uv_timer_start(&rank->heart, on_beat, HEARTBEAT_MS, HEARTBEAT_MS);
 
     for (int i = 0; i < N_SIGNALS; i++) {
         uv_signal_init(loop, &rank->signals[i]);

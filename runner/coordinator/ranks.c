@@ -5,6 +5,7 @@
 #include "runner/coordinator/rank.h"
 #include "worker/adapters/adapters.h"
 #include "worker/node/share.h"
+#include "worker/process/fork_server.h"
 #include "worker/process/origin.h"
 #include "worker/process/process.h"
 
@@ -90,9 +91,17 @@ static void heed_sigint(Ranks *ranks)
     }
 }
 
+/* Returns what became of a rank, which the caller frees. */
+static char *describe_signal(int number)
+{
+    return number == SIGCHLD ? g_strdup("lost its fork server")
+                             : g_strconcat("got ", process_signal_name(number), NULL);
+}
+
 static void on_signalled(Ranks *ranks, uint32_t rank, int number)
 {
-    g_autofree char *reason = g_strconcat("it got ", process_signal_name(number), NULL);
+    g_autofree char *what = describe_signal(number);
+    g_autofree char *reason = g_strconcat("it ", what, NULL);
     if (rank == 0 && number == SIGINT)
         heed_sigint(ranks);
     if (rank == 0 || number == SIGUSR1)
@@ -139,7 +148,7 @@ static void on_beat(uv_timer_t *heart)
             ranks_order(ranks, number, ORDER(HEARTBEAT, heartbeat, true));
         /* The signal was for that rank alone if rank 0 has still had none. */
         if (rank->signal && (rank->signalled_ms += HEARTBEAT_MS) > LIMIT_SIGNAL_SPREAD_MS) {
-            g_autofree char *why = g_strconcat("got ", process_signal_name(rank->signal), NULL);
+            g_autofree char *why = describe_signal(rank->signal);
             lose(ranks, number, why);
         }
         if (!rank->silent && (rank->silent_ms += HEARTBEAT_MS) > ranks->patience_ms) {
@@ -157,6 +166,7 @@ static void leave(Ranks *ranks, bool whole, int status)
     rank_close(ranks->own);
     link_hang_up(ranks->link);
     uv_run(&ranks->loop, UV_RUN_DEFAULT);
+    fork_server_stop();
     link_close(ranks->link, whole, status);
     uv_run(&ranks->loop, UV_RUN_DEFAULT);
     uv_loop_close(&ranks->loop);
@@ -176,6 +186,7 @@ static void serve(Ranks *ranks)
 Ranks *ranks_join(const Launcher *launcher, GError **error)
 {
     origin_remember();
+    fork_server_start(); /* Before MPI opens the fabric. */
     /* Over TCP, a send to a dead rank raises the first; a full quota may raise the second. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

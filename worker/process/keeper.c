@@ -2,12 +2,10 @@
 
 #include "worker/process/process.h"
 #include "worker/process/procfs.h"
-#include "worker/process/scratch.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,47 +35,9 @@ typedef struct {
     KeeperReport report;
 } Keeper;
 
-static int number(const char *text)
-{
-    return (int)strtol(text, NULL, 10);
-}
-
 static int64_t now_ms(void)
 {
     return g_get_monotonic_time() / 1000;
-}
-
-static void close_from(int first)
-{
-    g_autoptr(GArray) fds = g_array_new(false, false, sizeof(int));
-    GDir *folder = g_dir_open("/proc/self/fd", 0, NULL);
-    for (const char *name; folder && (name = g_dir_read_name(folder));) {
-        int fd = number(name);
-        if (fd >= first)
-            g_array_append_val(fds, fd);
-    }
-    g_clear_pointer(&folder, g_dir_close);
-    for (guint i = 0; i < fds->len; i++)
-        close(g_array_index(fds, int, i));
-}
-
-static void set_soft_limit(int resource, rlim_t value)
-{
-    struct rlimit limit;
-    if (getrlimit(resource, &limit) == 0) {
-        limit.rlim_cur = MIN(value, limit.rlim_max);
-        setrlimit(resource, &limit);
-    }
-}
-
-/* `list` is like "0,1,5". */
-static void bind_to_cpus(const char *list)
-{
-    cpu_set_t set[8] = {0};
-    g_auto(GStrv) cpus = g_strsplit(list, ",", -1);
-    for (char **cpu = cpus; *cpu; cpu++)
-        CPU_SET_S(number(*cpu), sizeof set, set);
-    sched_setaffinity(0, sizeof set, set);
 }
 
 /* When memory runs out, the kernel should take a test rather than the rank that holds the run. */
@@ -106,12 +66,13 @@ static void execute(char **request, KeeperReport *report)
         report->folder_errno = errno;
         return;
     }
-    int argc = number(request[1]);
+    int argc = (int)strtol(request[1], NULL, 10);
     char **argv = g_new0(char *, argc + 1);
     memcpy(argv, request + 2, argc * sizeof *argv);
     environ = request + 2 + argc;
-    if (!getenv("TESTFAN_CORE_FILES"))
-        set_soft_limit(RLIMIT_CORE, 0);
+    struct rlimit core;
+    if (!getenv("TESTFAN_CORE_FILES") && getrlimit(RLIMIT_CORE, &core) == 0)
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0, core.rlim_max});
     execvp(argv[0], argv);
     report->exec_errno = errno;
 }
@@ -121,11 +82,17 @@ static void tell(const Keeper *keeper)
     send(keeper->socket, &keeper->report, sizeof keeper->report, MSG_NOSIGNAL);
 }
 
+static void close_childs_fds(int socket)
+{
+    for (int fd = PROCESS_FIRST_FD; fd < socket; fd++)
+        close(fd);
+}
+
 static void start_child(Keeper *keeper)
 {
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", keeper->socket + 1);
     g_auto(GStrv) request = procfs_read_words(path);
-    close_from(keeper->socket + 1);
+    close(keeper->socket + 1);
     fcntl(keeper->socket, F_SETFD, FD_CLOEXEC);
 
     KeeperReport *report = &keeper->report;
@@ -146,8 +113,7 @@ static void start_child(Keeper *keeper)
     if (read(failure[0], report, sizeof *report) <= 0)
         report->child = child;
     close(failure[0]);
-    for (int fd = PROCESS_FIRST_FD; fd < keeper->socket; fd++)
-        close(fd);
+    close_childs_fds(keeper->socket);
 }
 
 /* Returns whether any child is left. */
@@ -270,36 +236,25 @@ static int keep(Keeper *keeper)
     return EXIT_SUCCESS;
 }
 
-int keeper_main(int argc, char **argv)
+int keeper_run(int socket, bool spares_keepers)
 {
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, NULL);
-    signal(SIGCHLD, SIG_DFL);
-    prctl(PR_SET_NAME, KEEPER_NAME);
+    Keeper keeper = {.socket = socket, .spares_keepers = spares_keepers};
+    /* A test may kill its parent. So that is a second keeper, and this one sweeps up after it. It
+     * says nothing on the socket, but holds it open, so that the worker waits for the sweep. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-
-    if (argc == 3 && strcmp(argv[1], "clean") == 0) {
-        close_from(PROCESS_FIRST_FD);
-        return scratch_janitor(argv[2]);
-    }
-    if (argc == 4 && strcmp(argv[1], "adopt") == 0)
-        return keep(&(Keeper){.socket = number(argv[2]), .report.child = number(argv[3])});
-    if (argc != 5)
-        return EXIT_FAILURE;
-
-    Keeper keeper = {.socket = number(argv[2]), .spares_keepers = !strcmp(argv[1], "template")};
-    /* A test may kill its parent. So that is a second keeper, and this one sweeps up after it. */
     pid_t inner = fork();
     if (inner > 0) {
-        close_from(PROCESS_FIRST_FD);
+        close_childs_fds(socket);
         keeper.socket = -1;
         keeper.report.child = inner;
         return keep(&keeper);
     }
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    set_soft_limit(RLIMIT_NOFILE, g_ascii_strtoull(argv[3], NULL, 10));
-    bind_to_cpus(argv[4]);
     start_child(&keeper);
     return keep(&keeper);
+}
+
+int keeper_adopt(int socket, pid_t child)
+{
+    return keep(&(Keeper){.socket = socket, .report.child = child});
 }

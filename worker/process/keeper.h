@@ -1,8 +1,12 @@
 /* keeper.h - the process between a worker and a test, which leaves nothing behind.
  *
- * A keeper is this program, started under KEEPER_NAME. It is a subreaper in a session of its own,
- * so every orphan below it becomes its child. When its first child ends, or the worker closes its
- * socket (as death does), it kills them all. No signal but SIGKILL ends it.
+ * A keeper is a subreaper in a session of its own, so every orphan below it becomes its child. When
+ * its first child ends, or the worker closes its socket (as death does), it kills them all. No
+ * signal but SIGKILL ends it. It is this program, started under KEEPER_NAME in one of two ways:
+ *
+ *   tf-keeper serve CPUS         The fork server (fork_server.h), which forks a keeper for each
+ *                                KeeperMessage on its standard input.
+ *   tf-keeper adopt SOCKET PID   The keeper of a process that a template has forked.
  *
  * A request is a file of words, each ended by a NUL: the folder ("" to stay), the number of
  * arguments in decimal, the arguments, and then the whole environment as KEY=VALUE.
@@ -24,4 +28,12 @@
 
 #include "worker/process/keeper_link.h"
 
+#include <sys/types.h>
+
+/* These return an exit status. */
 int keeper_main(int argc, char **argv);
+
+/* For keeper_main, with all signals blocked. The first starts the child itself: the request is the
+ * descriptor after `socket`, and those before it are the child's. */
+int keeper_run(int socket, bool spares_keepers);
+int keeper_adopt(int socket, pid_t child);

@@ -1,23 +1,42 @@
-/* keeper_link.h - how a worker starts a keeper, and what they say on their socket.
- *
- *   tf-keeper run SOCKET OPEN_FILES CPUS   The request is the descriptor after SOCKET, and those
- *                                          before SOCKET are the child's.
- *   tf-keeper adopt SOCKET PID             See keeper.h.
- *   tf-keeper clean FOLDER                 Removes it when standard input ends.
- *
- * "template" is like "run", but leaves other keepers alive.
- */
+/* keeper_link.h - how a worker asks for a keeper, and what the two say on their socket. */
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
-#include <uv.h>
 
-/* testfan is a keeper when it is started under this name. */
+/* testfan is the fork server, or a keeper, when it is started under this name. */
 #define KEEPER_NAME "tf-keeper"
 
 /* This program, even after its file was replaced or moved. */
 #define KEEPER_PROGRAM "/proc/self/exe"
+
+/* What the fork server is asked to fork. */
+typedef enum {
+    /* A keeper. Its descriptors are the child's from 1 on, then its socket, then the request. */
+    KEEPER_RUN = 'r',
+    /* Likewise, but it leaves other keepers alive. */
+    KEEPER_TEMPLATE = 't',
+    /* The janitor of a scratch folder (scratch.h). Its one descriptor is its socket. */
+    KEEPER_CLEAN = 'c',
+} KeeperKind;
+
+enum { KEEPER_MAX_FDS = 16 };
+
+/* A message to the fork server or to a template, on a SOCK_SEQPACKET socket. */
+typedef struct {
+    char text[1 + PATH_MAX]; /* A KeeperKind, and the janitor's folder. */
+    int fds[KEEPER_MAX_FDS];
+    int n_fds;
+    bool is_whole; /* It is not if the receiver had too few descriptors left. */
+} KeeperMessage;
+
+/* `flags` are those of sendmsg. Returns false with errno set. */
+bool keeper_link_send(int socket, const char *text, const int *fds, size_t n_fds, int flags);
+
+/* Waits for a message. Returns false once the other end is closed. */
+bool keeper_link_receive(int socket, KeeperMessage *received);
 
 /* The worker sends an int: a signal for the child, or this. Closing the socket kills at once. */
 enum { KEEPER_STOP = 0 };
@@ -31,8 +50,3 @@ typedef struct {
     int32_t folder_errno, exec_errno; /* Why the child could not be started. */
     uint64_t peak_bytes;
 } KeeperReport;
-
-/* Starts a keeper that has `fds` as its descriptors from 0 on; -1 stands for /dev/null. Returns a
- * libuv error, and the handle must be closed in either case. */
-int keeper_spawn(uv_loop_t *loop, uv_process_t *handle, const char *const *argv, const int *fds,
-                 int n_fds, uv_exit_cb exited);

@@ -4,7 +4,6 @@
 
 #include <sched.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum { MAX_CPUS = 8192 };
@@ -13,7 +12,6 @@ typedef struct {
     char **env;
     char *node;
     GArray *cpus;
-    uint64_t open_files;
 } Origin;
 
 /* Open MPI sets the first, and Hydra (MPICH, Intel MPI) the second. srun sets neither. */
@@ -87,10 +85,6 @@ static void *look(void *data)
     bool pinned = g_environ_getenv(origin->env, "OMPI_COMM_WORLD_RANK") &&
                   !binding_was_chosen(origin->env, launcher);
     origin->cpus = cpus_of(pinned ? launcher : 0);
-
-    struct rlimit files = {0};
-    getrlimit(RLIMIT_NOFILE, &files);
-    origin->open_files = files.rlim_cur;
     return origin;
 }
 
@@ -131,9 +125,4 @@ const char *origin_node(void)
 const GArray *origin_cpus(void)
 {
     return get()->cpus;
-}
-
-uint64_t origin_open_files(void)
-{
-    return get()->open_files;
 }

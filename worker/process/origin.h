@@ -22,6 +22,3 @@ const char *origin_node(void);
 
 /* The CPUs that tests may use, as uint32_t: ours, but for pinning that nobody asked for. */
 const GArray *origin_cpus(void);
-
-/* The soft limit on open files. */
-uint64_t origin_open_files(void);

@@ -1,13 +1,11 @@
 #include "worker/process/process.h"
 
 #include "worker/process/environment.h"
-#include "worker/process/keeper_link.h"
-#include "worker/process/origin.h"
+#include "worker/process/fork_server.h"
 #include "worker/process/scratch.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -15,7 +13,7 @@
 #include <unistd.h>
 
 enum { OUTPUT, ERRORS, KEEPER, N_CHANNELS };
-enum { CHUNK_BYTES = 64 << 10, MAX_PASSED_FDS = PROCESS_MAX_FDS + 6 };
+enum { CHUNK_BYTES = 64 << 10 };
 
 /* Our end of a pipe or socket. */
 typedef struct {
@@ -30,9 +28,8 @@ struct Process {
     char *program, *cwd; /* For messages. */
 
     Channel channels[N_CHANNELS];
-    int requests;        /* Of a template; else -1. */
-    uv_process_t keeper; /* Unused if it was forked from a template. */
-    uv_timer_t timer;    /* Ends a rest, or defers the news that it could not be started. */
+    int requests;     /* Of a template; else -1. */
+    uv_timer_t timer; /* Ends a rest, or defers the news that it could not be started. */
     int open_handles;
 
     KeeperReport report;
@@ -95,11 +92,15 @@ static Exit find_exit(Process *process)
     else if (report->exec_errno)
         process->problem =
             g_strdup_printf("cannot run %s: %s", process->program, g_strerror(report->exec_errno));
-    else if (!report->child && !process->problem && !process->killed)
+    else if (!report->child && !process->killed)
         process->problem = g_strdup_printf("cannot run %s: its %s ended first", process->program,
-                                           process->forked ? "template" : "keeper");
+                                           process->forked ? "template" : "fork server");
+    /* The rank is about to leave if its fork server is lost. The signal says that this is no fault
+     * of the process. */
     if (process->problem)
-        return (Exit){.status = 127, .problem = process->problem};
+        return (Exit){.status = 127,
+                      .signal = fork_server_is_lost() ? SIGKILL : 0,
+                      .problem = process->problem};
 
     if (!report->ended) {
         /* The keeper was killed. The group is all that we can still find. */
@@ -179,12 +180,6 @@ static void on_failure(uv_timer_t *timer)
     finish(timer->data);
 }
 
-static void on_keeper_exit(uv_process_t *keeper, int64_t status G_GNUC_UNUSED,
-                           int signal G_GNUC_UNUSED)
-{
-    uv_close((uv_handle_t *)keeper, handle_closed);
-}
-
 /* Returns the other end, or -1. */
 static int open_channel(Process *process, int which)
 {
@@ -257,60 +252,27 @@ static void close_handover(const Handover *fds)
             close(all[i]);
 }
 
-static char *list_cpus(void)
-{
-    const GArray *cpus = origin_cpus();
-    GString *list = g_string_new(NULL);
-    for (guint i = 0; i < cpus->len; i++)
-        g_string_append_printf(list, "%s%u", i ? "," : "", g_array_index(cpus, uint32_t, i));
-    return g_string_free(list, false);
-}
-
 /* This and the next return false with errno set. */
-static bool spawn_keeper(Process *process, const Launch *launch, const Handover *own)
+static bool ask_fork_server(const Launch *launch, const Handover *own)
 {
-    int fds[MAX_PASSED_FDS] = {-1, own->output, own->errors < 0 ? own->output : own->errors};
-    int n_fds = PROCESS_FIRST_FD;
+    int fds[KEEPER_MAX_FDS] = {own->output, own->errors < 0 ? own->output : own->errors};
+    size_t n_fds = 2;
     for (size_t i = 0; i < launch->n_fds; i++)
         fds[n_fds++] = launch->fds[i];
     if (launch->is_template)
         fds[n_fds++] = own->requests;
-    g_autofree char *socket = g_strdup_printf("%d", n_fds);
     fds[n_fds++] = own->keeper;
     fds[n_fds++] = own->request;
-
-    g_autofree char *files = g_strdup_printf("%" PRIu64, origin_open_files());
-    g_autofree char *cpus = list_cpus();
-    const char *argv[] = {
-        KEEPER_NAME, launch->is_template ? "template" : "run", socket, files, cpus, NULL};
-    int status = keeper_spawn(process->loop, &process->keeper, argv, fds, n_fds, on_keeper_exit);
-    hold_handle(process, &process->keeper);
-    if (status != 0)
-        uv_close((uv_handle_t *)&process->keeper, handle_closed);
-    errno = -status;
-    return status == 0;
+    return fork_server_ask(launch->is_template ? KEEPER_TEMPLATE : KEEPER_RUN, "", fds, n_fds);
 }
 
 static bool ask_template(const Launch *launch, const Handover *own)
 {
-    int fds[MAX_PASSED_FDS] = {own->program, own->keeper, own->request, own->output};
+    int fds[KEEPER_MAX_FDS] = {own->program, own->keeper, own->request, own->output};
     size_t n_fds = 4;
     for (size_t i = 0; i < launch->n_fds; i++)
         fds[n_fds++] = launch->fds[i];
-
-    union {
-        struct cmsghdr header;
-        char bytes[CMSG_SPACE(sizeof fds)];
-    } control = {.bytes = {0}};
-    control.header.cmsg_len = CMSG_LEN(n_fds * sizeof(int));
-    control.header.cmsg_level = SOL_SOCKET;
-    control.header.cmsg_type = SCM_RIGHTS;
-    memcpy(CMSG_DATA(&control.header), fds, n_fds * sizeof(int));
-    struct msghdr message = {.msg_iov = &(struct iovec){"f", 1},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = CMSG_SPACE(n_fds * sizeof(int))};
-    return sendmsg(launch->template->requests, &message, MSG_DONTWAIT | MSG_NOSIGNAL) == 1;
+    return keeper_link_send(launch->template->requests, "f", fds, n_fds, MSG_DONTWAIT);
 }
 
 Process *process_start(uv_loop_t *loop, const Launch *launch, const ProcessEvents *events,
@@ -331,9 +293,9 @@ Process *process_start(uv_loop_t *loop, const Launch *launch, const ProcessEvent
 
     Handover fds = {-1, -1, -1, -1, -1, -1};
     if (!open_handover(process, launch, &fds) ||
-        !(process->forked ? ask_template(launch, &fds) : spawn_keeper(process, launch, &fds))) {
-        process->problem =
-            g_strdup_printf("cannot run %s: %s", process->program, g_strerror(errno));
+        !(process->forked ? ask_template(launch, &fds) : ask_fork_server(launch, &fds))) {
+        if (errno != EPIPE) /* For that, find_exit says who has ended. */
+            process->report.exec_errno = errno;
         uv_timer_start(&process->timer, on_failure, 0, 0);
     }
     close_handover(&fds);

@@ -1,7 +1,12 @@
 /* process.h - a process under a keeper, which ends all its descendants with it.
  *
- * It gets /dev/null for input, one pipe for output and errors, default signals, a process group of
- * its own, the CPUs that tests may use, and no descriptor but those given here.
+ * This room starts every process of a rank, and knows nothing of tests or of MPI. The rank itself
+ * never forks: it sends descriptors to its fork server (fork_server.h) or to a template, which
+ * forks a keeper (keeper.h) with the process below it. process_start begins that, events follow on
+ * the loop, and `exited` is the last. capture.h does the same for a caller that may block.
+ *
+ * A process gets /dev/null for input, one pipe for output and errors, default signals, a process
+ * group of its own, the CPUs that tests may use, and no descriptor but those given here.
  */
 #pragma once
 

@@ -1,7 +1,7 @@
 #include "worker/process/scratch.h"
 
 #include "proto/util/error.h"
-#include "worker/process/keeper_link.h"
+#include "worker/process/fork_server.h"
 #include "worker/process/origin.h"
 
 #include <dirent.h>
@@ -16,9 +16,8 @@
 
 struct Scratch {
     char *path;
-    uv_process_t janitor;
-    int lifeline; /* The janitor sets to work when this closes. */
-    bool janitor_runs, closing;
+    int lifeline; /* The janitor sets to work at a byte or the end of this, and then closes it. */
+    uv_poll_t janitor;
 };
 
 static bool remove_at(int parent, const char *name)
@@ -102,18 +101,15 @@ static char *make_folder_in(const char *parent)
 static void free_scratch(uv_handle_t *janitor)
 {
     Scratch *scratch = janitor->data;
+    close(scratch->lifeline);
     scratch_remove(scratch->path); /* In case the janitor was killed. */
     g_free(scratch->path);
     g_free(scratch);
 }
 
-static void janitor_exited(uv_process_t *janitor, int64_t status G_GNUC_UNUSED,
-                           int signal G_GNUC_UNUSED)
+static void janitor_exited(uv_poll_t *janitor, int status G_GNUC_UNUSED, int events G_GNUC_UNUSED)
 {
-    Scratch *scratch = janitor->data;
-    scratch->janitor_runs = false;
-    if (scratch->closing)
-        uv_close((uv_handle_t *)janitor, free_scratch);
+    uv_close((uv_handle_t *)janitor, free_scratch);
 }
 
 Scratch *scratch_new(uv_loop_t *loop, GError **error)
@@ -133,9 +129,8 @@ Scratch *scratch_new(uv_loop_t *loop, GError **error)
     Scratch *scratch = g_new0(Scratch, 1);
     scratch->path = g_steal_pointer(&path);
     scratch->lifeline = ends[0];
-    const char *argv[] = {KEEPER_NAME, "clean", scratch->path, NULL};
-    scratch->janitor_runs =
-        keeper_spawn(loop, &scratch->janitor, argv, (int[]){ends[1]}, 1, janitor_exited) == 0;
+    fork_server_ask(KEEPER_CLEAN, scratch->path, &ends[1], 1);
+    uv_poll_init(loop, &scratch->janitor, scratch->lifeline);
     scratch->janitor.data = scratch;
     close(ends[1]);
     return scratch;
@@ -148,9 +143,6 @@ const char *scratch_path(const Scratch *scratch)
 
 void scratch_close(Scratch *scratch)
 {
-    scratch->closing = true;
     send(scratch->lifeline, "", 1, MSG_NOSIGNAL);
-    close(scratch->lifeline);
-    if (!scratch->janitor_runs)
-        uv_close((uv_handle_t *)&scratch->janitor, free_scratch);
+    uv_poll_start(&scratch->janitor, UV_READABLE, janitor_exited);
 }

@@ -23,5 +23,5 @@ void scratch_remove_later(uv_loop_t *loop, const char *path);
 /* A descriptor of an empty file that has no name, or -1. */
 int scratch_nameless_file(void);
 
-/* The work of "tf-keeper clean". Returns an exit status. */
+/* The work of a KEEPER_CLEAN, whose socket is standard input. Returns an exit status. */
 int scratch_janitor(const char *path);

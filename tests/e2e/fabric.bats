@@ -1,0 +1,55 @@
+#!/usr/bin/env bats
+# What fabrics and schedulers other than Slurm ask of a rank.
+# shellcheck disable=SC2154  # gate.bash sets $job.
+
+load common
+load witness
+load gate
+
+# on_fussy_fabric [NAME=VALUE...] COMMAND...: on two ranks, both of which must get to open it.
+on_fussy_fabric() {
+    need mpirun cc
+    cc -shared -fPIC -o fussy.so "$FIXTURES/fabric/fussy_fabric.c" -ldl
+    mpi 2 env LD_PRELOAD="$PWD/fussy.so" ASAN_OPTIONS="${ASAN_OPTIONS:-}:verify_asan_link_order=0" "$@"
+    same $'open\nopen' "$(cat fabric)"
+}
+
+@test "a rank that has opened the fabric forks nothing: no planner, check, template, test or squeue" {
+    party 2
+    write bin/squeue <<<$'#!/bin/sh\ntouch asked'
+    chmod +x bin/squeue
+    write rules <<<$'[command waits]\ncommand = sh -c "until test -e asked; do sleep 0.05; done"'
+    on_fussy_fabric PATH="$PWD/bin:$PATH" SLURM_JOB_ID=7 testfan run t -o r -j 1 --config rules
+    same 3 "$(json r .totals.passed)"
+}
+
+# kill_fork_server RANK-PID
+kill_fork_server() {
+    kill -KILL "$(pgrep --parent "$1" --exact tf-keeper)"
+}
+
+@test "a run whose fork server is killed stops, blames no test and leaves nothing" {
+    gated_tree
+    mkdir tmp
+    TMPDIR=$PWD/tmp launch testfan run t -o r -j 2 --no-preload
+    wait_for 60 are_waiting 2
+    kill_fork_server "$job"
+    touch open # Processes are now started before the rank has noticed.
+    ends_with 3
+    contains "$(cat log)" "it lost its fork server"
+    rmdir tmp
+    testfan resume r
+    is_whole r
+}
+
+@test "a rank whose fork server is killed leaves its tests to the others" {
+    need mpirun
+    gated_tree
+    launch mpi 2 "${NOTING_PID[@]}" testfan run t -o r -j 1
+    wait_for 60 are_waiting 2
+    kill_fork_server "$(cat rank.1)"
+    wait_for 60 grep -q "rank 1 .*lost its fork server" log
+    touch open
+    ends_with 0
+    is_whole r
+}
