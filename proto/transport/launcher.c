@@ -1,6 +1,7 @@
 #include "proto/transport/launcher.h"
 
 #include <glib.h>
+#include <signal.h>
 #include <unistd.h>
 
 static int number(const char *variable, int otherwise)
@@ -35,4 +36,11 @@ Launcher launcher_detect(void)
         .rank = number("PMI_RANK", number("PMIX_RANK", number("SLURM_PROCID", 0))),
         .size = number("PMI_SIZE", srun ? number("SLURM_STEP_NUM_TASKS", 0) : 0),
     };
+}
+
+/* SIGUSR1 is the custom for Slurm's --signal. At a time limit, LSF sends SIGUSR2 and Flux SIGALRM.
+ */
+bool launcher_warns_with(int signal)
+{
+    return signal == SIGUSR1 || signal == SIGUSR2 || signal == SIGALRM;
 }

@@ -12,3 +12,6 @@ typedef struct {
 } Launcher;
 
 Launcher launcher_detect(void);
+
+/* Whether a scheduler warns with this signal that the whole job is about to end. */
+bool launcher_warns_with(int signal);

@@ -5,7 +5,7 @@
 
 #include <signal.h>
 
-static const int stop_signals[] = {SIGINT, SIGTERM, SIGUSR1, SIGHUP};
+static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGALRM};
 enum { N_SIGNALS = G_N_ELEMENTS(stop_signals) };
 
 struct Rank {

@@ -104,7 +104,7 @@ static void on_signalled(Ranks *ranks, uint32_t rank, int number)
     g_autofree char *reason = g_strconcat("it ", what, NULL);
     if (rank == 0 && number == SIGINT)
         heed_sigint(ranks);
-    if (rank == 0 || number == SIGUSR1)
+    if (rank == 0 || launcher_warns_with(number))
         ranks_interrupt(ranks, reason);
     else if (!ranks->each[rank].signal)
         ranks->each[rank].signal = number;

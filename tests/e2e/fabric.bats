@@ -53,3 +53,20 @@ kill_fork_server() {
     ends_with 0
     is_whole r
 }
+
+@test "the warnings of LSF and Flux stop a run, even if they reach the tests first, or one rank alone" {
+    need mpirun
+    gated_tree
+    for signal in USR2 ALRM; do
+        launch mpi 2 "${NOTING_PID[@]}" testfan run t -o r -j 1 --resume
+        wait_for 60 are_waiting 2
+        # shellcheck disable=SC2046
+        kill "-$signal" $(ls waiting) "$(cat rank.1)"
+        ends_with 3
+        contains "$(cat log)" "it got SIG$signal"
+        rm waiting/*
+    done
+    touch open
+    testfan resume r
+    is_whole r
+}

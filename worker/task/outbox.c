@@ -1,6 +1,7 @@
 #include "worker/task/outbox.h"
 
 #include "proto/outcome.h"
+#include "proto/transport/launcher.h"
 #include "proto/util/limits.h"
 #include "worker/task/signs.h"
 
@@ -97,8 +98,8 @@ void outbox_note_exit(Outbox *outbox, const Exit *exit)
 {
     /* A shell reports its child's signal as 128 plus its number. */
     int signal = exit->signal ? exit->signal : exit->status - 128;
-    if (!exit->timed_out && (signal == SIGTERM || signal == SIGINT || signal == SIGUSR1 ||
-                             signal == SIGHUP || signal == SIGKILL))
+    if (!exit->timed_out && (signal == SIGTERM || signal == SIGINT || signal == SIGHUP ||
+                             signal == SIGKILL || launcher_warns_with(signal)))
         outbox->exit_due_ms = uv_now(outbox->timer.loop) + LIMIT_SIGNAL_SPREAD_MS;
 }
 

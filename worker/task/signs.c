@@ -75,8 +75,9 @@ bool signs_of_gpus(const Tf__Attempt *skip)
 
 bool signs_of_signal(const Tf__Attempt *failure)
 {
-    static Sign sign = {"SIG(HUP|INT|KILL|USR1|TERM)|[Ss]ignal|Terminated|Killed|KeyboardInterrupt|"
-                        "(?<![\\w.])(-(2|9|10|15)|129|130|137|138|143)(?![\\w]|\\.\\d)|"
+    static Sign sign = {"SIG(HUP|INT|KILL|USR[12]|ALRM|TERM)|[Ss]ignal|Terminated|Killed|"
+                        "Alarm clock|KeyboardInterrupt|"
+                        "(?<![\\w.])(-(2|9|1[0245])|129|13[078]|14[023])(?![\\w]|\\.\\d)|"
                         "Connection (reset|closed)|Broken ?P|EOFError",
                         0, NULL};
     return is_in_message(regex_of(&sign), failure);

@@ -13,7 +13,7 @@ bool signs_of_poison(const GPtrArray *patterns, const Tf__Attempt *failure);
 /* Whether the test skipped because of what GPUs there are. */
 bool signs_of_gpus(const Tf__Attempt *skip);
 
-/* Whether the message says that a child got SIGHUP, INT, KILL, USR1 or TERM. */
+/* Whether the message says that a child got a signal with which jobs are ended. */
 bool signs_of_signal(const Tf__Attempt *failure);
 
 /* Whether the attempt failed or skipped for want of memory that a GPU's other tasks may have had.
