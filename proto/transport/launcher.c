@@ -22,7 +22,8 @@ Launcher launcher_detect(void)
                           .rank = number("OMPI_COMM_WORLD_RANK", 0),
                           .size = number("OMPI_COMM_WORLD_SIZE", 0)};
 
-    bool ranked = g_getenv("PMI_RANK") || g_getenv("PMIX_RANK");
+    /* Cray's mpiexec and "srun --mpi=cray_shasta" set the last, and not always the first. */
+    bool ranked = g_getenv("PMI_RANK") || g_getenv("PMIX_RANK") || g_getenv("PALS_RANKID");
     bool hydra = g_getenv("MPI_LOCALRANKID");
     bool srun = g_getenv("SLURM_STEP_NUM_TASKS") && !hydra;
     /* A command typed into the shell of "srun --pty" is alone, however many tasks the step has. */
@@ -33,7 +34,8 @@ Launcher launcher_detect(void)
         .present = true,
         .srun = srun,
         .has_pmi = ranked || g_getenv("I_MPI_PMI_LIBRARY"),
-        .rank = number("PMI_RANK", number("PMIX_RANK", number("SLURM_PROCID", 0))),
+        .rank = number("PMI_RANK",
+                       number("PMIX_RANK", number("PALS_RANKID", number("SLURM_PROCID", 0)))),
         .size = number("PMI_SIZE", srun ? number("SLURM_STEP_NUM_TASKS", 0) : 0),
     };
 }

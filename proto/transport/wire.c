@@ -10,8 +10,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#ifdef OPEN_MPI
+#if defined(OPEN_MPI)
 #define SRUN_FLAG "--mpi=pmix"
+#elif defined(CRAY_MPICH_VERSION)
+#define SRUN_FLAG "--mpi=cray_shasta"
 #else
 #define SRUN_FLAG "--mpi=pmi2"
 #endif
@@ -59,6 +61,26 @@ static void exit_if_this_hangs(int status)
     alarm(EXIT_PATIENCE_S);
 }
 
+/* Cray's MPI_Init aborts if GPU support is asked of a program that lacks its GTL library, or if a
+ * card is to be chosen for a rank that spans the node. Those settings are meant for the tests, so
+ * they are changed only for this call. Replacing a value is safe even once MPI has threads. */
+static void init(void)
+{
+    static const char *const ours[][2] = {{"MPICH_GPU_SUPPORT_ENABLED", "0"},
+                                          {"MPICH_OFI_NIC_POLICY", "BLOCK"}};
+    char *users[G_N_ELEMENTS(ours)];
+    for (size_t i = 0; i < G_N_ELEMENTS(ours); i++)
+        if ((users[i] = g_strdup(g_getenv(ours[i][0]))))
+            g_setenv(ours[i][0], ours[i][1], true);
+    int threads;
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &threads);
+    for (size_t i = 0; i < G_N_ELEMENTS(ours); i++) {
+        if (users[i])
+            g_setenv(ours[i][0], users[i], true);
+        g_free(users[i]);
+    }
+}
+
 /* Under the wrong --mpi, MPI_Init ends the process without a word on the cure. So a child stands
  * by, and gives that if the process dies before it can write to the pipe. */
 static void init_with_witness(void)
@@ -71,8 +93,7 @@ static void init_with_witness(void)
         close(ends[1]);
         _exit(read(ends[0], &byte, 1) == 0 && write(STDERR_FILENO, advice, sizeof advice - 1));
     }
-    int threads;
-    MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &threads);
+    init();
     if (witness > 0 && write(ends[1], &byte, 1) == 1) {
         waitpid(witness, NULL, 0);
         close(ends[0]);
@@ -82,12 +103,12 @@ static void init_with_witness(void)
 
 Wire *wire_open(const Launcher *launcher, GError **error)
 {
-    int rank = 0, size = 1, threads;
+    int rank = 0, size = 1;
     if (launcher->has_pmi) {
         if (launcher->srun && launcher->rank == 0)
             init_with_witness();
         else
-            MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &threads);
+            init();
         MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
         MPI_Comm_rank(MPI_COMM_WORLD, &rank);
         MPI_Comm_size(MPI_COMM_WORLD, &size);

@@ -23,6 +23,14 @@ on_fussy_fabric() {
     same 3 "$(json r .totals.passed)"
 }
 
+@test "ranks start under Cray's settings for GPUs, and the tests see those" {
+    party 2
+    write rules <<<$'[suite *]\nenv = COPY=$MPICH_GPU_SUPPORT_ENABLED'
+    on_fussy_fabric MPICH_GPU_SUPPORT_ENABLED=1 MPICH_OFI_NIC_POLICY=NUMA \
+        testfan run t -o r -j 1 --config rules
+    same '1,NUMA,1 1,NUMA,1' "$(seen '.env | "\(.MPICH_GPU_SUPPORT_ENABLED),\(.MPICH_OFI_NIC_POLICY),\(.COPY)"')"
+}
+
 # kill_fork_server RANK-PID
 kill_fork_server() {
     kill -KILL "$(pgrep --parent "$1" --exact tf-keeper)"
