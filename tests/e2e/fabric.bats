@@ -78,3 +78,15 @@ kill_fork_server() {
     testfan resume r
     is_whole r
 }
+
+@test "a test's own mpiexec is not misled by the variables of a scheduler" {
+    need mpiexec
+    suite test_nested <<'PYTHON'
+subprocess.check_call(["mpiexec", "-n", "2", "true"], timeout=60)
+witness.note()
+PYTHON
+    mpi 1 env PBS_JOBID=1 PBS_ENVIRONMENT=PBS_BATCH PBS_NODEFILE="$PWD/gone" PBS_O_WORKDIR=/ \
+        LSB_JOBID=1 LSF_BINDIR="$PWD" LSB_MCPU_HOSTS='localhost 1' FLUX_JOB_ID=1 PALS_APID=1 \
+        SGE_ROOT=/ ARC=x JOB_ID=1 PE_HOSTFILE="$PWD/gone" HYDRA_BOOTSTRAP=slurm testfan run t -o r
+    same PBS_O_WORKDIR "$(seen '.env | keys[] | select(test("^(PBS|LSB|FLUX|PALS|HYDRA)_"))')"
+}

@@ -136,6 +136,22 @@ static void test_launcher_variables(void)
     expect_kept("OMPI_MCA_orte_tmpdir_base=/t PSM2_DEVICES=self", "SLURM_NODELIST=n");
 }
 
+static void test_scheduler_variables(void)
+{
+    expect_kept("PBS_O_WORKDIR=/w PBS_JOBNAME=n",
+                "PBS_JOBID=1 PBS_ENVIRONMENT=PBS_BATCH PBS_NODEFILE=f");
+    expect_kept("LSF_BINDIR=/b LSB_JOBNAME=n",
+                "LSB_JOBID=1 LSB_HOSTS=h LSB_MCPU_HOSTS=h LSB_DJOB_HOSTFILE=f LSB_DJOB_RANKFILE=f");
+    expect_kept("FLUX_JOB_TMPDIR=/t", "FLUX_JOB_ID=f1 FLUX_URI=u FLUX_TASK_RANK=0 "
+                                      "FLUX_PMI_LIBRARY_PATH=p OMPI_MCA_schizo=flux");
+    expect_kept("PALS_ROOT=/p MPICH_GPU_SUPPORT_ENABLED=1",
+                "PALS_RANKID=0 PALS_APID=a PALS_SPOOL_DIR=/s PMI_CONTROL_PORT=1");
+    expect_kept("HYDRA_IFACE=lo HYDRA_FULL_ERROR=1",
+                "HYDRA_BOOTSTRAP=slurm HYDRA_LAUNCHER_EXTRA_ARGS=--external-launcher "
+                "I_MPI_HYDRA_BOOTSTRAP=lsf HYDRA_LAUNCHER_EXEC=/b/blaunch HYDRA_HOST_FILE=f");
+    expect_kept("HYDRA_BOOTSTRAP=fork HYDRA_LAUNCHER=ssh OMPI_MCA_plm=^tm", "PMI_RANK=0");
+}
+
 static void test_secrets(void)
 {
     char *env[] = {"SANDCASTLE=1",
@@ -188,6 +204,7 @@ int main(int argc, char **argv)
     g_test_add_func("/names/long", test_long_names);
     g_test_add_func("/names/hash", test_hash);
     g_test_add_func("/environment/launcher", test_launcher_variables);
+    g_test_add_func("/environment/scheduler", test_scheduler_variables);
     g_test_add_func("/facts/secrets", test_secrets);
     g_test_add_func("/port/distinct-and-free", test_ports);
     return g_test_run();

@@ -4,15 +4,27 @@
 
 #include <string.h>
 
-/* Slurm's variables of the step go, and so do the two old names by which mpirun knows a job. Those
- * that merely describe the job or the node stay. */
-static const char slurm_variables[] =
+/* What tells an mpiexec that it is in a job, whose nodes it would then use, or tells a program that
+ * it is one of the job's tasks. What merely describes the job or the node stays. */
+static const char scheduler_variables[] =
     "^(SLURM_(JOBID|NODELIST|PROCID|LOCALID|GTIDS|NTASKS\\w*|NPROCS|TASK_PID|TASKS_PER_NODE|"
     "STEP\\w*|SRUN_\\w*|LAUNCH_NODE_IPADDR|MPI_TYPE|PMIX?P?_\\w*|(CPU|MEM)_BIND\\w*|PTY_\\w*)|"
-    "PMIXP_\\w*)=";
+    "PMIXP_\\w*|"
+    "PBS_(JOBID|ENVIRONMENT|NODEFILE|JOBCOOKIE|MOMPORT|V?NODENUM|TASKNUM)|"
+    "LSB_(JOBID|(MCPU_)?HOSTS|\\w*(HOST|RANK)FILE)|JSM_\\w*|"
+    "FLUX_(JOB_(ID\\w*|SIZE|NNODES)|TASK_\\w*|URI|KVS_NAMESPACE|PMI_\\w*)|"
+    "PALS_(?!\\w*(PREFIX|ROOT|VERSION)=)\\w*|PE_HOSTFILE)=";
+
+/* Settings that would send an mpiexec to that scheduler or its nodes all the same. Slurm itself has
+ * set HYDRA_BOOTSTRAP and --external-launcher in every job since 23.11. */
+static const char scheduler_settings[] =
+    "^(((I_MPI_)?HYDRA_(BOOTSTRAP|LAUNCHER|RMK)|(OMPI|PRTE)_MCA_(plm|ras|pmix|schizo))="
+    "(slurm|tm|pbs|pbsdsh|lsf|flux|pals|sge|gridengine)$|"
+    "(I_MPI_)?HYDRA_(HOST_FILE=|\\w*_EXEC=.*\\b(srun|blaunch|pbsdsh|pbs_tmrsh|qrsh)$|"
+    "\\w*_EXTRA_ARGS=.*--external-launcher))";
 
 static const char launcher_variables[] =
-    "^((OMPI|ORTE|PRTE|OPAL|PMIX?|HYDRA|HYDI)_|MPI_LOCAL|I_MPI_(INFO|HYDRA|PIN)|"
+    "^((OMPI|ORTE|PRTE|OPAL|PMIX?|HYDRA|HYDI)_|MPI_LOCAL|I_MPI_(INFO|HYDRA|PIN|PMI)|"
     "(PSM2_DEVICES|HFI_NO_BACKTRACE|IPATH_NO_BACKTRACE|MPIR_CVAR_CH3_INTERFACE_HOSTNAME|"
     "GFORTRAN_UNBUFFERED_PRECONNECTED)=)";
 
@@ -28,12 +40,13 @@ static const char users_variables[] =
 static bool is_a_rank(char **env)
 {
     return g_environ_getenv(env, "PMIX_RANK") || g_environ_getenv(env, "PMI_RANK") ||
-           origin_has_mpirun_rank(env);
+           g_environ_getenv(env, "PALS_RANKID") || origin_has_mpirun_rank(env);
 }
 
 char **environment_without_launcher(char **env)
 {
-    g_autoptr(GRegex) slurm = g_regex_new(slurm_variables, G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRegex) scheduler = g_regex_new(scheduler_variables, G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRegex) settings = g_regex_new(scheduler_settings, G_REGEX_RAW, 0, NULL);
     g_autoptr(GRegex) launcher = g_regex_new(launcher_variables, G_REGEX_RAW, 0, NULL);
     g_autoptr(GRegex) users = g_regex_new(users_variables, G_REGEX_RAW, 0, NULL);
     bool launched = is_a_rank(env);
@@ -41,7 +54,9 @@ char **environment_without_launcher(char **env)
     for (size_t count = 0; *env; env++) {
         bool launchers = launched && g_regex_match(launcher, *env, 0, NULL) &&
                          !g_regex_match(users, *env, 0, NULL);
-        if (!launchers && !g_regex_match(slurm, *env, 0, NULL))
+        bool schedulers =
+            g_regex_match(scheduler, *env, 0, NULL) || g_regex_match(settings, *env, 0, NULL);
+        if (!launchers && !schedulers)
             kept[count++] = g_strdup(*env);
     }
     return kept;
