@@ -51,7 +51,7 @@ static const RunAttempt *find_like(const RunTest *test, Occasion occasion)
         count += is_work(attempt) && !workload_lacked_means(attempt);
     }
     bool is_plain =
-        occasion.purpose == TF__PURPOSE__PLAIN || occasion.purpose == TF__PURPOSE__CLEAN;
+        occasion.purpose != TF__PURPOSE__WORK && occasion.purpose != TF__PURPOSE__CONTROL;
     if (is_plain && run_test_blames(test))
         return test->decisive;
     uint32_t wanted = occasion.purpose == TF__PURPOSE__WORK ? occasion.earlier : UINT32_MAX;

@@ -16,6 +16,20 @@ static const RunAttempt *last_trial(const Doubt *doubt)
     return doubt->test->trials ? doubt->test->trials->last : NULL;
 }
 
+/* A countercheck only says whether a blame holds. The search for that blame does not see it. */
+static const RunAttempt *unless_countercheck(const RunAttempt *trial)
+{
+    return trial && trial->task->purpose == TF__PURPOSE__COUNTERCHECK ? trial->previous : trial;
+}
+
+static const RunAttempt *find_countercheck(const Doubt *doubt)
+{
+    const RunAttempt *trial = last_trial(doubt);
+    while (trial && trial->task->purpose != TF__PURPOSE__COUNTERCHECK)
+        trial = trial->previous;
+    return trial;
+}
+
 static bool ends_otherwise(const Doubt *doubt, const RunAttempt *trial)
 {
     return trial->outcome != TF__OUTCOME__NOT_RUN && !shortcuts_ends_alike(doubt->test, trial);
@@ -33,8 +47,9 @@ static bool may_lack_others(const Doubt *doubt, const RunAttempt *trial)
 static const RunAttempt *find_challenger(const Doubt *doubt)
 {
     for (const RunAttempt *trial = last_trial(doubt); trial; trial = trial->previous)
-        if (trial->task->purpose != TF__PURPOSE__CONTROL && ends_otherwise(doubt, trial) &&
-            !may_lack_others(doubt, trial))
+        if ((trial->task->purpose == TF__PURPOSE__PLAIN ||
+             trial->task->purpose == TF__PURPOSE__CLEAN) &&
+            ends_otherwise(doubt, trial) && !may_lack_others(doubt, trial))
             return trial;
     return NULL;
 }
@@ -65,8 +80,17 @@ static Tf__Shortcut first_of(uint32_t set)
     return TF__SHORTCUT__NO_SHORTCUT;
 }
 
-static DoubtStep blame(Tf__Shortcut shortcut, const RunAttempt *counted)
+/* An earlier test that passes may spoil this one, as it would under the project's own runner. So a
+ * trial that lacked the earlier tests does not count until it has been repeated with them. */
+static DoubtStep blame(const Doubt *doubt, Tf__Shortcut shortcut, const RunAttempt *challenger)
 {
+    const RunAttempt *counted =
+        challenger->shortcuts & SPLIT ? find_countercheck(doubt) : challenger;
+    if (!counted)
+        return (DoubtStep){.purpose = TF__PURPOSE__COUNTERCHECK,
+                           .shortcuts = challenger->shortcuts & ~(SPLIT | CASCADE)};
+    if (!ends_otherwise(doubt, counted))
+        return (DoubtStep){0};
     return (DoubtStep){.blamed = shortcut, .counted = counted};
 }
 
@@ -82,13 +106,15 @@ static DoubtStep next_control(const Doubt *doubt, const RunAttempt *challenger)
     uint32_t taken = doubt->original->shortcuts;
     /* A control has shown this for another test of the same cause. */
     if (taken & ~tested_by(challenger) & doubt->cause->blamed & ~TF__SHORTCUT__REORDERED)
-        return blame(doubt->cause->blamed, challenger);
+        return blame(doubt, doubt->cause->blamed, challenger);
 
-    const RunAttempt *last = last_trial(doubt);
+    const RunAttempt *last = unless_countercheck(last_trial(doubt));
     if (last->outcome == TF__OUTCOME__NOT_RUN)
         return (DoubtStep){0};
     if (!ends_otherwise(doubt, last))
-        return blame(first_of(tested_by(last) & ~tested_by(last->previous)), challenger);
+        return blame(doubt,
+                     first_of(tested_by(last) & ~tested_by(unless_countercheck(last->previous))),
+                     challenger);
     Tf__Shortcut next = first_of(taken & ~tested_by(last));
     if (next)
         return (DoubtStep){.purpose = TF__PURPOSE__CONTROL, .shortcuts = tested_by(last) | next};
@@ -96,11 +122,11 @@ static DoubtStep next_control(const Doubt *doubt, const RunAttempt *challenger)
      * test also failed in a retry. */
     if (taken & TF__SHORTCUT__REORDERED && !(challenger->shortcuts & SPLIT) &&
         doubt->original == doubt->test->decisive)
-        return blame(TF__SHORTCUT__REORDERED, challenger);
+        return blame(doubt, TF__SHORTCUT__REORDERED, challenger);
     /* Nor does one repeat what the other tasks of a GPU were doing. */
     if (doubt->original->had_neighbours && !(challenger->shortcuts & TF__SHORTCUT__SHARED_GPU) &&
         outcome_clears_failure(challenger->outcome, challenger->strict))
-        return blame(TF__SHORTCUT__SHARED_GPU, challenger);
+        return blame(doubt, TF__SHORTCUT__SHARED_GPU, challenger);
     return (DoubtStep){0};
 }
 

@@ -3,7 +3,8 @@
  * A plain trial does without the shortcuts that the test took, and a clean one without the failures
  * that came before it. If the test ends as it did, its outcome stands. If it ends otherwise, it may
  * just be flaky, so controls give it back its shortcuts one by one. The one that brings back the
- * old end is to blame. If none does, the old outcome stands.
+ * old end is to blame. If none does, the old outcome stands. It also stands if the trial lacked the
+ * earlier tests, and a countercheck that has them ends the old way.
  */
 #pragma once
 

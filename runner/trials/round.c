@@ -51,12 +51,18 @@ static Draft *draft_for(Round *round, const Doubt *doubt, DoubtStep step)
     return &g_array_index(round->drafts, Draft, round->drafts->len - 1);
 }
 
+/* Whether the test has ended otherwise in a trial, which would be wasted without this step. */
+static bool leads_to_blame(DoubtStep step)
+{
+    return step.purpose == TF__PURPOSE__CONTROL || step.purpose == TF__PURPOSE__COUNTERCHECK;
+}
+
 /* Returns the draft that got the test, or NULL if the tests before it would take too long. */
 static Draft *add_subject(Round *round, const Doubt *doubt, DoubtStep step)
 {
     Draft *draft = draft_for(round, doubt, step);
     int64_t most_us = budget_longest_us(round->budget) / (doubt->test->fails ? 1 : 2);
-    if (step.purpose == TF__PURPOSE__CONTROL || doubt->cause->blamed)
+    if (leads_to_blame(step) || doubt->cause->blamed)
         most_us = INT64_MAX;
     if (!(step.shortcuts & TF__SHORTCUT__SPLIT) && !round->inquiry->suite->spec->process_per_test &&
         !order_add_earlier(draft->order, doubt->index, most_us))
@@ -75,8 +81,9 @@ static void add_controls(Round *round)
     for (guint i = 0; i < round->inquiry->doubts->len; i++) {
         const Doubt *doubt = inquiry_doubt(round->inquiry, i);
         DoubtStep step = doubt_next_step(doubt);
-        if (step.purpose != TF__PURPOSE__CONTROL ||
-            !budget_allows_control(round->budget, doubt->cause->name))
+        bool is_affordable = step.purpose == TF__PURPOSE__COUNTERCHECK ||
+                             budget_allows_control(round->budget, doubt->cause->name);
+        if (!leads_to_blame(step) || !is_affordable)
             continue;
         const Draft *draft = add_subject(round, doubt, step);
         if (!(step.shortcuts & TF__SHORTCUT__CASCADE))

@@ -183,3 +183,29 @@ END
     run -1 testfan run t -o run
     same "passed failed failed" "$(json run '[.suites[].tests[].outcome] | join(" ")')"
 }
+
+@test "a test that an earlier pass has spoilt fails, though a shortcut would also fail it" {
+    write t/test_twice.py <<'END'
+import unittest
+spoilt = []
+def is_fork():
+    with open("/proc/self/stat") as stat:
+        return bool(int(stat.read().rsplit(")")[-1].split()[6]) & 0x40)
+class T(unittest.TestCase):
+    def test_1_spoils(self): spoilt.append(1)
+    def test_2_only_forked(self): self.assertFalse(is_fork(), "forked")
+    def test_3_either(self): self.assertFalse(bool(spoilt) or is_fork(), "either")
+END
+    write t/test_cascade.py <<'END'
+import unittest
+spoilt = []
+class T(unittest.TestCase):
+    def test_1_passes(self): spoilt.append(1)
+    def test_2_fails(self): self.fail(spoilt.append(1))
+    def test_3_follows_both(self): self.assertTrue(not spoilt)
+END
+    run -1 testfan run t -o run -j 1
+    same "passed template" "$(field run T::test_2_only_forked '"\(.outcome) \(.blamed)"')"
+    same "failed null" "$(field run T::test_3_either '"\(.outcome) \(.blamed)"')"
+    same "failed null" "$(field run T::test_3_follows_both '"\(.outcome) \(.blamed)"')"
+}
