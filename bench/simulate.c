@@ -101,7 +101,7 @@ static bool keep_run(const Workload *workload, const Allocation *allocation, con
 {
     g_autofree char *path = g_strdup_printf("%s/%u-nodes-%.0f-busy-%s", folder, allocation->nodes,
                                             100 * allocation->gpu_busy, timed ? "timed" : "cold");
-    g_autoptr(JournalWriter) journal = journal_writer_open(path, false, error);
+    g_autoptr(JournalWriter) journal = journal_writer_open(path, JOURNAL_NEW, error);
     g_autoptr(Run) run =
         journal ? simulation_run(workload, allocation, timed, journal, error) : NULL;
     return run && journal_writer_flush(journal, error);

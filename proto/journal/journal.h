@@ -1,9 +1,9 @@
 /* journal.h - the append-only file of records that is the truth about a run.
  *
  * The file is a row of checked, compressed frames (frame.h), each of which holds some records. One
- * process at a time opens a writer, adds records, and flushes them; readers may follow meanwhile.
- * Functions take the run's folder, not the file. This room does not know what a record means.
- * docs/run-folder.md has the format.
+ * process at a time (ownership.h) opens a writer, adds records, and flushes them; readers may
+ * follow meanwhile. Functions take the run's folder, not the file. This room does not know what a
+ * record means. docs/run-folder.md has the format.
  */
 #pragma once
 
@@ -43,11 +43,16 @@ Tf__Record *journal_reader_at(JournalReader *reader, JournalPlace place, GError 
 
 typedef struct JournalWriter JournalWriter;
 
+typedef enum {
+    JOURNAL_NEW,       /* An existing run is an error. A journal that has no record is not a run. */
+    JOURNAL_RESUME,    /* An existing run goes on, unless a writer holds its lock. */
+    JOURNAL_TAKE_OVER, /* It goes on in any case: that writer is known to be dead or frozen. */
+} JournalMode;
+
 /* Opens the journal for appending, making the folder and the file if need be, and locks it until
- * it is freed or the process dies. An existing run is an error unless `resume` is set; then a torn
- * tail is cut off, and so is damage, after the file was copied to journal.damaged.*. A journal that
- * has no record yet is not a run. */
-JournalWriter *journal_writer_open(const char *folder, bool resume, GError **error);
+ * it is freed or the process dies. No earlier writer can reach it afterwards. A torn tail is cut
+ * off, and so is damage, after the file was copied to journal.damaged.*. */
+JournalWriter *journal_writer_open(const char *folder, JournalMode mode, GError **error);
 
 /* The path of that copy, or NULL if there was no damage. */
 const char *journal_writer_damaged_copy(const JournalWriter *writer);
@@ -62,7 +67,7 @@ void journal_writer_add(JournalWriter *writer, const Tf__Record *record);
 /* Hands what was added to the kernel. After a failure it can be tried again. */
 bool journal_writer_flush(JournalWriter *writer, GError **error);
 
-/* Waits until what was flushed is on disk. */
+/* Waits until what was flushed is on disk. Fails if a later writer has the journal. */
 bool journal_writer_sync(JournalWriter *writer, GError **error);
 
 /* Does not flush. An empty journal is removed, and so are the folders that were made for it. */

@@ -1,14 +1,13 @@
 #include "proto/journal/journal.h"
 
 #include "proto/journal/frame.h"
+#include "proto/journal/ownership.h"
 #include "proto/message.h"
 #include "proto/util/error.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/sendfile.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* To show one test's output a report unpacks its whole frame, so frames stay small. */
@@ -25,35 +24,18 @@ struct JournalWriter {
     GQueue added; /* Under the mutex: a GByteArray of records for each frame to come. */
 };
 
-static bool lock(JournalWriter *writer, GError **error)
-{
-    /* The kernel, or the file server, drops this lock with the process. Some parallel file systems
-     * are mounted without locks; the run is better made without one than not at all. */
-    struct flock whole = {.l_type = F_WRLCK};
-    bool taken =
-        fcntl(writer->fd, F_OFD_SETLK, &whole) != 0 && (errno == EAGAIN || errno == EACCES);
-    struct stat status;
-    if (taken || (fstat(writer->fd, &status) == 0 && status.st_nlink == 0))
-        return fail(error, "the run folder %s is in use by another testfan", writer->folder);
-    return true;
-}
-
 static bool keep_damaged_copy(JournalWriter *writer, GError **error)
 {
     char *path = writer->damaged_copy = g_strconcat(writer->path, ".damaged.XXXXXX", NULL);
     int copy = g_mkstemp_full(path, O_WRONLY | O_CLOEXEC, 0666);
-    ssize_t sent = -1;
-    for (off_t offset = 0; copy >= 0 && sent != 0;)
-        if ((sent = sendfile(copy, writer->fd, &offset, 1 << 30)) < 0)
-            break;
-    if (sent < 0)
-        fail_errno(error, "cannot copy the damaged journal to %s", path);
+    bool kept = (copy >= 0 && ownership_copy(writer->fd, copy, UINT64_MAX)) ||
+                fail_errno(error, "cannot copy the damaged journal to %s", path);
     if (copy >= 0)
         close(copy);
-    return sent == 0;
+    return kept;
 }
 
-/* Finds the end of the whole frames, and cuts off what follows. */
+/* Finds the end of the whole frames. */
 static bool find_end(JournalWriter *writer, bool resume, GError **error)
 {
     FrameState state = frame_read_file_header(writer->fd, error);
@@ -72,11 +54,7 @@ static bool find_end(JournalWriter *writer, bool resume, GError **error)
     }
     if (state == FRAME_DAMAGED && writer->end == 0)
         return fail(error, "%s: the journal is damaged in its plan", writer->folder);
-    if (state == FRAME_DAMAGED && !keep_damaged_copy(writer, error))
-        return false;
-    if (ftruncate(writer->fd, (off_t)writer->end) != 0)
-        return fail_errno(error, "cannot write %s", writer->path);
-    return true;
+    return state != FRAME_DAMAGED || keep_damaged_copy(writer, error);
 }
 
 static GSList *missing_folders(const char *folder)
@@ -87,7 +65,7 @@ static GSList *missing_folders(const char *folder)
     return g_slist_prepend(missing_folders(parent), g_strdup(folder));
 }
 
-JournalWriter *journal_writer_open(const char *folder, bool resume, GError **error)
+JournalWriter *journal_writer_open(const char *folder, JournalMode mode, GError **error)
 {
     g_autoptr(JournalWriter) writer = g_new(JournalWriter, 1);
     *writer = (JournalWriter){.folder = g_strdup(folder),
@@ -102,10 +80,13 @@ JournalWriter *journal_writer_open(const char *folder, bool resume, GError **err
         fail_errno(error, "cannot write to the run folder %s", folder);
         return NULL;
     }
-    if (!lock(writer, error) || !find_end(writer, resume, error))
+    if (mode != JOURNAL_TAKE_OVER && !ownership_lock(writer->fd, folder, error))
+        return NULL;
+    if (!find_end(writer, mode != JOURNAL_NEW, error))
         return NULL;
     writer->owned = true;
-    return g_steal_pointer(&writer);
+    return ownership_take(&writer->fd, folder, writer->end, error) ? g_steal_pointer(&writer)
+                                                                   : NULL;
 }
 
 const char *journal_writer_damaged_copy(const JournalWriter *writer)
@@ -161,6 +142,9 @@ bool journal_writer_flush(JournalWriter *writer, GError **error)
 
 bool journal_writer_sync(JournalWriter *writer, GError **error)
 {
+    if (ownership_is_lost(writer->fd, writer->folder))
+        return fail(error, "%s was taken over or replaced by another testfan, so this one stops",
+                    writer->folder);
     return fdatasync(writer->fd) == 0 || errno == EINVAL ||
            fail_errno(error, "cannot write %s", writer->path);
 }
@@ -169,7 +153,8 @@ void journal_writer_free(JournalWriter *writer)
 {
     if (!writer)
         return;
-    bool unused = writer->owned && writer->end == 0;
+    bool unused =
+        writer->owned && writer->end == 0 && !ownership_is_lost(writer->fd, writer->folder);
     if (unused)
         unlink(writer->path);
     if (writer->fd >= 0)

@@ -2,8 +2,9 @@
  *
  * This room holds the small tools that every layer uses and GLib lacks. error.h sets the one kind
  * of error, limits.h bounds sizes, excerpt.h keeps the two ends of a long stream, address.h masks
- * addresses in names, utf16.h recognises UTF-16, and embedded.h declares built-in files. They can
- * be called in any order and from any thread. The room knows nothing of the schemas. */
+ * addresses in names, utf16.h recognises UTF-16, console.h writes to standard error without
+ * waiting, and embedded.h declares built-in files. They can be called in any order and from any
+ * thread. The room knows nothing of the schemas. */
 #pragma once
 
 #include <glib.h>

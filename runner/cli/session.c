@@ -1,5 +1,6 @@
 #include "runner/cli/session.h"
 
+#include "proto/util/console.h"
 #include "proto/util/error.h"
 #include "proto/util/text.h"
 #include "reports/analysis/hardware.h"
@@ -101,14 +102,14 @@ bool session_open(Session *session, const char *folder, bool resume, GError **er
         take_new_folder(session);
     if (!journal_exists(session->folder) && !check_no_reports(session->folder, error))
         return false;
-    session->journal = journal_writer_open(session->folder, resume, error);
+    session->journal =
+        journal_writer_open(session->folder, resume ? JOURNAL_RESUME : JOURNAL_NEW, error);
     if (!session->journal)
         return false;
     if (journal_writer_damaged_copy(session->journal))
-        fprintf(stderr,
-                "testfan: the journal was damaged; it is kept as %s, and the tests from "
-                "there on run again\n",
-                journal_writer_damaged_copy(session->journal));
+        console_printf("testfan: the journal was damaged; it is kept as %s, and the tests from "
+                       "there on run again\n",
+                       journal_writer_damaged_copy(session->journal));
     return journal_writer_is_empty(session->journal) || load_own_run(session, error);
 }
 
@@ -360,6 +361,7 @@ static bool reports_job(void *data, GError **error)
     bool written =
         formats_write_folder(session->run, error) &&
         (!settings->easybuild || easyblock_write_reports(session->run, settings->paths[0], error));
+    console_flush();
     Sink sink = command_sink();
     if (!settings->easybuild)
         table_write(session->run, &sink);
@@ -384,8 +386,8 @@ Status session_failure(const Session *session, GError **error)
 {
     if (*error)
         return STATUS_ERROR;
-    fprintf(stderr, "testfan: stopped before any test ran, because %s\n",
-            ranks_interruption(session->ranks));
+    console_printf("testfan: stopped before any test ran, because %s\n",
+                   ranks_interruption(session->ranks));
     return STATUS_INCOMPLETE;
 }
 

@@ -1,6 +1,7 @@
 #include "runner/coordinator/progress.h"
 
 #include "proto/transport/launcher.h"
+#include "proto/util/console.h"
 #include "proto/util/text.h"
 #include "reports/shortcuts/words.h"
 #include "reports/write/output/sink.h"
@@ -51,8 +52,8 @@ static const char *erase_bar(Progress *progress)
 
 void progress_free(Progress *progress)
 {
-    if (progress)
-        fputs(erase_bar(progress), stderr);
+    if (progress && progress->bar_drawn)
+        console_printf("%s", erase_bar(progress));
     g_free(progress);
 }
 
@@ -65,7 +66,7 @@ void progress_say(Progress *progress, const char *format, ...)
     g_autofree char *line = text_one_line(text);
     /* To EasyBuild, a line that ends in " failed!" names a suite. */
     const char *stop = progress->style == PROGRESS_COUNTS ? "." : "";
-    fprintf(stderr, "%stestfan: %s%s\n", erase_bar(progress), line, stop);
+    console_printf("%stestfan: %s%s\n", erase_bar(progress), line, stop);
 }
 
 static void show_failure(Progress *progress, const Tf__Attempt *attempt, const char *name)
@@ -78,8 +79,8 @@ static void show_failure(Progress *progress, const Tf__Attempt *attempt, const c
     g_autofree char *outcome = g_ascii_strup(outcome_name(attempt->outcome), -1);
     bool again = !attempt->final && attempt->phase != TF__PHASE__EXIT;
     const char *colour = again ? "\033[33m" : "\033[31m";
-    fprintf(stderr, "%s%s%s%s%s %s\n", erase_bar(progress), progress->colour ? colour : "", outcome,
-            again ? " (to be retried)" : "", progress->colour ? "\033[0m" : "", line);
+    console_printf("%s%s%s%s%s %s\n", erase_bar(progress), progress->colour ? colour : "", outcome,
+                   again ? " (to be retried)" : "", progress->colour ? "\033[0m" : "", line);
 }
 
 /* Counts one more line about a test, and returns whether there is room for it. */
@@ -146,7 +147,7 @@ static void draw_bar(Progress *progress, const SchedProgress *now, int64_t elaps
     /* A line that wraps cannot be erased. */
     struct winsize window = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-    fprintf(stderr, "\r%.*s\033[K", (window.ws_col ? window.ws_col : 80) - 1, line->str);
+    console_printf("\r%.*s\033[K", (window.ws_col ? window.ws_col : 80) - 1, line->str);
     progress->bar_drawn = true;
 }
 

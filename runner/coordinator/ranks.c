@@ -1,5 +1,6 @@
 #include "runner/coordinator/ranks.h"
 
+#include "proto/util/console.h"
 #include "proto/util/limits.h"
 #include "proto/util/text.h"
 #include "runner/coordinator/rank.h"
@@ -86,7 +87,8 @@ static void heed_sigint(Ranks *ranks)
     if (!ranks->first_sigint_us)
         ranks->first_sigint_us = now_us;
     if (ranks->size == 1 && now_us - ranks->first_sigint_us > IMPATIENCE_MS * 1000) {
-        fputs("testfan: stopped at once, because it got SIGINT again\n", stderr);
+        console_printf("testfan: stopped at once, because it got SIGINT again\n");
+        console_flush();
         _exit(STATUS_CUT_SHORT);
     }
 }
@@ -167,6 +169,7 @@ static void leave(Ranks *ranks, bool whole, int status)
     link_hang_up(ranks->link);
     uv_run(&ranks->loop, UV_RUN_DEFAULT);
     fork_server_stop();
+    console_flush();
     link_close(ranks->link, whole, status);
     uv_run(&ranks->loop, UV_RUN_DEFAULT);
     uv_loop_close(&ranks->loop);
@@ -178,8 +181,8 @@ static void serve(Ranks *ranks)
         ranks_turn(ranks);
     bool orphaned = rank_stage(ranks->own) == RANK_ORPHANED;
     if (orphaned)
-        fprintf(stderr, "testfan: rank %u gives up, because rank 0 has fallen silent\n",
-                link_rank(ranks->link));
+        console_printf("testfan: rank %u gives up, because rank 0 has fallen silent\n",
+                       link_rank(ranks->link));
     leave(ranks, !orphaned, orphaned ? STATUS_CUT_SHORT : 0);
 }
 

@@ -90,7 +90,7 @@ static Tf__Record *next_record(Input *input, const ProtobufCFieldDescriptor *kin
 
 static void write_journal(Input *input, const char *folder, const char *parent)
 {
-    g_autoptr(JournalWriter) writer = journal_writer_open(folder, false, NULL);
+    g_autoptr(JournalWriter) writer = journal_writer_open(folder, JOURNAL_NEW, NULL);
     g_autoptr(Tf__Record) first = next_record(input, &tf__record__descriptor.fields[0]);
     message_set(&first->plan->id, "");
     message_set(&first->plan->parent_id, "");

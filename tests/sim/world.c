@@ -241,7 +241,8 @@ Run *world_session(World *world, const SessionSetup *setup)
     GError *error = NULL;
     world->records = 0;
     world->records_per_frame = setup->frames_each_record ? 1 : RECORDS_PER_FRAME;
-    world->journal = journal_writer_open(setup->folder, !setup->plan, &error);
+    world->journal =
+        journal_writer_open(setup->folder, setup->plan ? JOURNAL_NEW : JOURNAL_RESUME, &error);
     check_no_error(world, error);
     world->run = setup->plan ? run_new(setup->folder) : run_load(setup->folder, &error);
     check_no_error(world, error);

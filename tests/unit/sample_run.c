@@ -173,7 +173,7 @@ void sample_write(Sample *sample)
     g_autofree char *path = g_build_filename(sample->folder, JOURNAL_FILE_NAME, NULL);
     g_remove(path);
     g_autoptr(GError) error = NULL;
-    g_autoptr(JournalWriter) writer = journal_writer_open(sample->folder, false, &error);
+    g_autoptr(JournalWriter) writer = journal_writer_open(sample->folder, JOURNAL_NEW, &error);
     g_assert_no_error(error);
 
     journal_writer_add(writer, RECORD(PLAN, plan, sample->plan));

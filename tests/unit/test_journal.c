@@ -27,7 +27,7 @@ static void set_up(Fixture *fixture, const void *data G_GNUC_UNUSED)
 {
     fixture->folder = g_dir_make_tmp(NULL, NULL);
     fixture->path = g_build_filename(fixture->folder, JOURNAL_FILE_NAME, NULL);
-    g_autoptr(JournalWriter) writer = journal_writer_open(fixture->folder, false, NULL);
+    g_autoptr(JournalWriter) writer = journal_writer_open(fixture->folder, JOURNAL_NEW, NULL);
 
     g_autoptr(Tf__Plan) plan = message_new(&tf__plan__descriptor);
     plan->settings = message_new(&tf__settings__descriptor);
@@ -88,7 +88,8 @@ static void test_cut_at_every_byte(Fixture *fixture, const void *data G_GNUC_UNU
         }
 
         /* A writer takes up behind the last whole frame. */
-        g_autoptr(JournalWriter) writer = journal_writer_open(fixture->folder, true, NULL);
+        g_autoptr(JournalWriter) writer =
+            journal_writer_open(fixture->folder, JOURNAL_RESUME, NULL);
         GStatBuf status;
         g_assert_cmpint(g_stat(fixture->path, &status), ==, 0);
         g_assert_cmpuint(status.st_size, ==, frames ? fixture->ends[frames - 1] : 0);
@@ -125,7 +126,7 @@ static void test_damage_is_kept_aside(Fixture *fixture, const void *data G_GNUC_
     size_t length = fixture->ends[FRAMES - 1];
     fixture->bytes[fixture->ends[2] + 1] ^= 1;
     put(fixture, "w", fixture->bytes, length);
-    g_autoptr(JournalWriter) writer = journal_writer_open(fixture->folder, true, NULL);
+    g_autoptr(JournalWriter) writer = journal_writer_open(fixture->folder, JOURNAL_RESUME, NULL);
 
     g_autofree char *copy = NULL;
     size_t copy_length;
@@ -138,20 +139,43 @@ static void test_damage_is_kept_aside(Fixture *fixture, const void *data G_GNUC_
 static void test_one_writer(Fixture *fixture, const void *data G_GNUC_UNUSED)
 {
     g_autoptr(GError) taken = NULL, locked = NULL;
-    g_assert_null(journal_writer_open(fixture->folder, false, &taken));
+    g_assert_null(journal_writer_open(fixture->folder, JOURNAL_NEW, &taken));
     g_assert_nonnull(strstr(taken->message, "already holds a run"));
     g_assert_false(journal_is_live(fixture->folder));
 
-    g_autoptr(JournalWriter) writer = journal_writer_open(fixture->folder, true, NULL);
+    g_autoptr(JournalWriter) writer = journal_writer_open(fixture->folder, JOURNAL_RESUME, NULL);
     g_assert_true(journal_is_live(fixture->folder));
-    g_assert_null(journal_writer_open(fixture->folder, true, &locked));
+    g_assert_null(journal_writer_open(fixture->folder, JOURNAL_RESUME, &locked));
     g_assert_nonnull(strstr(locked->message, "in use"));
+}
+
+static void test_take_over(Fixture *fixture, const void *data G_GNUC_UNUSED)
+{
+    g_autoptr(JournalWriter) frozen = journal_writer_open(fixture->folder, JOURNAL_RESUME, NULL);
+    g_autofree char *unfinished = g_strconcat(fixture->path, ".next.abcdef", NULL);
+    g_assert_true(g_file_set_contents(unfinished, "", 0, NULL));
+    g_autoptr(JournalWriter) writer = journal_writer_open(fixture->folder, JOURNAL_TAKE_OVER, NULL);
+    g_assert_false(g_file_test(unfinished, G_FILE_TEST_EXISTS));
+    g_assert_true(journal_is_live(fixture->folder));
+
+    Tf__Close close = TF__CLOSE__INIT;
+    journal_writer_add(frozen, RECORD(CLOSE, close, &close));
+    g_assert_true(journal_writer_flush(frozen, NULL));
+    g_autoptr(GError) error = NULL;
+    g_assert_false(journal_writer_sync(frozen, &error));
+    g_assert_nonnull(strstr(error->message, "taken over"));
+    g_assert_true(journal_writer_sync(writer, NULL));
+
+    g_autofree char *bytes = NULL;
+    size_t length;
+    g_assert_true(g_file_get_contents(fixture->path, &bytes, &length, NULL));
+    g_assert_cmpmem(bytes, length, fixture->bytes, fixture->ends[FRAMES - 1]);
 }
 
 static void test_foreign_file_is_left_alone(Fixture *fixture, const void *data G_GNUC_UNUSED)
 {
     put(fixture, "w", "diary", 5);
-    g_assert_null(journal_writer_open(fixture->folder, true, NULL));
+    g_assert_null(journal_writer_open(fixture->folder, JOURNAL_RESUME, NULL));
     g_autofree char *text = NULL;
     g_assert_true(g_file_get_contents(fixture->path, &text, NULL, NULL));
     g_assert_cmpstr(text, ==, "diary");
@@ -166,6 +190,7 @@ int main(int argc, char **argv)
     ADD("zeros-after-a-power-cut", test_zeros_after_a_power_cut);
     ADD("damage-is-kept-aside", test_damage_is_kept_aside);
     ADD("one-writer", test_one_writer);
+    ADD("take-over", test_take_over);
     ADD("foreign-file-is-left-alone", test_foreign_file_is_left_alone);
     return g_test_run();
 }

@@ -17,7 +17,7 @@ static void add_record(const Tf__Record *record, void *journal)
  * is flushed last, so that it is still empty, and is removed, after any failure. */
 static bool write_journal(char **paths, const char *folder, GError **error)
 {
-    g_autoptr(JournalWriter) journal = journal_writer_open(folder, false, error);
+    g_autoptr(JournalWriter) journal = journal_writer_open(folder, JOURNAL_NEW, error);
     return journal && import_read((const char *const *)paths, add_record, journal, error) &&
            journal_writer_flush(journal, error) && journal_writer_sync(journal, error);
 }

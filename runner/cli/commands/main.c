@@ -2,6 +2,7 @@
 #include "configured.h"
 
 #include "proto/transport/wire.h"
+#include "proto/util/console.h"
 #include "proto/util/error.h"
 #include "proto/util/text.h"
 #include "runner/cli/commands/commands.h"
@@ -63,17 +64,23 @@ static bool reader_has_left(void)
     return poll(&out, 1, 0) == 1;
 }
 
-/* Prints the error, if there is one, and frees it. */
-static Status report(Status status, GError *error)
+static bool flush_output(void *unused G_GNUC_UNUSED, GError **error)
 {
     /* The cause of an earlier failure is not kept. */
     const char *cause = fflush(stdout) == 0 ? NULL : g_strerror(errno);
-    if (ferror(stdout) && !error && !reader_has_left())
-        fail(&error, "cannot write to standard output%s%s", cause ? ": " : "", cause ? cause : "");
+    return !ferror(stdout) || reader_has_left() ||
+           fail(error, "cannot write to standard output%s%s", cause ? ": " : "",
+                cause ? cause : "");
+}
+
+/* Prints the error, if there is one, and frees it. */
+static Status report(Status status, GError *error)
+{
+    flush_output(NULL, error ? NULL : &error);
     if (!error)
         return status;
     g_autofree char *message = text_printable(error->message, -1);
-    fprintf(stderr, "testfan: %s\n", message);
+    console_printf("testfan: %s\n", message);
     g_error_free(error);
     return STATUS_ERROR;
 }
@@ -109,6 +116,7 @@ static Status lead(const Command *command, char **argv)
     if (!ranks)
         return error ? report_once(error) : STATUS_PASSED;
     Status status = command->lead(command, argv, ranks, &error);
+    ranks_offload(ranks, flush_output, NULL, error ? NULL : &error); /* That may block. */
     status = report(status, error);
     ranks_close(ranks, (int)status);
     return status;
@@ -161,5 +169,7 @@ int main(int argc, char **argv)
         return keeper_main(argc, argv);
     undo_inheritance();
     setlocale(LC_CTYPE, "");
-    return (int)dispatch(argv + 1);
+    Status status = dispatch(argv + 1);
+    console_flush();
+    return (int)status;
 }

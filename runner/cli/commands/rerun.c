@@ -105,7 +105,7 @@ static bool adopt(Session *session, const Parent *parent, const char *parent_id,
 {
     g_autofree char *imported = g_build_filename(session->folder, IMPORTED_FOLDER, NULL);
     if (parent->records->len > 0) {
-        g_autoptr(JournalWriter) journal = journal_writer_open(imported, false, error);
+        g_autoptr(JournalWriter) journal = journal_writer_open(imported, JOURNAL_NEW, error);
         for (guint i = 0; journal && i < parent->records->len; i++)
             journal_writer_add(journal, parent->records->pdata[i]);
         if (!journal || !journal_writer_flush(journal, error))

@@ -1,4 +1,5 @@
 /* resume.c - testfan resume. */
+#include "proto/util/console.h"
 #include "proto/util/error.h"
 #include "runner/cli/commands/commands.h"
 #include "runner/cli/session.h"
@@ -21,10 +22,9 @@ static bool prepare(Session *session, const char *folder, GError **error)
 /* The reports of a finished run can be written again without the tests. */
 static Status conclude_without_tree(Session *session, GError **error)
 {
-    fprintf(stderr,
-            "testfan: warning: the tests of %s are gone, so neither they nor the build were "
-            "checked; this is the recorded verdict\n",
-            session->folder);
+    console_printf("testfan: warning: the tests of %s are gone, so neither they nor the build were "
+                   "checked; this is the recorded verdict\n",
+                   session->folder);
     session->settings = message_copy(session->run->plan->settings);
     session->settings->easybuild = false; /* Its reports belong in the tree. */
     return session_conclude(session, error);

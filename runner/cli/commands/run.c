@@ -1,4 +1,5 @@
 /* run.c - testfan run. */
+#include "proto/util/console.h"
 #include "proto/util/error.h"
 #include "reports/write/easybuild/easyblock.h"
 #include "runner/cli/commands/commands.h"
@@ -23,8 +24,7 @@ static void warn_of_other_verdict(const Session *session)
         session->run ? settings_verdict_difference(session->run->plan->settings, session->settings)
                      : NULL;
     if (option)
-        fprintf(stderr, "testfan: warning: the run keeps the %s that it was started with\n",
-                option);
+        console_printf("testfan: warning: the run keeps the %s that it was started with\n", option);
 }
 
 static bool prepare(Session *session, bool resume, bool easybuild, GError **error)

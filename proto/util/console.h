@@ -1,0 +1,13 @@
+/* console.h - standard error, for a process that must not wait for its reader.
+ *
+ * A thread does the writing. While the reader is stalled, text is kept up to a limit. What comes
+ * after that is dropped, and a line says how much.
+ */
+#pragma once
+
+#include <glib.h>
+
+void console_printf(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Waits until all is written, or until the reader has taken nothing for some seconds. */
+void console_flush(void);
