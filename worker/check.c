@@ -1,5 +1,6 @@
 #include "worker/check.h"
 
+#include "proto/util/awake.h"
 #include "proto/util/error.h"
 #include "proto/util/excerpt.h"
 #include "proto/util/limits.h"
@@ -34,6 +35,7 @@ struct Check {
     GPtrArray *probes;
     guint running;
     uv_timer_t limit;
+    int64_t due_ms;
     bool answered, timed_out, cancelled;
 };
 
@@ -180,8 +182,12 @@ static void kill_probes(Check *check)
 static void on_limit(uv_timer_t *limit)
 {
     Check *check = limit->data;
-    check->timed_out = true;
-    kill_probes(check);
+    int64_t left_ms = check->due_ms - awake_ms();
+    check->timed_out = left_ms <= 0;
+    if (check->timed_out)
+        kill_probes(check);
+    else
+        uv_timer_start(limit, on_limit, (uint64_t)left_ms, 0);
 }
 
 Check *check_start(const Host *host, Slots *slots, uint32_t probed, void *const *shared,
@@ -201,6 +207,7 @@ Check *check_start(const Host *host, Slots *slots, uint32_t probed, void *const 
     check->ready->environment = facts_of_node(host->setup);
 
     uint64_t limit_ms = MAX(host->setup->settings->load_timeout_ms, MIN_LIMIT_MS);
+    check->due_ms = awake_ms() + (int64_t)limit_ms;
     if (check->running > 0)
         uv_timer_start(&check->limit, on_limit, limit_ms, 0);
     else

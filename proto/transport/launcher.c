@@ -46,3 +46,11 @@ bool launcher_warns_with(int signal)
 {
     return signal == SIGUSR1 || signal == SIGUSR2 || signal == SIGALRM;
 }
+
+bool launcher_stops_with(int signal)
+{
+    struct sigaction action;
+    if (signal == SIGHUP)
+        return sigaction(signal, NULL, &action) == 0 && action.sa_handler != SIG_IGN;
+    return signal == SIGINT || signal == SIGTERM || launcher_warns_with(signal);
+}

@@ -15,3 +15,10 @@ Launcher launcher_detect(void);
 
 /* Whether a scheduler warns with this signal that the whole job is about to end. */
 bool launcher_warns_with(int signal);
+
+/* Whether this signal stops a run in good order. SIGHUP does not under nohup. */
+bool launcher_stops_with(int signal);
+
+/* A wrapper may pass on a Ctrl-C that we got ourselves. One later than this is the user's second.
+ */
+enum { LAUNCHER_ECHO_MS = 2000 };

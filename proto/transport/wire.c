@@ -250,6 +250,26 @@ const char *wire_srun_flag(void)
     return SRUN_FLAG;
 }
 
+void wire_add_mpiexec_options(GPtrArray *words, const char *hosts, const char *const *variables)
+{
+#if defined(OPEN_MPI)
+    const char *options[] = {"--host", hosts, "--map-by", "ppr:1:node", "--bind-to", "none"};
+    const char *export = "-x";
+#elif defined(CRAY_MPICH_VERSION)
+    const char *options[] = {"--hosts", hosts, "--ppn", "1", "--cpu-bind", "none"};
+    const char *export = NULL; /* It passes all variables on, as Hydra does. */
+#else
+    const char *options[] = {"-hosts", hosts, "-ppn", "1"};
+    const char *export = NULL;
+#endif
+    for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
+        g_ptr_array_add(words, g_strdup(options[i]));
+    for (; export && *variables; variables++) {
+        g_ptr_array_add(words, g_strdup(export));
+        g_ptr_array_add(words, g_strdup(*variables));
+    }
+}
+
 char *wire_library(void)
 {
     char text[MPI_MAX_LIBRARY_VERSION_STRING] = "";

@@ -36,3 +36,7 @@ char *wire_library(void);
 
 /* What srun needs to start ranks of this MPI: "--mpi=pmix". */
 const char *wire_srun_flag(void);
+
+/* Adds the options with which this MPI's mpiexec starts one unbound rank on each of the hosts,
+ * which have commas between them, and passes the variables on. `words` owns its strings. */
+void wire_add_mpiexec_options(GPtrArray *words, const char *hosts, const char *const *variables);

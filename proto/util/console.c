@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_KEPT_BYTES = 1 << 20, PATIENCE_US = 10 * G_USEC_PER_SEC };
+enum { MOST_KEPT_BYTES = 1 << 20, PATIENCE_MS = 10 * 1000 };
 
 static struct {
     GMutex mutex;
@@ -81,11 +81,17 @@ void console_printf(const char *format, ...)
     g_mutex_unlock(&console.mutex);
 }
 
-void console_flush(void)
+void console_wait(int64_t patience_ms)
 {
     g_mutex_lock(&console.mutex);
-    while (!g_queue_is_empty(&console.texts) &&
-           g_cond_wait_until(&console.changed, &console.mutex, console.moved_us + PATIENCE_US))
+    while (
+        !g_queue_is_empty(&console.texts) &&
+        g_cond_wait_until(&console.changed, &console.mutex, console.moved_us + patience_ms * 1000))
         continue;
     g_mutex_unlock(&console.mutex);
+}
+
+void console_flush(void)
+{
+    console_wait(PATIENCE_MS);
 }

@@ -6,8 +6,12 @@
 #pragma once
 
 #include <glib.h>
+#include <stdint.h>
 
 void console_printf(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
-/* Waits until all is written, or until the reader has taken nothing for some seconds. */
+/* Waits until all is written, or until the reader has taken nothing for so long. */
+void console_wait(int64_t patience_ms);
+
+/* The same, with a patience of some seconds. */
 void console_flush(void);

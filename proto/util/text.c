@@ -59,7 +59,8 @@ bool text_parse_memory(const char *text, uint64_t *mb, GError **error)
     double number = g_ascii_strtod(text, &unit);
     bool decimal = unit == text + strspn(text, G_CSET_DIGITS ".");
     unit += strspn(unit, " ");
-    bool known = g_regex_match_simple("^([kmgt](i?b)?)?$", unit, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+    bool known =
+        g_regex_match_simple("^([kmgt](i?b)?)?\\z", unit, G_REGEX_CASELESS | G_REGEX_RAW, 0);
     if (known && *unit)
         number *= (double)(1 << 10 * (strchr(units, g_ascii_tolower(*unit)) - units)) / 1024;
     if (!decimal || !known || number < 1 || number > UINT32_MAX)
@@ -203,6 +204,16 @@ char *text_shell_word(const char *word)
 {
     size_t plain = strspn(word, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-+./:,@%=");
     return plain > 0 && !word[plain] ? g_strdup(word) : g_shell_quote(word);
+}
+
+char *text_shell_command(const char *const *words)
+{
+    GString *line = g_string_new(NULL);
+    for (; *words; words++) {
+        g_autofree char *word = text_shell_word(*words);
+        g_string_append_printf(line, "%s%s", line->len ? " " : "", word);
+    }
+    return g_string_free(line, false);
 }
 
 size_t text_class_length(const char *name)

@@ -3,8 +3,9 @@
  * This room holds the small tools that every layer uses and GLib lacks. error.h sets the one kind
  * of error, limits.h bounds sizes, excerpt.h keeps the two ends of a long stream, address.h masks
  * addresses in names, utf16.h recognises UTF-16, console.h writes to standard error without
- * waiting, and embedded.h declares built-in files. They can be called in any order and from any
- * thread. The room knows nothing of the schemas. */
+ * waiting, awake.h is a clock that stands still in a suspended job, and embedded.h declares
+ * built-in files. They can be called in any order and from any thread. The room knows nothing of
+ * the schemas. */
 #pragma once
 
 #include <glib.h>
@@ -51,6 +52,9 @@ char *text_cap(const char *text, size_t max_bytes);
 
 /* The word for a POSIX shell, quoted only if it has to be. */
 char *text_shell_word(const char *word);
+
+/* The words, up to a NULL, as a line for that shell. */
+char *text_shell_command(const char *const *words);
 
 /* Returns how many bytes of a test's name are its class: those before the last "::", or before
  * GoogleTest's ".". Parameters may hold either. */

@@ -2,8 +2,8 @@
  *
  * This room turns what the user typed into work. options.h parses the options of the commands that
  * run tests, settings.h checks them and makes Settings, and session.h takes a run from there to its
- * reports. The commands themselves are in commands/. Nothing here decides what runs when, or
- * whether it passed.
+ * reports. launching.h has other processes do all that. The commands themselves are in commands/.
+ * Nothing here decides what runs when, or whether it passed.
  */
 #pragma once
 
@@ -29,6 +29,7 @@ struct Command {
      * argv[0] is the command's name. An error is printed once, by the caller. */
     Status (*main)(const Command *command, char **argv, GError **error);
     Status (*lead)(const Command *command, char **argv, struct Ranks *ranks, GError **error);
+    bool launches; /* It takes --launch. */
 };
 
 /* Parses the options, and returns the other arguments, of which there must be between `min` and

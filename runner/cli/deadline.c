@@ -1,5 +1,7 @@
 #include "runner/cli/deadline.h"
 
+#include "proto/transport/uplink.h"
+#include "proto/util/awake.h"
 #include "worker/process/capture.h"
 #include "worker/process/environment.h"
 #include "worker/process/origin.h"
@@ -23,6 +25,7 @@ struct Deadline {
     const char *job;
     int64_t end_ms; /* On the monotonic clock, as last heard. The query writes it. */
     int64_t margin_ms;
+    int64_t own_end_ms; /* On the clock of awake.h. */
     bool closed;
     int users; /* Open handles, and the query while it runs. */
 };
@@ -157,7 +160,11 @@ static void on_slurm_timer(uv_timer_t *timer)
 static void on_own_timer(uv_timer_t *timer)
 {
     const Deadline *deadline = timer->data;
-    ranks_interrupt(deadline->ranks, "--time-limit was reached");
+    int64_t left_ms = deadline->own_end_ms - awake_ms();
+    if (left_ms > 0)
+        uv_timer_start(timer, on_own_timer, (uint64_t)left_ms, 0);
+    else
+        ranks_interrupt(deadline->ranks, "--time-limit was reached");
 }
 
 Deadline *deadline_new(Ranks *ranks, uint64_t limit_ms)
@@ -168,8 +175,10 @@ Deadline *deadline_new(Ranks *ranks, uint64_t limit_ms)
     uv_timer_init(ranks_loop(ranks), &deadline->own);
     uv_timer_init(ranks_loop(ranks), &deadline->slurm);
     deadline->own.data = deadline->slurm.data = deadline->query.data = deadline;
+    const Tf__Step *step = uplink_step();
+    deadline->own_end_ms = awake_ms() + (int64_t)limit_ms - (step ? step->spent_ms : 0);
     if (limit_ms)
-        uv_timer_start(&deadline->own, on_own_timer, limit_ms, 0);
+        uv_timer_start(&deadline->own, on_own_timer, 0, 0);
     if (deadline->job)
         uv_timer_start(&deadline->slurm, on_slurm_timer, 0, 0);
     return deadline;

@@ -67,6 +67,9 @@ static GArray *entries_of(Options *options, OptionGroups groups, const GOptionEn
         {OPTIONS_SELECTION, VALUE("sample", 0, sample, "N", "At most N tests of each suite, the same in every run (all)")},
         {OPTIONS_SELECTION, VALUE("config", 0, config, "FILE", "Rules for suites, and plain commands")},
         {OPTIONS_SELECTION, VALUE("framework", 0, framework, "NAME", "unittest, pytest or auto (auto)")},
+        /* These two are here for the help. launching.h has taken them out by now. */
+        {OPTIONS_LAUNCH, {"launch", 0, 0, G_OPTION_ARG_NONE, &options->launch, "In a job: start a rank on each node, and again if one dies", NULL}},
+        {OPTIONS_LAUNCH, VALUE("launch-args", 0, launch_args, "WORDS", "The same, with more options for srun or mpiexec")},
         {OPTIONS_MACHINE, VALUE("python", 0, python, "EXE", "The interpreter under test (python3 on PATH)")},
         {OPTIONS_MACHINE, VALUE("jobs", 'j', jobs, "N", "Slots on each rank (by its GPUs, else its CPUs)")},
         {OPTIONS_MACHINE, VALUE("jobs-per-gpu", 0, jobs_per_gpu, "N", "Slots on each GPU (by memory)")},

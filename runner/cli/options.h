@@ -9,7 +9,8 @@ typedef enum {
     OPTIONS_MACHINE = 1 << 1,   /* On what. */
     OPTIONS_LIMITS = 1 << 2,    /* For how long, and how often. */
     OPTIONS_VERDICT = 1 << 3,   /* Where the results go, and how they are judged. */
-    OPTIONS_ALL = (1 << 4) - 1,
+    OPTIONS_LAUNCH = 1 << 4,    /* For a command that `launches`. */
+    OPTIONS_ALL = (1 << 5) - 1,
 } OptionGroups;
 
 /* As typed; NULL where not given. */
@@ -21,8 +22,8 @@ typedef struct {
     char *config, *framework, *sample;
     GPtrArray *run_test_flags;
 
-    char *python, *jobs, *jobs_per_gpu, *gpus, *heartbeat_timeout;
-    gboolean no_preload, all_devices;
+    char *python, *jobs, *jobs_per_gpu, *gpus, *heartbeat_timeout, *launch_args;
+    gboolean launch, no_preload, all_devices;
 
     char *timeout, *load_timeout, *suite_timeout, *time_limit, *retries, *timings;
     gboolean no_trials;

@@ -1,5 +1,6 @@
 #include "runner/cli/session.h"
 
+#include "proto/transport/uplink.h"
 #include "proto/util/console.h"
 #include "proto/util/error.h"
 #include "proto/util/text.h"
@@ -95,17 +96,32 @@ static bool check_no_reports(const char *folder, GError **error)
     return true;
 }
 
+typedef struct {
+    Session *session;
+    JournalMode mode;
+} Opening;
+
+static bool open_job(void *data, GError **error)
+{
+    const Opening *opening = data;
+    Session *session = opening->session;
+    if (!session->folder)
+        take_new_folder(session);
+    return (journal_exists(session->folder) || check_no_reports(session->folder, error)) &&
+           (session->journal = journal_writer_open(session->folder, opening->mode, error));
+}
+
 bool session_open(Session *session, const char *folder, bool resume, GError **error)
 {
-    session->folder = g_strdup(folder);
-    if (!folder)
-        take_new_folder(session);
-    if (!journal_exists(session->folder) && !check_no_reports(session->folder, error))
+    const Tf__Step *step = uplink_step();
+    bool goes_on = step && *step->folder;
+    session->folder = g_strdup(goes_on ? step->folder : folder);
+    Opening opening = {session, goes_on  ? JOURNAL_TAKE_OVER
+                                : resume ? JOURNAL_RESUME
+                                         : JOURNAL_NEW};
+    if (!ranks_offload(session->ranks, open_job, &opening, error))
         return false;
-    session->journal =
-        journal_writer_open(session->folder, resume ? JOURNAL_RESUME : JOURNAL_NEW, error);
-    if (!session->journal)
-        return false;
+    uplink_say(UPLINK_FOLDER, 0, session->folder);
     if (journal_writer_damaged_copy(session->journal))
         console_printf("testfan: the journal was damaged; it is kept as %s, and the tests from "
                        "there on run again\n",
@@ -353,26 +369,32 @@ bool session_work(Session *session, GError **error)
     return true;
 }
 
+bool session_report(const Run *run, const Tf__Settings *settings, GError **error)
+{
+    bool written =
+        formats_write_folder(run, error) &&
+        (!settings->easybuild || easyblock_write_reports(run, settings->paths[0], error));
+    console_flush();
+    Sink sink = command_sink();
+    if (!settings->easybuild)
+        table_write(run, &sink);
+    else if (written)
+        easyblock_write(run, &sink);
+    return written;
+}
+
 /* Printing may block too, on a pipe that nobody reads. */
 static bool reports_job(void *data, GError **error)
 {
     const Session *session = data;
-    const Tf__Settings *settings = session->settings;
-    bool written =
-        formats_write_folder(session->run, error) &&
-        (!settings->easybuild || easyblock_write_reports(session->run, settings->paths[0], error));
-    console_flush();
-    Sink sink = command_sink();
-    if (!settings->easybuild)
-        table_write(session->run, &sink);
-    else if (written)
-        easyblock_write(session->run, &sink);
-    return written;
+    return session_report(session->run, session->settings, error);
 }
 
 Status session_conclude(Session *session, GError **error)
 {
     const Run *run = session->run;
+    if (!run->complete && uplink_step())
+        return session_failure(session, error);
     if (run->complete && run->totals.tests == 0) {
         fail(error, "no tests were found in the %u suite%s", run->n_suites,
              text_plural(run->n_suites));
@@ -386,8 +408,11 @@ Status session_failure(const Session *session, GError **error)
 {
     if (*error)
         return STATUS_ERROR;
-    console_printf("testfan: stopped before any test ran, because %s\n",
-                   ranks_interruption(session->ranks));
+    const char *reason = ranks_interruption(session->ranks);
+    if (uplink_step()) /* What follows is up to the process that launched us. */
+        uplink_say(UPLINK_CUT, 0, reason);
+    else
+        console_printf("testfan: stopped before any test ran, because %s\n", reason);
     return STATUS_INCOMPLETE;
 }
 

@@ -31,7 +31,8 @@ void session_clear(Session *session);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
 
 /* Takes the folder or, if that is NULL, a new one named by the time. With `resume`, it loads the
- * run that is there, if any. */
+ * run that is there, if any. A later step of --launch takes the folder of the first, and resumes.
+ */
 bool session_open(Session *session, const char *folder, bool resume, GError **error);
 
 /* Needs the settings. Starts the clock, and has the ranks warm up during the next step. */
@@ -46,6 +47,9 @@ bool session_work(Session *session, GError **error);
 
 /* Writes the reports and prints the result. */
 Status session_conclude(Session *session, GError **error);
+
+/* What session_conclude does with a settled run. It blocks. */
+bool session_report(const Run *run, const Tf__Settings *settings, GError **error);
 
 /* All steps from session_gather on. A run that is already finished gets the checks of a resumed
  * one, and no new record. */

@@ -9,6 +9,7 @@ typedef struct {
     DispatchParts parts;
     Coordinator *coordinator;
     uv_timer_t ticker;
+    bool has_lost_ranks;
 } Dispatch;
 
 /* The coordinator's output */
@@ -51,7 +52,9 @@ static void on_gone(Dispatch *dispatch, uint32_t rank)
     Coordinator *coordinator = coordinator_now(dispatch);
     const RankReport *state = ranks_get(dispatch->parts.ranks, rank);
     g_autofree char *who = ranks_describe(dispatch->parts.ranks, rank);
-    if (state->hello && *state->hello->problem)
+    bool is_unfit = state->hello && *state->hello->problem;
+    dispatch->has_lost_ranks |= !is_unfit;
+    if (is_unfit)
         coordinator_announce(coordinator, TF__NOTICE__KIND__UNFIT, rank, "", "%s gets no work: %s",
                              who, state->gone);
     else
@@ -158,6 +161,10 @@ bool dispatch_run(const DispatchParts *parts)
     uv_close((uv_handle_t *)&dispatch->ticker, on_closed);
 
     bool complete = sched_state(sched) == SCHED_DONE && !ranks_interruption(ranks);
-    ranks_interrupt(ranks, "the ranks and GPUs that are left cannot run what remains");
+    const char *reason = "the ranks and GPUs that are left cannot run what remains";
+    if (complete || dispatch->has_lost_ranks)
+        ranks_halt(ranks, reason);
+    else
+        ranks_interrupt(ranks, reason);
     return complete;
 }

@@ -1,5 +1,6 @@
 #include "runner/coordinator/rank.h"
 
+#include "proto/transport/uplink.h"
 #include "worker/process/fork_server.h"
 #include "worker/worker.h"
 
@@ -58,6 +59,8 @@ static void give_up(Rank *rank, int signal)
 {
     stop_working(rank);
     link_reply(rank->link, REPLY(SIGNALLED, signalled, (uint32_t)signal));
+    if (uplink_step() && !launcher_warns_with(signal))
+        rank->state = RANK_DOOMED;
 }
 
 static void on_beat(uv_timer_t *heart)
@@ -90,12 +93,6 @@ bool heartbeat_is_due(uint64_t beat, uint64_t patience_ms)
     return beat % MAX(1, period_ms / HEARTBEAT_MS) == 0;
 }
 
-static bool is_ignored(int number)
-{
-    struct sigaction action;
-    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
-}
-
 Rank *rank_new(uv_loop_t *loop, Link *link)
 {
     Rank *rank = g_new(Rank, 1);
@@ -112,7 +109,7 @@ Rank *rank_new(uv_loop_t *loop, Link *link)
     for (int i = 0; i < N_SIGNALS; i++) {
         uv_signal_init(loop, &rank->signals[i]);
         rank->signals[i].data = rank;
-        if (stop_signals[i] != SIGHUP || !is_ignored(SIGHUP)) /* Respect nohup. */
+        if (launcher_stops_with(stop_signals[i]))
             uv_signal_start(&rank->signals[i], on_signal, stop_signals[i]);
     }
     return rank;

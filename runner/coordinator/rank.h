@@ -1,7 +1,8 @@
 /* rank.h - one rank's side of the job: it answers rank 0, and has a worker carry out the orders.
  *
  * Rank 0 has one too. A rank that is dismissed, or gets a signal, ends its tests but
- * stays until the run is over, because a launcher may kill the job when any rank exits.
+ * stays until the run is over, because a launcher may kill the job when any rank exits. Under
+ * --launch that is no harm, so there a signal that is no warning makes it leave.
  */
 #pragma once
 
@@ -12,6 +13,7 @@ typedef struct Rank Rank;
 typedef enum {
     RANK_SERVING,
     RANK_STOPPED,  /* The run is over, and every rank is there to end MPI. */
+    RANK_DOOMED,   /* Its step of --launch is being ended, and the next waits for that. */
     RANK_ORPHANED, /* Rank 0 has fallen silent. */
 } RankStage;
 

@@ -1,6 +1,9 @@
 #include "runner/coordinator/ranks.h"
 
+#include "proto/transport/uplink.h"
+#include "proto/util/awake.h"
 #include "proto/util/console.h"
+#include "proto/util/error.h"
 #include "proto/util/limits.h"
 #include "proto/util/text.h"
 #include "runner/coordinator/rank.h"
@@ -17,8 +20,6 @@
 enum {
     /* An interrupted run can only be resumed if it has its plan, so that is waited for. */
     PLANNING_GRACE_MS = 20 * 1000,
-    /* A wrapper may pass on a Ctrl-C that we got ourselves. A later one is the user's second. */
-    IMPATIENCE_MS = 2000,
     STATUS_CUT_SHORT = 3,
 };
 
@@ -38,7 +39,8 @@ struct Ranks {
     RankWatch *each;
     uint32_t size;
     uv_timer_t heart;
-    uint64_t joined_ms, patience_ms, beats;
+    int64_t joined_ms;
+    uint64_t patience_ms, beats;
     RanksListener listener;
     void *listener_data;
     char *interruption;
@@ -60,13 +62,20 @@ void ranks_dismiss(Ranks *ranks, uint32_t rank, const char *why)
     ranks_order(ranks, rank, ORDER(DISMISS, dismiss, true));
 }
 
-void ranks_interrupt(Ranks *ranks, const char *reason)
+void ranks_halt(Ranks *ranks, const char *reason)
 {
     if (ranks->interruption)
         return;
     ranks->interruption = g_strdup(reason);
     for (uint32_t rank = 0; rank < ranks->size; rank++)
         ranks_order(ranks, rank, ORDER(DISMISS, dismiss, true));
+}
+
+void ranks_interrupt(Ranks *ranks, const char *reason)
+{
+    if (!ranks->interruption)
+        uplink_say(UPLINK_STOP, 0, reason);
+    ranks_halt(ranks, reason);
 }
 
 static void lose(Ranks *ranks, uint32_t rank, const char *why)
@@ -86,7 +95,7 @@ static void heed_sigint(Ranks *ranks)
     int64_t now_us = g_get_monotonic_time();
     if (!ranks->first_sigint_us)
         ranks->first_sigint_us = now_us;
-    if (ranks->size == 1 && now_us - ranks->first_sigint_us > IMPATIENCE_MS * 1000) {
+    if (ranks->size == 1 && now_us - ranks->first_sigint_us > LAUNCHER_ECHO_MS * 1000) {
         console_printf("testfan: stopped at once, because it got SIGINT again\n");
         console_flush();
         _exit(STATUS_CUT_SHORT);
@@ -106,8 +115,10 @@ static void on_signalled(Ranks *ranks, uint32_t rank, int number)
     g_autofree char *reason = g_strconcat("it ", what, NULL);
     if (rank == 0 && number == SIGINT)
         heed_sigint(ranks);
-    if (rank == 0 || launcher_warns_with(number))
+    if ((rank == 0 && number == SIGINT) || launcher_warns_with(number))
         ranks_interrupt(ranks, reason);
+    else if (rank == 0)
+        ranks_halt(ranks, reason);
     else if (!ranks->each[rank].signal)
         ranks->each[rank].signal = number;
 }
@@ -138,12 +149,19 @@ static void on_reply(uint32_t number, const Tf__Reply *reply, void *data)
         ranks->listener(number, reply, ranks->listener_data);
 }
 
+static void say_alive(const Ranks *ranks)
+{
+    uplink_say(UPLINK_ALIVE, ranks->patience_ms, "");
+}
+
 static void on_beat(uv_timer_t *heart)
 {
     Ranks *ranks = heart->data;
     if (ranks->interruption && (ranks->interrupted_ms += HEARTBEAT_MS) == PLANNING_GRACE_MS)
         adapter_cancel_discovery();
     bool due = heartbeat_is_due(++ranks->beats, ranks->patience_ms);
+    if (due)
+        say_alive(ranks);
     for (uint32_t number = 1; number < ranks->size; number++) {
         RankWatch *rank = &ranks->each[number];
         if (due)
@@ -165,11 +183,15 @@ static void on_beat(uv_timer_t *heart)
 /* Waits until rank 0's own tests are gone, and then ends the link. */
 static void leave(Ranks *ranks, bool whole, int status)
 {
+    bool is_doomed = rank_stage(ranks->own) == RANK_DOOMED;
     rank_close(ranks->own);
     link_hang_up(ranks->link);
     uv_run(&ranks->loop, UV_RUN_DEFAULT);
     fork_server_stop();
     console_flush();
+    if (is_doomed) /* An abort would not leave the others the time to clear up. */
+        _exit(STATUS_CUT_SHORT);
+    uplink_close();
     link_close(ranks->link, whole, status);
     uv_run(&ranks->loop, UV_RUN_DEFAULT);
     uv_loop_close(&ranks->loop);
@@ -189,14 +211,19 @@ static void serve(Ranks *ranks)
 Ranks *ranks_join(const Launcher *launcher, GError **error)
 {
     origin_remember();
+    uplink_open(origin_node());
     fork_server_start(); /* Before MPI opens the fabric. */
     /* Over TCP, a send to a dead rank raises the first; a full quota may raise the second. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 
     g_autofree Ranks *ranks = g_new0(Ranks, 1);
-    uv_loop_init(&ranks->loop);
-    ranks->joined_ms = uv_now(&ranks->loop);
+    int problem = uv_loop_init(&ranks->loop);
+    if (problem) {
+        fail(error, "cannot start: %s", uv_strerror(problem));
+        return NULL;
+    }
+    ranks->joined_ms = awake_ms();
     ranks->link = link_open(&ranks->loop, launcher, error);
     if (!ranks->link) {
         uv_loop_close(&ranks->loop);
@@ -214,6 +241,7 @@ Ranks *ranks_join(const Launcher *launcher, GError **error)
     uv_timer_init(&ranks->loop, &ranks->heart);
     ranks->heart.data = ranks;
     uv_timer_start(&ranks->heart, on_beat, HEARTBEAT_MS, HEARTBEAT_MS);
+    say_alive(ranks);
     return g_steal_pointer(&ranks);
 }
 
@@ -225,7 +253,8 @@ static bool call_roll(Ranks *ranks)
         ranks_order(ranks, rank, ORDER(ROLL_CALL, roll_call, true));
     bool whole = true;
     for (uint32_t rank = 1; rank < ranks->size; rank++) {
-        while (!ranks->each[rank].present && !ranks->each[rank].silent)
+        while (!ranks->each[rank].present && !ranks->each[rank].silent &&
+               rank_stage(ranks->own) != RANK_DOOMED)
             ranks_turn(ranks);
         whole &= ranks->each[rank].present;
     }
@@ -235,9 +264,9 @@ static bool call_roll(Ranks *ranks)
 void ranks_close(Ranks *ranks, int status)
 {
     ranks_listen(ranks, NULL, NULL);
-    ranks_interrupt(ranks, "the run is over");
+    ranks_halt(ranks, "the run is over");
     adapter_cancel_discovery();
-    bool whole = call_roll(ranks);
+    bool whole = rank_stage(ranks->own) != RANK_DOOMED && call_roll(ranks);
     for (uint32_t rank = 1; whole && rank < ranks->size; rank++)
         ranks_order(ranks, rank, ORDER(STOP, stop, true));
     uv_close((uv_handle_t *)&ranks->heart, NULL);
@@ -332,7 +361,7 @@ uv_loop_t *ranks_loop(Ranks *ranks)
 
 int64_t ranks_age_ms(const Ranks *ranks)
 {
-    return (int64_t)(uv_now(&ranks->loop) - ranks->joined_ms);
+    return awake_ms() - ranks->joined_ms;
 }
 
 uint32_t ranks_count(const Ranks *ranks)

@@ -58,5 +58,8 @@ bool ranks_offload(Ranks *ranks, RanksJob job, void *data, GError **error);
 /* Dismisses every rank, and keeps the first reason given. Signals do this by themselves. */
 void ranks_interrupt(Ranks *ranks, const char *reason);
 
+/* The same, for a reason that need not hold in another step of --launch. */
+void ranks_halt(Ranks *ranks, const char *reason);
+
 /* That reason, or NULL. */
 const char *ranks_interruption(const Ranks *ranks);

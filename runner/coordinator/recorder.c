@@ -1,5 +1,7 @@
 #include "runner/coordinator/recorder.h"
 
+#include "proto/util/awake.h"
+
 /* SIGKILL may cost a tenth of a second of results, most of which the way here can take. */
 enum { FLUSH_DELAY_MS = 20, SYNC_PERIOD_MS = 5000 };
 
@@ -86,7 +88,7 @@ Recorder *recorder_new(uv_loop_t *loop, Run *run, JournalWriter *journal, int64_
         .loop = loop,
         .run = run,
         .journal = journal,
-        .clock_offset_ms = (run->elapsed_us + 999) / 1000 + age_ms - (int64_t)uv_now(loop),
+        .clock_offset_ms = (run->elapsed_us + 999) / 1000 + age_ms - awake_ms(),
         .flush = {.recorder = recorder, .function = journal_writer_flush},
         .sync = {.recorder = recorder, .function = journal_writer_sync},
     };
@@ -102,7 +104,7 @@ Run *recorder_run(const Recorder *recorder)
 
 int64_t recorder_now_ms(const Recorder *recorder)
 {
-    return (int64_t)uv_now(recorder->loop) + recorder->clock_offset_ms;
+    return awake_ms() + recorder->clock_offset_ms;
 }
 
 void recorder_add(Recorder *recorder, const Tf__Record *record)

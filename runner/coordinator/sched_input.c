@@ -1,5 +1,6 @@
 #include "runner/coordinator/sched_input.h"
 
+#include "proto/transport/uplink.h"
 #include "reports/shortcuts/shortcuts.h"
 
 enum { MINUTE_MS = 60 * 1000 };
@@ -8,7 +9,7 @@ struct SchedInput {
     const Run *run, *timings;
     const Tf__Settings *settings;
     SchedSuite *suites;
-    GArray *expected_us, *gpus_up_to;
+    GArray *expected_us, *gpus_up_to, *suspects;
 };
 
 Tf__Suite sched_input_suite(const SchedInput *input, uint32_t index)
@@ -92,6 +93,15 @@ static void expect_loads(SchedInput *input)
     }
 }
 
+/* One suspect runs at a time, and alone on its node, so that the next death tells them apart. */
+static Tf__Needs *isolate(const Tf__Needs *usual)
+{
+    Tf__Needs *needs = message_copy(usual);
+    needs->alone_on_node = true;
+    MESSAGE_APPEND(needs, run_locks, g_strdup("(suspects)"));
+    return needs;
+}
+
 SchedInput *sched_input_new(const Run *run, const Tf__Settings *settings, const Run *timings)
 {
     SchedInput *input = g_new(SchedInput, 1);
@@ -100,7 +110,8 @@ SchedInput *sched_input_new(const Run *run, const Tf__Settings *settings, const 
                           .settings = settings,
                           .suites = g_new0(SchedSuite, run->n_suites),
                           .expected_us = g_array_new(false, false, sizeof(uint32_t)),
-                          .gpus_up_to = g_array_new(false, false, sizeof(uint8_t))};
+                          .gpus_up_to = g_array_new(false, false, sizeof(uint8_t)),
+                          .suspects = g_array_new(false, false, sizeof(uint32_t))};
     for (uint32_t i = 0; i < run->n_suites; i++) {
         Tf__Suite spec = sched_input_suite(input, i);
         SchedSuite *suite = &input->suites[i];
@@ -114,6 +125,10 @@ SchedInput *sched_input_new(const Run *run, const Tf__Settings *settings, const 
         suite->after = find_suites(run, spec.after, spec.n_after, &suite->n_after);
         suite->prerequisites =
             find_suites(run, spec.prerequisites, spec.n_prerequisites, &suite->n_prerequisites);
+        if (uplink_is_watching()) {
+            suite->suspect_needs = isolate(spec.needs);
+            suite->load_is_suspect = uplink_is_suspect(spec.name, NULL);
+        }
         if (timed_suite(input, i))
             expect(suite, timings, timed_suite(input, i), &spec);
     }
@@ -127,12 +142,14 @@ void sched_input_free(SchedInput *input)
     if (!input)
         return;
     for (uint32_t i = 0; i < input->run->n_suites; i++) {
+        message_free((void *)input->suites[i].suspect_needs);
         g_free((void *)input->suites[i].after);
         g_free((void *)input->suites[i].prerequisites);
     }
     g_free(input->suites);
     g_array_unref(input->expected_us);
     g_array_unref(input->gpus_up_to);
+    g_array_unref(input->suspects);
     g_free(input);
 }
 
@@ -151,6 +168,12 @@ SchedList sched_input_list(SchedInput *input, uint32_t index)
         list.alone = (const uint32_t *)suite->alone->data;
         list.n_alone = suite->alone->len;
     }
+    g_array_set_size(input->suspects, 0);
+    for (uint32_t i = 0; i < list.count; i++)
+        if (uplink_is_suspect(suite->name, suite->tests[i].name))
+            g_array_append_val(input->suspects, i);
+    list.suspects = (const uint32_t *)input->suspects->data;
+    list.n_suspects = input->suspects->len;
     if (may_narrow(suite->spec)) {
         uint8_t *gpus_up_to = (uint8_t *)g_array_set_size(input->gpus_up_to, list.count)->data;
         for (uint32_t i = 0; i < list.count; i++)

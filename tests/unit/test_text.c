@@ -5,6 +5,15 @@
 
 #include <string.h>
 
+static void test_parse_memory(void)
+{
+    uint64_t mb = 0;
+    g_assert_true(text_parse_memory("1.5 GiB", &mb, NULL));
+    g_assert_cmpuint(mb, ==, 1536);
+    g_assert_false(text_parse_memory("2\v", &mb, NULL));
+    g_assert_false(text_parse_memory("2g\n", &mb, NULL));
+}
+
 static void test_parse_duration(void)
 {
     static const struct {
@@ -126,6 +135,7 @@ static void test_excerpt_of_traceback(void)
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/text/parse-memory", test_parse_memory);
     g_test_add_func("/text/parse-duration", test_parse_duration);
     g_test_add_func("/text/slurm-time", test_slurm_time);
     g_test_add_func("/text/numbers", test_numbers);

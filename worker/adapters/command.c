@@ -2,6 +2,7 @@
 
 #include "proto/outcome.h"
 #include "proto/util/error.h"
+#include "proto/util/text.h"
 #include "reports/read/junit/junit.h"
 #include "reports/read/results/names.h"
 #include "worker/task/single.h"
@@ -211,7 +212,7 @@ static void command_exited(void *state, const Exit *exit)
 static char *command_command(void *state, const char *test)
 {
     (void)test;
-    return shell_command((const char *const *)((CommandTask *)state)->argv->pdata);
+    return text_shell_command((const char *const *)((CommandTask *)state)->argv->pdata);
 }
 
 static void command_free(void *state)

@@ -1,5 +1,6 @@
 #include "worker/process/capture.h"
 
+#include "proto/util/awake.h"
 #include "proto/util/error.h"
 #include "proto/util/limits.h"
 #include "proto/util/text.h"
@@ -43,7 +44,7 @@ static void on_exited(void *data, const Exit *exit)
 static void on_tick(uv_timer_t *timer)
 {
     Capturing *capturing = timer->data;
-    capturing->timed_out = uv_now(timer->loop) >= capturing->deadline_ms;
+    capturing->timed_out = (uint64_t)awake_ms() >= capturing->deadline_ms;
     if (capturing->timed_out || g_atomic_int_get(&cancelled))
         process_kill(capturing->process);
 }
@@ -61,7 +62,7 @@ Capture *capture_run(const Launch *launch, uint64_t limit_ms, GError **error)
     capture->out = g_string_new(NULL);
     capture->last_words = excerpt_for_tail(LAST_WORDS_BYTES);
     Capturing capturing = {.capture = capture,
-                           .deadline_ms = limit_ms ? uv_now(&loop) + limit_ms : UINT64_MAX};
+                           .deadline_ms = limit_ms ? (uint64_t)awake_ms() + limit_ms : UINT64_MAX};
     uv_timer_init(&loop, &capturing.timer);
     capturing.timer.data = &capturing;
     uv_timer_start(&capturing.timer, on_tick, CANCEL_POLL_MS, CANCEL_POLL_MS);

@@ -1,5 +1,6 @@
 #include "worker/process/environment.h"
 
+#include "proto/transport/uplink.h"
 #include "worker/process/origin.h"
 
 #include <string.h>
@@ -13,7 +14,7 @@ static const char scheduler_variables[] =
     "PBS_(JOBID|ENVIRONMENT|NODEFILE|JOBCOOKIE|MOMPORT|V?NODENUM|TASKNUM)|"
     "LSB_(JOBID|(MCPU_)?HOSTS|\\w*(HOST|RANK)FILE)|JSM_\\w*|"
     "FLUX_(JOB_(ID\\w*|SIZE|NNODES)|TASK_\\w*|URI|KVS_NAMESPACE|PMI_\\w*)|"
-    "PALS_(?!\\w*(PREFIX|ROOT|VERSION)=)\\w*|PE_HOSTFILE)=";
+    "PALS_(?!\\w*(PREFIX|ROOT|VERSION)=)\\w*|PE_HOSTFILE|" UPLINK_VARIABLE ")=";
 
 /* Settings that would send an mpiexec to that scheduler or its nodes all the same. Slurm itself has
  * set HYDRA_BOOTSTRAP and --external-launcher in every job since 23.11. */

@@ -1,4 +1,5 @@
 /* process.c - a task's process and its time limits. */
+#include "proto/util/awake.h"
 #include "worker/process/environment.h"
 #include "worker/task/state.h"
 #include "worker/task/task.h"
@@ -8,8 +9,6 @@ enum {
      * short limit for tests is not meant for that. */
     MIN_BETWEEN_TESTS_MS = 5000,
     STACK_DUMP_MS = 500,
-    /* The timer fires at least this often. If it is as much late, the job was suspended. */
-    LOOK_US = G_USEC_PER_SEC,
 };
 
 static uint64_t first_set(uint64_t a, uint64_t b)
@@ -47,14 +46,14 @@ static void watch_limit(Task *task)
     int64_t due_us = task->since_us + (int64_t)limit * 1000;
     if (!limit || (uv_is_active((uv_handle_t *)&task->timer) && task->timer_due_us <= due_us))
         return;
-    int64_t now_us = g_get_monotonic_time(), left_us = CLAMP(due_us - now_us, 0, LOOK_US);
-    task->timer_due_us = now_us + left_us;
+    int64_t left_us = MAX(due_us - awake_us(), 0);
+    task->timer_due_us = due_us;
     uv_timer_start(&task->timer, on_limit, (uint64_t)left_us / 1000 + 1, 0);
 }
 
 void task_restart_clock(Task *task)
 {
-    task->since_us = g_get_monotonic_time();
+    task->since_us = awake_us();
     watch_limit(task);
 }
 
@@ -80,13 +79,10 @@ static void on_stack_dumped(uv_timer_t *timer)
 static void on_limit(uv_timer_t *timer)
 {
     Task *task = timer->data;
-    int64_t now_us = g_get_monotonic_time(), late_us = now_us - task->timer_due_us;
-    if (late_us > LOOK_US)
-        task->since_us = MIN(task->since_us + late_us, now_us);
     task_drain(task);
     uint64_t limit = limit_ms(task);
     if (task->stage != TASK_WORKING || !limit ||
-        g_get_monotonic_time() < task->since_us + (int64_t)limit * 1000) {
+        awake_us() < task->since_us + (int64_t)limit * 1000) {
         watch_limit(task);
         return;
     }

@@ -1,5 +1,7 @@
 /* results.c - reports a task's results, and finds the test to blame for a death. */
 #include "proto/outcome.h"
+#include "proto/transport/uplink.h"
+#include "proto/util/awake.h"
 #include "proto/util/limits.h"
 #include "proto/util/text.h"
 #include "worker/node/slots.h"
@@ -74,7 +76,7 @@ static bool send_failure(Task *task, Tf__Attempt attempt, const char *test, Tf__
 
 static void add_times(const Task *task, Tf__Attempt *attempt)
 {
-    uint64_t now_us = (uint64_t)(g_get_monotonic_time() - task->started_us);
+    uint64_t now_us = (uint64_t)(awake_us() - task->started_us);
     uint64_t since_us = (uint64_t)(task->since_us - task->started_us);
     if (!attempt->duration_us)
         attempt->duration_us = now_us - MIN(since_us, now_us);
@@ -140,12 +142,20 @@ static void move_on(Task *task, uint32_t running)
     task_restart_clock(task);
 }
 
+static void say_running(const Task *task, uint32_t test)
+{
+    if (test != QUEUE_NONE)
+        uplink_say_running(task->start->task, task_suite(task)->name,
+                           queue_name(task->queue, test));
+}
+
 void task_test_began(Task *task, uint32_t test)
 {
     if (task_is_stopping(task) || !task->queue || !queue_owes(task->queue, test))
         return;
     excerpt_clear(&task->output);
     shortcuts_begin_test(task->shortcuts, queue_index(task->queue, test));
+    say_running(task, test);
     move_on(task, test);
 }
 
@@ -172,6 +182,8 @@ void task_fixture_began(Task *task, uint32_t first, uint32_t count)
     move_on(task, task->running);
     task->fixture_first = first;
     task->fixture_count = count;
+    if (uplink_is_watching() && task->queue)
+        say_running(task, queue_first_taken(task->queue, first, count, &(Tf__Range){0}));
 }
 
 void task_teardown_began(Task *task)
@@ -214,7 +226,7 @@ static void report_without_running(Task *task, uint32_t index, Tf__Outcome outco
     attempt.test = index;
     attempt.outcome = outcome;
     attempt.message = message;
-    attempt.offset_us = (uint64_t)(g_get_monotonic_time() - task->started_us);
+    attempt.offset_us = (uint64_t)(awake_us() - task->started_us);
     send_result(task, &attempt, NULL);
 }
 
@@ -242,8 +254,20 @@ static const char *find_skip_rule(const Task *task, uint32_t index)
     return NULL;
 }
 
-bool task_skip_by_rule(Task *task, uint32_t index)
+static bool is_killer(const Task *task, uint32_t index)
 {
+    const char *name = queue_name(task->queue, queue_test(task->queue, index));
+    return name && uplink_is_killer(task_suite(task)->name, name);
+}
+
+bool task_report_left_out(Task *task, uint32_t index)
+{
+    if (is_killer(task, index)) {
+        report_without_running(
+            task, index, TF__OUTCOME__CRASHED,
+            "the job step died again and again while this test ran, so it is left out");
+        return true;
+    }
     const char *glob = find_skip_rule(task, index);
     if (!glob)
         return false;
@@ -257,7 +281,7 @@ bool task_leaves_out(uint32_t index, void *data)
 {
     const Task *task = data;
     uint32_t test = queue_test(task->queue, index);
-    return test == QUEUE_NONE || find_skip_rule(task, index) ||
+    return test == QUEUE_NONE || find_skip_rule(task, index) || is_killer(task, index) ||
            (task->adapter->is_disabled && task->adapter->is_disabled(task->state, test));
 }
 

@@ -66,13 +66,3 @@ void single_end(Single *single, Tf__Outcome outcome, const char *message)
     task_test_ended(single->task, 0, &result);
     task_done(single->task);
 }
-
-char *shell_command(const char *const *words)
-{
-    GString *line = g_string_new(NULL);
-    for (; *words; words++) {
-        g_autofree char *word = text_shell_word(*words);
-        g_string_append_printf(line, "%s%s", line->len ? " " : "", word);
-    }
-    return g_string_free(line, false);
-}

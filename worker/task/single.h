@@ -29,6 +29,3 @@ bool single_died(Single *single, const Exit *exit);
 
 /* Reports the test, and ends the task. */
 void single_end(Single *single, Tf__Outcome outcome, const char *message);
-
-/* The words as a shell command. The caller frees it. */
-char *shell_command(const char *const *words);

@@ -63,10 +63,11 @@ void task_end(Task *task);
 /* Reports a test of the run's list that this task did not collect. */
 void task_report_missing(Task *task, uint32_t index);
 
-/* If a `skip` rule names this test of the run's list, reports it as skipped and returns true. */
-bool task_skip_by_rule(Task *task, uint32_t index);
+/* If a `skip` rule names this test of the run's list, or it kills the job step, reports that and
+ * returns true. */
+bool task_report_left_out(Task *task, uint32_t index);
 
-/* The task's LeftOutFn: the test is missing, disabled, or named by a `skip` rule. */
+/* The task's LeftOutFn: the test is missing, disabled, or one of those. */
 bool task_leaves_out(uint32_t index, void *data);
 
 /* Fails the load with this message, and ends the task. */

@@ -1,6 +1,8 @@
 /* task.c - a task's life, its queue, and the worker's orders. */
 #include "worker/task/task.h"
 
+#include "proto/transport/uplink.h"
+#include "proto/util/awake.h"
 #include "proto/util/sample.h"
 #include "worker/process/scratch.h"
 #include "worker/task/names.h"
@@ -55,7 +57,7 @@ Task *task_start(const TaskOwner *owner, const Tf__Start *start, char **env, con
                    .start = message_copy(start),
                    .env = env,
                    .scratch = g_strdup_printf("%s/task%u", owner->host->scratch, start->task),
-                   .started_us = g_get_monotonic_time(),
+                   .started_us = awake_us(),
                    .running = QUEUE_NONE,
                    .output = excerpt_for_output()};
     task->since_us = task->started_us;
@@ -65,7 +67,13 @@ Task *task_start(const TaskOwner *owner, const Tf__Start *start, char **env, con
     if (!*task->start->suite->cwd)
         message_set(&task->start->suite->cwd, task_settings(task)->cwd);
 
-    if (adapter) {
+    if (uplink_is_killer(start->suite->name, NULL)) {
+        task->adapter = NULL;
+        task_refuse(task,
+                    "the job step died again and again while this suite ran, so it is left out");
+    } else if (adapter) {
+        if (!*start->known_hash) /* A load that has gone well before is not in doubt. */
+            uplink_say_running(start->task, start->suite->name, NULL);
         task->state = adapter->open(task);
     } else {
         g_autofree char *message =
@@ -82,6 +90,7 @@ static void free_task(void *data)
     ended.task = task->start->task;
     ended.cut_short = task->cut_short;
     ended.peak_bytes = task->peak_bytes;
+    uplink_say_running(ended.task, NULL, NULL);
     task->owner->ended(&ended, task->owner->data);
 
     g_clear_pointer(&task->queue, queue_free);
@@ -137,7 +146,7 @@ static void send_loaded(const Task *task, Tf__TestList *list, const char *framew
 {
     Tf__TaskLoaded load = TF__TASK_LOADED__INIT;
     load.task = task->start->task;
-    load.load_us = (uint64_t)(g_get_monotonic_time() - task->started_us);
+    load.load_us = (uint64_t)(awake_us() - task->started_us);
     g_autofree char *valid_framework = g_utf8_make_valid(framework, -1);
     load.framework = valid_framework;
     load.preloaded = (shortcuts_common(task->shortcuts) & TF__SHORTCUT__TEMPLATE) != 0;
@@ -233,6 +242,7 @@ void task_loaded(Task *task, const Tf__TestList *list, const char *framework)
             settled.n_gpus_up_to = i + 1;
     }
     send_loaded(task, &settled, framework);
+    uplink_say_running(task->start->task, NULL, NULL);
 
     task->process_is_loading = false;
     excerpt_clear(&task->output);
@@ -295,7 +305,7 @@ void task_assign(Task *task, const Tf__Tests *tests)
     for (size_t i = 0; i < tests->n_ranges; i++) {
         for (uint32_t j = 0; j < tests->ranges[i]->count; j++) {
             uint32_t index = tests->ranges[i]->first + j;
-            if (!task_skip_by_rule(task, index) && !queue_add(task->queue, index))
+            if (!task_report_left_out(task, index) && !queue_add(task->queue, index))
                 task_report_missing(task, index);
         }
     }

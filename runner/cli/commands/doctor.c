@@ -171,8 +171,8 @@ static Status doctor_lead(const Command *command, char **argv, Ranks *ranks, GEr
 {
     g_auto(Options) options = {0};
     g_auto(Session) session = {.ranks = ranks, .options = &options};
-    if (!options_parse(&options, command, OPTIONS_SELECTION | OPTIONS_MACHINE, NULL, argv, 0,
-                       G_MAXUINT, error) ||
+    if (!options_parse(&options, command, OPTIONS_LAUNCH | OPTIONS_SELECTION | OPTIONS_MACHINE,
+                       NULL, argv, 0, G_MAXUINT, error) ||
         !(session.settings = settings_make(NULL, &options, options.words, error)) ||
         !session_gather(&session, error))
         return STATUS_ERROR;
@@ -206,6 +206,7 @@ const Command doctor_command = {
     .name = "doctor",
     .arguments = "[PATH...]",
     .summary = "Show what a run would get, and how to mend what is wrong",
-    .example = "srun --mpi=pmix testfan doctor pytorch/test",
+    .example = "testfan doctor --launch pytorch/test",
     .lead = doctor_lead,
+    .launches = true,
 };

@@ -1,11 +1,13 @@
 /* main.c - finds the command, and prints its error. */
 #include "configured.h"
 
+#include "proto/transport/uplink.h"
 #include "proto/transport/wire.h"
 #include "proto/util/console.h"
 #include "proto/util/error.h"
 #include "proto/util/text.h"
 #include "runner/cli/commands/commands.h"
+#include "runner/cli/launching.h"
 #include "runner/coordinator/ranks.h"
 #include "worker/process/keeper.h"
 
@@ -112,12 +114,20 @@ static Status lead(const Command *command, char **argv)
             return STATUS_PASSED;
         launcher.size = 1;
     }
+    if (command->launches && !asks_for_help(argv) && launching_is_asked_for(argv)) {
+        Status status = launching_run(argv, &error);
+        return error ? report_once(error) : report(status, NULL);
+    }
     Ranks *ranks = ranks_join(&launcher, &error);
     if (!ranks)
         return error ? report_once(error) : STATUS_PASSED;
     Status status = command->lead(command, argv, ranks, &error);
     ranks_offload(ranks, flush_output, NULL, error ? NULL : &error); /* That may block. */
     status = report(status, error);
+    if (uplink_step()) { /* The launcher would take any other status for a death. */
+        uplink_say(UPLINK_END, status, "");
+        status = STATUS_PASSED;
+    }
     ranks_close(ranks, (int)status);
     return status;
 }

@@ -1,4 +1,5 @@
 /* testfan rerun */
+#include "proto/transport/uplink.h"
 #include "proto/util/error.h"
 #include "proto/util/text.h"
 #include "reports/model/align.h"
@@ -9,6 +10,8 @@
 #include "runner/cli/settings.h"
 #include "runner/plan/plan.h"
 #include "worker/adapters/adapters.h"
+
+#include <unistd.h>
 
 /* A log is no run folder, so it is imported into this one, inside the rerun's. */
 #define IMPORTED_FOLDER "imported"
@@ -105,6 +108,9 @@ static bool adopt(Session *session, const Parent *parent, const char *parent_id,
 {
     g_autofree char *imported = g_build_filename(session->folder, IMPORTED_FOLDER, NULL);
     if (parent->records->len > 0) {
+        g_autofree char *earlier = g_build_filename(imported, JOURNAL_FILE_NAME, NULL);
+        if (uplink_step() && *uplink_step()->folder) /* A step died before it had its plan. */
+            unlink(earlier);
         g_autoptr(JournalWriter) journal = journal_writer_open(imported, JOURNAL_NEW, error);
         for (guint i = 0; journal && i < parent->records->len; i++)
             journal_writer_add(journal, parent->records->pdata[i]);
@@ -190,6 +196,10 @@ static Status rerun(Session *session, Parent *parent, bool by_test, GError **err
     if (options->run_test_flags->len == 0)
         drop_shard(session->settings);
     message_set(&session->settings->timings, options->timings ? session->settings->timings : "");
+    if (session->run) { /* An earlier step of --launch has planned it. */
+        session->timings = g_steal_pointer(&parent->run);
+        return session_finish(session, NULL, error);
+    }
     if (!parent->run->knows.tests)
         ranks_offload(session->ranks, align_with_tree, &(Aligning){parent->run, session->settings},
                       NULL);
@@ -242,4 +252,5 @@ const Command rerun_command = {
     .example = "testfan rerun run1 -o run2 --tests\n"
                "  testfan rerun easybuild-PyTorch.log pytorch/test -o run2",
     .lead = rerun_lead,
+    .launches = true,
 };

@@ -34,8 +34,8 @@ static Status resume_lead(const Command *command, char **argv, Ranks *ranks, GEr
 {
     g_auto(Options) options = {0};
     g_auto(Session) session = {.ranks = ranks, .options = &options};
-    if (!options_parse(&options, command, OPTIONS_MACHINE | OPTIONS_LIMITS, NULL, argv, 1, 1,
-                       error) ||
+    if (!options_parse(&options, command, OPTIONS_LAUNCH | OPTIONS_MACHINE | OPTIONS_LIMITS, NULL,
+                       argv, 1, 1, error) ||
         !prepare(&session, options.words[0], error))
         return STATUS_ERROR;
     if (session.run->complete && sources_are_gone(session.run->plan))
@@ -48,6 +48,7 @@ const Command resume_command = {
     .name = "resume",
     .arguments = "RUN",
     .summary = "Finish an interrupted run, on any number of ranks",
-    .example = "srun --mpi=pmix testfan resume run1",
+    .example = "testfan resume --launch run1",
     .lead = resume_lead,
+    .launches = true,
 };

@@ -71,7 +71,8 @@ static Status run_lead(const Command *command, char **argv, Ranks *ranks, GError
 const Command run_command = {
     .name = "run",
     .arguments = "[PATH...] [-- FRAMEWORK-OPTION...]",
-    .summary = "Run tests: alone, under mpirun or under srun",
-    .example = "srun --mpi=pmix testfan run pytorch/test -o run1 -x test_hub --max-failed 10",
+    .summary = "Run tests: on this machine, or on all nodes of a job",
+    .example = "testfan run --launch pytorch/test -o run1 -x test_hub --max-failed 10",
     .lead = run_lead,
+    .launches = true,
 };

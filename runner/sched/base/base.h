@@ -18,6 +18,10 @@ typedef struct {
 
 typedef struct {
     const Tf__Needs *needs;
+    /* What a task needs to run a suspect: a test, or the first load, that may take its node down.
+     */
+    const Tf__Needs *suspect_needs;
+    bool load_is_suspect;
     bool no_split, process_per_test;
     bool process_per_range; /* Each range costs a load, and cannot be given back. */
     uint32_t retries;
@@ -47,6 +51,8 @@ typedef struct {
     uint32_t count;
     const uint32_t *alone;
     uint32_t n_alone;
+    const uint32_t *suspects;
+    uint32_t n_suspects;
     const uint8_t *gpus_up_to;   /* For each test, 0 if it takes what its suite does; or NULL. */
     const uint32_t *expected_us; /* For each test, 0 if unknown; or NULL. */
 } SchedList;

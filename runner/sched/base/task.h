@@ -23,6 +23,7 @@ typedef struct {
     uint32_t gpus_up_to;   /* If set, it lowers that of `needs`. */
     bool all_gpus;         /* As many as its rank has, whatever `needs` says. */
     bool alone;            /* Alone on its GPUs, whatever `needs` says. */
+    bool suspect;          /* `needs` are the suite's for a suspect. */
     uint32_t size_class;   /* Large suites wait apart, so that they hold up no small one. */
     uint32_t only_on;      /* If set, the task is a probe of this component, and is not recorded. */
     const uint32_t *avoid; /* Components to keep as far from as the cluster allows. */

@@ -207,18 +207,20 @@ static Batch *batch_for(Batches *batches, uint32_t suite, NextAttempt next, Tier
         const Demand *has = batch->request.demand;
         if (is_being_planned(batch) && has->gpus == next.gpus &&
             has->gpus_up_to == next.gpus_up_to && has->alone == next.alone &&
-            (!next.avoid || also_avoid(batches, batch, next.avoid)))
+            has->suspect == next.suspect && (!next.avoid || also_avoid(batches, batch, next.avoid)))
             return batch;
     }
+    const SchedSuite *spec = suites_get(batches->in.suites, suite)->spec;
     Demand demand = {
-        .needs = suites_get(batches->in.suites, suite)->spec->needs,
+        .needs = next.suspect ? spec->suspect_needs : spec->needs,
+        .suspect = next.suspect,
         .gpus = next.gpus,
         .gpus_up_to = next.gpus_up_to,
         .alone = next.alone,
         .avoid = &next.avoid,
         .n_avoid = next.avoid != NO_COMPONENT,
     };
-    return batch_new(batches, suite, &demand, tier);
+    return batch_new(batches, suite, &demand, next.suspect ? TIER_HARD_TO_PLACE : tier);
 }
 
 static void put_long_tests_first(Batches *batches, uint32_t suite, int64_t now_ms)
@@ -245,7 +247,7 @@ static void plan_round(Batches *batches, uint32_t suite, Tier tier, int64_t now_
             continue;
         NextAttempt next = retry_next_attempt(batches->in.retries, suite, test);
         if (!batch || next.gpus != last.gpus || next.gpus_up_to != last.gpus_up_to ||
-            next.alone != last.alone || next.avoid != last.avoid)
+            next.alone != last.alone || next.suspect != last.suspect || next.avoid != last.avoid)
             batch = batch_for(batches, suite, next, tier);
         last = next;
         pool_add(&batch->pool, test);
@@ -271,7 +273,7 @@ void batches_open(Batches *batches, uint32_t suite, int64_t now_ms)
     if (is->listed)
         plan_round(batches, suite, tier, now_ms);
     else
-        batch_new(batches, suite, &(Demand){.needs = is->spec->needs}, tier);
+        batch_for(batches, suite, (NextAttempt){.suspect = is->spec->load_is_suspect}, tier);
 }
 
 bool batches_round_has_tests(const Batches *batches, uint32_t suite)

@@ -62,7 +62,8 @@ static char *demand_key(const Demand *demand)
                     needs->gpus, needs->gpus_up_to, needs->cpus, needs->cpus_up_to,
                     needs->memory_mb, needs->alone_on_gpus, needs->alone_on_node, demand->gpus,
                     demand->all_gpus, demand->alone, demand->only_on);
-    g_string_append_printf(key, "%u %u;", demand->gpus_up_to, demand->size_class);
+    g_string_append_printf(key, "%u %u %d;", demand->gpus_up_to, demand->size_class,
+                           demand->suspect);
     append_names(key, needs->node_locks, needs->n_node_locks);
     append_names(key, needs->run_locks, needs->n_run_locks);
     for (uint32_t i = 0; i < demand->n_avoid; i++)

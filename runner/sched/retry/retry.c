@@ -352,6 +352,7 @@ NextAttempt retry_next_attempt(const Retries *retries, uint32_t suite, uint32_t 
         .gpus_up_to = tries.gpus ? 0 : suites_test_gpus_up_to(retries->suites, suite, test),
         .alone =
             booking_shares_gpus(retries->cluster, &usual) && must_be_alone(retries, suite, test),
+        .suspect = suites_test_is_suspect(retries->suites, suite, test),
         .avoid = tries.failed_on,
     };
 }

@@ -40,6 +40,7 @@ typedef struct {
     uint32_t gpus;       /* As in Demand. */
     uint32_t gpus_up_to; /* Likewise. */
     bool alone;          /* Likewise. */
+    bool suspect;        /* Likewise. */
     uint32_t avoid;      /* A component, or NO_COMPONENT. */
 } NextAttempt;
 

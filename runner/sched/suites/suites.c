@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { FLAG_FINAL = 1, FLAG_ALONE = 2 };
+enum { FLAG_FINAL = 1, FLAG_ALONE = 2, FLAG_SUSPECT = 4 };
 
 typedef struct {
     SuiteStanding is;
@@ -76,6 +76,11 @@ bool suites_test_is_alone(const SuiteTable *suites, uint32_t suite, uint32_t tes
     return suites->rows[suite].flags[test] & FLAG_ALONE;
 }
 
+bool suites_test_is_suspect(const SuiteTable *suites, uint32_t suite, uint32_t test)
+{
+    return suites->rows[suite].flags[test] & FLAG_SUSPECT;
+}
+
 uint32_t suites_test_gpus_up_to(const SuiteTable *suites, uint32_t suite, uint32_t test)
 {
     return suites->rows[suite].gpus_up_to ? suites->rows[suite].gpus_up_to[test] : 0;
@@ -119,6 +124,8 @@ void suites_set_list(SuiteTable *suites, uint32_t suite, const SchedList *list)
         if (list->alone[i] < list->count)
             row->flags[list->alone[i]] |= FLAG_ALONE;
     }
+    for (uint32_t i = 0; i < list->n_suspects; i++)
+        row->flags[list->suspects[i]] |= FLAG_SUSPECT;
     if (list->gpus_up_to && list->count)
         row->gpus_up_to = memcpy(g_malloc(list->count), list->gpus_up_to, list->count);
     suites->totals.tests_listed += list->count;

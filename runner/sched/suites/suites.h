@@ -43,6 +43,7 @@ const SuiteStanding *suites_get(const SuiteTable *suites, uint32_t suite);
 SuiteTotals suites_totals(const SuiteTable *suites);
 bool suites_test_is_final(const SuiteTable *suites, uint32_t suite, uint32_t test);
 bool suites_test_is_alone(const SuiteTable *suites, uint32_t suite, uint32_t test);
+bool suites_test_is_suspect(const SuiteTable *suites, uint32_t suite, uint32_t test);
 uint32_t suites_test_gpus_up_to(const SuiteTable *suites, uint32_t suite, uint32_t test);
 bool suites_prerequisites_passed(const SuiteTable *suites, uint32_t suite);
 

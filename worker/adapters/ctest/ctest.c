@@ -1,6 +1,7 @@
 #include "worker/adapters/ctest/ctest.h"
 
 #include "proto/util/error.h"
+#include "proto/util/text.h"
 #include "worker/adapters/ctest/plan.h"
 #include "worker/adapters/ctest/regex.h"
 #include "worker/adapters/ctest/setup.h"
@@ -359,8 +360,9 @@ static char *ctest_command(void *state, const char *test)
     (void)test;
     const Ctest *ctest = state;
     if (ctest->argv->len == 0 || !ctest->argv->pdata[0])
-        return shell_command((const char *[]){"ctest", "--test-dir", property(ctest, CTEST_FOLDER),
-                                              "-R", property(ctest, CTEST_NAME), NULL});
+        return text_shell_command((const char *[]){"ctest", "--test-dir",
+                                                   property(ctest, CTEST_FOLDER), "-R",
+                                                   property(ctest, CTEST_NAME), NULL});
     g_autoptr(GPtrArray) words = g_ptr_array_new();
     guint n_unset = 0; /* Options come first. */
     for (guint i = 0; i < ctest->changes->len; i++) {
@@ -373,7 +375,7 @@ static char *ctest_command(void *state, const char *test)
         g_ptr_array_insert(words, 0, "env");
     for (guint i = 0; i < ctest->argv->len; i++)
         g_ptr_array_add(words, ctest->argv->pdata[i]);
-    return shell_command((const char *const *)words->pdata);
+    return text_shell_command((const char *const *)words->pdata);
 }
 
 static void ctest_free(void *state)

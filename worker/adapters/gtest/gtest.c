@@ -1,6 +1,7 @@
 #include "worker/adapters/gtest/gtest.h"
 
 #include "proto/util/limits.h"
+#include "proto/util/text.h"
 #include "worker/adapters/gtest/batch.h"
 #include "worker/adapters/gtest/find.h"
 #include "worker/adapters/gtest/flags.h"
@@ -227,7 +228,7 @@ static char *gtest_command(void *state, const char *test)
         g_ptr_array_add(words, filter->str);
     }
     g_ptr_array_add(words, NULL);
-    return shell_command((const char *const *)words->pdata);
+    return text_shell_command((const char *const *)words->pdata);
 }
 
 static void on_closed(uv_handle_t *idle)

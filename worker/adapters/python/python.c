@@ -1,6 +1,7 @@
 #include "worker/adapters/python/python.h"
 
 #include "proto/outcome.h"
+#include "proto/transport/uplink.h"
 #include "proto/util/text.h"
 #include "worker/adapters/python/agent.h"
 #include "worker/adapters/python/cases.h"
@@ -143,16 +144,25 @@ static void on_loaded(void *data, const Tf__TestList *list, const char *framewor
     task_loaded(python->task, list, framework);
 }
 
+/* In a watched step the agent waits until we have said what it is about to run. */
+static void let_begin(const PythonTask *python)
+{
+    if (uplink_is_watching() && python->pipes && !task_is_stopping(python->task))
+        python_pipes_go(python->pipes);
+}
+
 static void on_began(void *data, uint32_t test)
 {
     PythonTask *python = data;
     python->queued -= python->queued > 0;
     task_test_began(python->task, test);
+    let_begin(python);
 }
 
 static void on_fixture(void *data, uint32_t first, uint32_t count)
 {
     task_fixture_began(((PythonTask *)data)->task, first, count);
+    let_begin(data);
 }
 
 static void on_teardown(void *data)
@@ -243,7 +253,7 @@ static void drain(void *state)
 
 static void rest(PythonTask *python)
 {
-    if (python->pipes && python->loaded && python->alert_for == 0)
+    if (python->pipes && python->loaded && python->alert_for == 0 && !uplink_is_watching())
         python_pipes_rest(python->pipes);
 }
 
@@ -281,6 +291,8 @@ static void launch(PythonTask *python, const char *script, Process *template)
     python_agent_add(words, "framework", settings->framework);
     if (task_is_trial(python->task))
         python_agent_add(words, "trial", "yes");
+    if (uplink_is_watching())
+        python_agent_add(words, "watched", "yes");
     uint32_t forgoes = python_host_forgoes(task_shared(python->task), suite);
     if (forgoes & TF__SHORTCUT__FRAMEWORK)
         python_agent_add(words, "forgoes", "framework");

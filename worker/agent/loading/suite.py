@@ -29,7 +29,7 @@ _PYTORCH_PYTEST_WORDS = ("-p", "no:xdist", "--use-pytest")
 
 def run(request: Request, forked: bool, started: Any = None) -> None:
     """Given the Plugin of a pytest that has `started`, this only gives that its job."""
-    channel = Channel(request.get("channel"), request.get("token"))
+    channel = Channel(request.get("channel"), request.get("token"), bool(request.get("watched")))
     path = request.get("path")
     skips = SkipWatch(path, request.get("module") or modules.package_of(path)[1])
     session = Session(channel, forked, skips, is_unsplit="split" in request.all("forgoes"))

@@ -40,8 +40,10 @@ def _high_copy(fd: int) -> int:
 
 
 class Channel:
-    def __init__(self, folder: str, token: str) -> None:
+    def __init__(self, folder: str, token: str, is_watched: bool = False) -> None:
         self._folder = folder
+        # If watched, the worker hears of each test before that can take the node down.
+        self._announce = self._wait_for_worker if is_watched else self.flush
         self._marker = b"\0" + token.encode() + b"%016x"
         self._pid = getpid()
         self._output_inode = fstat(1).st_ino
@@ -96,7 +98,7 @@ class Channel:
 
     def begin(self, index: int) -> None:
         self._pending.append(f"begin{_FIELD}{index}")
-        self.flush()
+        self._announce()
 
     def end(
         self, index: int, result: Result, us: int, device: str, gpus_wanted: int, late_skip: bool
@@ -133,7 +135,7 @@ class Channel:
     def fixture(self, first: int, count: int) -> None:
         """A death from here on is that of all these tests. A count of zero ends that."""
         self.say("fixture", str(first), str(count))
-        self.flush()
+        self._announce()
 
     def begin_teardown(self) -> None:
         """A death from here to the next `fixture` is in the teardown of a shared fixture."""
