@@ -1,7 +1,6 @@
 #include "worker/check.h"
 
 #include "proto/util/awake.h"
-#include "proto/util/error.h"
 #include "proto/util/excerpt.h"
 #include "proto/util/limits.h"
 #include "proto/util/text.h"
@@ -39,14 +38,9 @@ struct Check {
     bool answered, timed_out, cancelled;
 };
 
-bool check_paths(const Tf__Settings *settings, GError **error)
+int64_t check_limit_ms(const Tf__Settings *settings)
 {
-    /* Commands only have to enter the current folder. Discovery checks it, if it searches there. */
-    int mode = settings->path_is_default ? X_OK : R_OK;
-    for (size_t i = 0; i < settings->n_paths; i++)
-        if (access(settings->paths[i], mode) != 0)
-            return fail_errno(error, "cannot read %s", settings->paths[i]);
-    return true;
+    return (int64_t)MAX(settings->load_timeout_ms, MIN_LIMIT_MS);
 }
 
 static void free_probe(void *data)
@@ -206,10 +200,10 @@ Check *check_start(const Host *host, Slots *slots, uint32_t probed, void *const 
             start_probes(check, slots, adapters[i], shared[i]);
     check->ready->environment = facts_of_node(host->setup);
 
-    uint64_t limit_ms = MAX(host->setup->settings->load_timeout_ms, MIN_LIMIT_MS);
-    check->due_ms = awake_ms() + (int64_t)limit_ms;
+    int64_t limit_ms = check_limit_ms(host->setup->settings);
+    check->due_ms = awake_ms() + limit_ms;
     if (check->running > 0)
-        uv_timer_start(&check->limit, on_limit, limit_ms, 0);
+        uv_timer_start(&check->limit, on_limit, (uint64_t)limit_ms, 0);
     else
         uv_close((uv_handle_t *)&check->limit, on_closed);
     return check;

@@ -9,8 +9,8 @@ typedef struct Check Check;
 /* `ready` is borrowed, and NULL if the check was cancelled. */
 typedef void (*CheckDoneFn)(const Tf__Ready *ready, void *data);
 
-/* Fails if the rank cannot see the run's paths. */
-bool check_paths(const Tf__Settings *settings, GError **error);
+/* Returns how long a node gets to show that it works. */
+int64_t check_limit_ms(const Tf__Settings *settings);
 
 /* `probed` is a set from adapters_to_probe, and `shared` has each adapter's state. `done` follows
  * from the loop, once no probe runs, and then the check frees itself. The arguments must last until

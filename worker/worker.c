@@ -1,6 +1,8 @@
 #include "worker/worker.h"
 
+#include "proto/util/error.h"
 #include "worker/check.h"
+#include "worker/hello.h"
 #include "worker/node/allowance.h"
 #include "worker/node/gpus.h"
 #include "worker/process/origin.h"
@@ -8,15 +10,15 @@
 #include "worker/task/orders.h"
 #include "worker/task/signs.h"
 
-#include <sys/resource.h>
-
 enum { MEMORY_LOOK_MS = 250 };
 
 struct Worker {
     ReplyFn reply;
     void *data;
-    bool has_warned, closing;
-    GHashTable *tasks; /* By id. */
+    bool has_warned, resetting, closing;
+    HelloSearch *search; /* While it runs. */
+    char *unreadable;    /* What it found of the paths of the tests. */
+    GHashTable *tasks;   /* By id. */
 
     Tf__Setup *setup;
     GPtrArray *poison;
@@ -67,7 +69,16 @@ static void free_if_closed(Worker *worker)
     g_clear_pointer(&worker->poison, g_ptr_array_unref);
     g_hash_table_unref(worker->tasks);
     message_free(worker->setup);
+    g_free(worker->unreadable);
     g_free(worker);
+}
+
+static void answer_reset(Worker *worker)
+{
+    if (!worker->resetting || g_hash_table_size(worker->tasks) > 0)
+        return;
+    worker->resetting = worker->short_of_memory = false;
+    send_reply(REPLY(IDLE, idle, true), worker);
 }
 
 static void on_task_ended(const Tf__TaskEnded *ended, void *data)
@@ -75,6 +86,7 @@ static void on_task_ended(const Tf__TaskEnded *ended, void *data)
     Worker *worker = data;
     g_hash_table_remove(worker->tasks, GUINT_TO_POINTER(ended->task));
     send_reply(REPLY(ENDED, ended, (Tf__TaskEnded *)ended), worker);
+    answer_reset(worker);
     free_if_closed(worker);
 }
 
@@ -86,25 +98,22 @@ static void on_checked(const Tf__Ready *ready, void *data)
     free_if_closed(worker);
 }
 
-/* Each slot takes about eight descriptors, and the usual soft limit is 1024. Tests come from
- * the fork server, which keeps that limit. */
-static void raise_open_files(void)
+static void on_hello(const Tf__Hello *hello, const char *unreadable, void *data)
 {
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
+    Worker *worker = data;
+    worker->search = NULL;
+    worker->unreadable = g_strdup(unreadable);
+    send_reply(REPLY(HELLO, hello, (Tf__Hello *)hello), worker);
 }
 
 static bool prepare(Worker *worker, GError **error)
 {
     const Tf__Settings *settings = worker->setup->settings;
-    if (!check_paths(settings, error) ||
-        !(worker->poison = signs_compile_poison(settings, error)) ||
+    if (worker->unreadable)
+        return fail(error, "%s", worker->unreadable);
+    if (!(worker->poison = signs_compile_poison(settings, error)) ||
         !(worker->scratch = scratch_new(worker->host.loop, error)))
         return false;
-    raise_open_files();
     worker->host.setup = worker->setup;
     worker->host.scratch = scratch_path(worker->scratch);
     worker->slots = slots_new(worker->setup, worker->host.scratch);
@@ -181,10 +190,27 @@ static Task *find_task(const Worker *worker, uint32_t id)
     return g_hash_table_lookup(worker->tasks, GUINT_TO_POINTER(id));
 }
 
+static void cancel_tasks(const Worker *worker)
+{
+    GHashTableIter iter;
+    g_hash_table_iter_init(&iter, worker->tasks);
+    for (void *task; g_hash_table_iter_next(&iter, NULL, &task);)
+        task_cancel(task);
+}
+
 void worker_obey(Worker *worker, const Tf__Order *order)
 {
     Task *task;
     switch (order->kind_case) {
+    case TF__ORDER__KIND_GREETING:
+        worker->search =
+            hello_start(worker->host.loop, order->greeting->settings, on_hello, worker);
+        break;
+    case TF__ORDER__KIND_RESET:
+        worker->resetting = true;
+        cancel_tasks(worker);
+        answer_reset(worker);
+        break;
     case TF__ORDER__KIND_SETUP:
         set_up(worker, order->setup);
         break;
@@ -223,10 +249,8 @@ void worker_obey(Worker *worker, const Tf__Order *order)
 
 void worker_close(Worker *worker)
 {
-    GHashTableIter iter;
-    g_hash_table_iter_init(&iter, worker->tasks);
-    for (void *task; g_hash_table_iter_next(&iter, NULL, &task);)
-        task_cancel(task);
+    cancel_tasks(worker);
+    g_clear_pointer(&worker->search, hello_cancel);
     if (worker->check)
         check_cancel(worker->check);
     worker->closing = true;

@@ -2,10 +2,10 @@
  *
  * A worker takes the orders of proto/talk.proto and sends the replies. It has slots, each of which
  * runs one task at a time; a task is one load of a suite, and the tests that then run in it.
- * worker_hello describes the node, so that rank 0 can share it out. The order `setup` gives the
- * worker its share, and `check` has it find out whether it is fit for the plan (check.h). Then
- * `start` begins a task, `assign` gives it tests, and `finish` or `cancel` ends it. worker_close
- * comes last.
+ * It answers the order `greeting` with a description of the node (hello.h), so that rank 0 can
+ * share it out. The order `setup` gives the worker its share, and `check` has it find out whether
+ * it is fit for the plan (check.h). Then `start` begins a task, `assign` gives it tests, and
+ * `finish` or `cancel` ends it. worker_close comes last.
  *
  * The rooms below do the work: node/ knows the hardware, process/ starts and ends processes, task/
  * accounts for each test, adapters/ knows the frameworks, and agent/ runs inside Python. A worker
@@ -18,13 +18,10 @@
 
 typedef struct Worker Worker;
 
-/* Looks at the node. `gpus` is the setting of that name. The caller frees the result. */
-Tf__Hello *worker_hello(const char *gpus);
-
 /* `reply` must not call the worker. */
 Worker *worker_new(uv_loop_t *loop, ReplyFn reply, void *data);
 
-/* Takes any order but `stop` and `heartbeat`. One for a task that has ended is ignored. */
+/* Takes the orders about its node and its tasks. One for a task that has ended is ignored. */
 void worker_obey(Worker *worker, const Tf__Order *order);
 
 /* Sends the results of tests that had already ended well, and then nothing more: tests that are cut

@@ -64,6 +64,9 @@ bool journal_writer_is_empty(const JournalWriter *writer);
  * two functions may each run on a thread of their own. */
 void journal_writer_add(JournalWriter *writer, const Tf__Record *record);
 
+/* Returns how many bytes were added since a flush last began. */
+size_t journal_writer_backlog(JournalWriter *writer);
+
 /* Hands what was added to the kernel. After a failure it can be tried again. */
 bool journal_writer_flush(JournalWriter *writer, GError **error);
 

@@ -21,6 +21,7 @@ struct JournalWriter {
     uint64_t end;         /* Of the last whole frame in the file; zero if there is none. */
     GByteArray *frames;   /* Not yet in the file. */
     GMutex mutex;
+    size_t added_bytes;
     GQueue added; /* Under the mutex: a GByteArray of records for each frame to come. */
 };
 
@@ -105,8 +106,18 @@ void journal_writer_add(JournalWriter *writer, const Tf__Record *record)
     GByteArray *records = g_queue_peek_tail(&writer->added);
     if (!records || records->len >= FRAME_TARGET_BYTES)
         g_queue_push_tail(&writer->added, records = g_byte_array_new());
+    writer->added_bytes -= records->len;
     message_append_packed(records, record);
+    writer->added_bytes += records->len;
     g_mutex_unlock(&writer->mutex);
+}
+
+size_t journal_writer_backlog(JournalWriter *writer)
+{
+    g_mutex_lock(&writer->mutex);
+    size_t bytes = writer->added_bytes;
+    g_mutex_unlock(&writer->mutex);
+    return bytes;
 }
 
 static void make_frames(JournalWriter *writer)
@@ -114,6 +125,7 @@ static void make_frames(JournalWriter *writer)
     g_mutex_lock(&writer->mutex);
     GQueue added = writer->added;
     g_queue_init(&writer->added);
+    writer->added_bytes = 0;
     g_mutex_unlock(&writer->mutex);
 
     for (GByteArray *records; (records = g_queue_pop_head(&added)); g_byte_array_unref(records)) {

@@ -11,6 +11,7 @@ struct Link {
     uint32_t rank, size;
     uv_timer_t timer;
     uint64_t wait_ms;
+    bool hung_up;
 
     /* What is said within a millisecond travels as one batch. NULL while there is nothing. */
     GByteArray **orders; /* For each rank. */
@@ -86,6 +87,8 @@ static void on_timer(uv_timer_t *timer)
 
 static void post(Link *link, GByteArray **batch, const void *message)
 {
+    if (link->hung_up)
+        return;
     if (!*batch)
         *batch = g_byte_array_new();
     message_append_packed(*batch, message);
@@ -159,6 +162,7 @@ void link_hang_up(Link *link)
     if (link->wire)
         send_batches(link);
     uv_timer_stop(&link->timer);
+    link->hung_up = true;
 }
 
 void link_close(Link *link, bool whole, int status)

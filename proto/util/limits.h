@@ -19,6 +19,14 @@ enum {
     LIMIT_OUTPUT_HEAD_BYTES = 16 << 10,
     LIMIT_OUTPUT_TAIL_BYTES = 48 << 10,
 
+    LIMIT_CONFIG_BYTES = 16 << 20,
+    LIMIT_KNOWN_FAILURES_BYTES = 128 << 20,
+
+    /* What a stalled journal may have waiting: before no more work is handed out, and before the
+     * failures that still come lose their output. */
+    LIMIT_BACKLOG_BYTES = 16 << 20,
+    LIMIT_BACKLOG_OUTPUT_BYTES = 256 << 20,
+
     LIMIT_RECORD_BYTES = 256 << 20, /* In the journal, and between ranks. */
 
     /* Slurm ends a job by signalling its ranks and their tests, in no order. Whatever such a signal

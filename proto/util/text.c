@@ -69,6 +69,15 @@ bool text_parse_memory(const char *text, uint64_t *mb, GError **error)
     return true;
 }
 
+ShortText text_memory(uint64_t mb)
+{
+    ShortText out;
+    bool is_small = mb < 1024;
+    g_snprintf(out.text, sizeof out.text, is_small ? "%.0f MiB" : "%.1f GiB",
+               (double)mb / (is_small ? 1 : 1024));
+    return out;
+}
+
 ShortText text_duration(int64_t us)
 {
     ShortText out;

@@ -1,11 +1,11 @@
 /* text.h - spells names, numbers and durations. The caller frees returned strings.
  *
  * This room holds the small tools that every layer uses and GLib lacks. error.h sets the one kind
- * of error, limits.h bounds sizes, excerpt.h keeps the two ends of a long stream, address.h masks
- * addresses in names, utf16.h recognises UTF-16, console.h writes to standard error without
- * waiting, awake.h is a clock that stands still in a suspended job, and embedded.h declares
- * built-in files. They can be called in any order and from any thread. The room knows nothing of
- * the schemas. */
+ * of error, file.h opens inputs, limits.h bounds sizes, excerpt.h keeps the two ends of a long
+ * stream, address.h masks addresses in names, utf16.h recognises UTF-16, console.h writes to
+ * standard error without waiting, awake.h is a clock that stands still in a suspended job, and
+ * embedded.h declares built-in files. They can be called in any order and from any thread. The room
+ * knows nothing of the schemas. */
 #pragma once
 
 #include <glib.h>
@@ -24,6 +24,9 @@ typedef struct {
     char text[32];
 } ShortText;
 ShortText text_duration(int64_t us);
+
+/* "500 MiB", "1.5 GiB". */
+ShortText text_memory(uint64_t mb);
 
 /* "130,104", in every locale. */
 ShortText text_count(uint64_t count);

@@ -6,6 +6,8 @@
 #include "reports/known/known.h"
 
 #include "proto/util/error.h"
+#include "proto/util/file.h"
+#include "proto/util/limits.h"
 #include "proto/util/text.h"
 #include "proto/util/utf16.h"
 
@@ -249,9 +251,9 @@ bool known_parse(const char *text, size_t bytes, const char *path, Tf__Settings 
 
 bool known_load(const char *path, Tf__Settings *settings, GError **error)
 {
-    g_autofree char *text = NULL;
     size_t bytes;
-    if (g_file_get_contents(path, &text, &bytes, error))
+    g_autofree char *text = file_read(path, LIMIT_KNOWN_FAILURES_BYTES, &bytes, error);
+    if (text)
         return known_parse(text, bytes, path, settings, error);
     g_prefix_error(error, "known failures: ");
     return false;

@@ -69,7 +69,7 @@ bool shortcuts_unconfirmed(const RunTest *test)
 {
     const RunAttempt *original = shortcuts_original(test);
     uint32_t doubted = original && !shortcuts_expected(test) ? shortcuts_in_doubt(original) : 0;
-    for (const RunAttempt *trial = test->trials ? test->trials->last : NULL; trial;
+    for (const RunAttempt *trial = test->trials ? test->trials->last : NULL; doubted && trial;
          trial = trial->previous)
         if (kind_of(trial) == kind_of(test->decisive) && !(trial->shortcuts & doubted))
             return false;

@@ -26,7 +26,7 @@ struct Deadline {
     int64_t end_ms; /* On the monotonic clock, as last heard. The query writes it. */
     int64_t margin_ms;
     int64_t own_end_ms; /* On the clock of awake.h. */
-    bool closed;
+    bool is_asking, closed;
     int users; /* Open handles, and the query while it runs. */
 };
 
@@ -145,6 +145,7 @@ static void heed_slurm(Deadline *deadline)
 static void after_query(uv_work_t *query, int status G_GNUC_UNUSED)
 {
     Deadline *deadline = query->data;
+    deadline->is_asking = false;
     if (!deadline->closed)
         heed_slurm(deadline);
     release(deadline);
@@ -154,6 +155,7 @@ static void on_slurm_timer(uv_timer_t *timer)
 {
     Deadline *deadline = timer->data;
     deadline->users++;
+    deadline->is_asking = true;
     uv_queue_work(timer->loop, &deadline->query, ask_slurm, after_query);
 }
 
@@ -182,6 +184,17 @@ Deadline *deadline_new(Ranks *ranks, uint64_t limit_ms)
     if (deadline->job)
         uv_timer_start(&deadline->slurm, on_slurm_timer, 0, 0);
     return deadline;
+}
+
+int64_t deadline_left_ms(Deadline *deadline)
+{
+    while (deadline->is_asking)
+        ranks_turn(deadline->ranks);
+    int64_t left_ms =
+        uv_is_active((uv_handle_t *)&deadline->own) ? deadline->own_end_ms - awake_ms() : NEVER;
+    if (deadline->end_ms != NEVER)
+        left_ms = MIN(left_ms, deadline->end_ms - deadline->margin_ms - now_ms());
+    return left_ms == NEVER ? -1 : MAX(left_ms, 0);
 }
 
 static void on_closed(uv_handle_t *timer)

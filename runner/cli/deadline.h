@@ -9,6 +9,9 @@ typedef struct Deadline Deadline;
 /* `limit_ms` counts from now; zero is none. */
 Deadline *deadline_new(Ranks *ranks, uint64_t limit_ms);
 
+/* Returns the time until then, or -1 if there is no limit. It waits for Slurm's answer. */
+int64_t deadline_left_ms(Deadline *deadline);
+
 /* Frees it as the loop runs on. */
 void deadline_close(Deadline *deadline);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Deadline, deadline_close)

@@ -55,6 +55,26 @@ Run *session_load(Ranks *ranks, const char *folder, GError **error)
     return loading.run;
 }
 
+typedef struct {
+    Session *session;
+    const Tf__Settings *earlier;
+    char *const *paths;
+} Setting;
+
+static bool settings_job(void *data, GError **error)
+{
+    const Setting *setting = data;
+    Session *session = setting->session;
+    session->settings = settings_make(setting->earlier, session->options, setting->paths, error);
+    return session->settings != NULL;
+}
+
+bool session_make_settings(Session *session, const Tf__Settings *earlier, char *const *paths,
+                           GError **error)
+{
+    return ranks_offload(session->ranks, settings_job, &(Setting){session, earlier, paths}, error);
+}
+
 /* Fails if the folder no longer holds the run that the session has. */
 static bool load_own_run(Session *session, GError **error)
 {
@@ -148,7 +168,7 @@ static bool load_baseline(Session *session, GError **error)
     g_clear_pointer(&session->timings, run_free);
     g_autofree char *folder =
         lineage_find_baseline(session->folder ? session->folder : ".", settings, error);
-    if (!folder || !(session->timings = session_load(session->ranks, folder, error))) {
+    if (!folder || !(session->timings = run_load_merged(folder, error))) {
         g_prefix_error(error, "--baseline: ");
         return false;
     }
@@ -163,9 +183,14 @@ static bool load_timings(Session *session, GError **error)
     if (!*folder || (!session->options->timings && !journal_exists(folder)))
         return true;
     g_clear_pointer(&session->timings, run_free);
-    session->timings = session_load(session->ranks, folder, error);
+    session->timings = run_load_merged(folder, error);
     g_prefix_error(error, "--timings: ");
     return session->timings != NULL;
+}
+
+static bool earlier_runs_job(void *session, GError **error)
+{
+    return load_baseline(session, error) && load_timings(session, error);
 }
 
 bool session_gather(Session *session, GError **error)
@@ -179,7 +204,7 @@ bool session_gather(Session *session, GError **error)
         return fail(error, "--heartbeat-timeout must be at least a second");
     session->deadline = deadline_new(session->ranks, limit_ms);
     ranks_gather(session->ranks, session->settings, patience_ms);
-    return is_finished(session) || (load_baseline(session, error) && load_timings(session, error));
+    return is_finished(session) || ranks_offload(session->ranks, earlier_runs_job, session, error);
 }
 
 typedef struct {

@@ -30,6 +30,10 @@ typedef struct {
 void session_clear(Session *session);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
 
+/* Sets `settings` as settings_make does, which reads files, while the ranks are kept alive. */
+bool session_make_settings(Session *session, const Tf__Settings *earlier, char *const *paths,
+                           GError **error);
+
 /* Takes the folder or, if that is NULL, a new one named by the time. With `resume`, it loads the
  * run that is there, if any. A later step of --launch takes the folder of the first, and resumes.
  */

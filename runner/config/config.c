@@ -1,13 +1,13 @@
 #include "runner/config/config.h"
 
 #include "proto/util/error.h"
+#include "proto/util/file.h"
+#include "proto/util/limits.h"
 #include "proto/util/text.h"
 #include "runner/config/file.h"
 
 #include <stdio.h>
 #include <string.h>
-
-enum { MAX_FILE_BYTES = 16 << 20 };
 
 /* A suite of the plan, and where it came from. */
 typedef struct {
@@ -39,23 +39,13 @@ static GPtrArray *parse(const char *path, const char *text, GError **error)
     return g_steal_pointer(&sections);
 }
 
-/* The file may be a pipe, and by mistake something huge. */
 static char *read_text(const char *path, GError **error)
 {
-    g_autofree char *bytes = g_malloc(MAX_FILE_BYTES + 1);
-    FILE *file = fopen(path, "rbe");
-    size_t length = file ? fread(bytes, 1, MAX_FILE_BYTES + 1, file) : 0;
-    char *text = NULL;
-    if (!file || ferror(file))
-        fail_errno(error, "cannot read the configuration");
-    else if (length > MAX_FILE_BYTES)
-        fail(error, "a configuration has at most %d MB", MAX_FILE_BYTES >> 20);
-    else
-        text = config_file_decode(bytes, length, error);
-    if (file)
-        fclose(file);
+    size_t length;
+    g_autofree char *bytes = file_read(path, LIMIT_CONFIG_BYTES, &length, error);
+    char *text = bytes ? config_file_decode(bytes, length, error) : NULL;
     if (!text)
-        g_prefix_error(error, "%s: ", path);
+        g_prefix_error(error, "%s: ", bytes ? path : "configuration");
     return text;
 }
 

@@ -315,8 +315,15 @@ void coordinator_step_once(Coordinator *coordinator, Event event)
     }
 }
 
+static gboolean is_on_rank(void *id G_GNUC_UNUSED, void *task, void *rank)
+{
+    return ((StartedTask *)task)->task->rank == GPOINTER_TO_UINT(rank);
+}
+
 void coordinator_step(Coordinator *coordinator, Event event)
 {
+    if (event.kind == EVENT_RANK_LOST)
+        g_hash_table_foreach_remove(coordinator->tasks, is_on_rank, GUINT_TO_POINTER(event.rank));
     coordinator_step_once(coordinator, event);
     /* An answer may bring further reviews. */
     for (guint i = 0; i < coordinator->reviews->len; i++)

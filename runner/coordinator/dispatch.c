@@ -10,6 +10,8 @@ typedef struct {
     Coordinator *coordinator;
     uv_timer_t ticker;
     bool has_lost_ranks;
+    GQueue *held; /* For each rank: the orders that wait for the journal to catch up. */
+    bool is_holding;
 } Dispatch;
 
 /* The coordinator's output */
@@ -28,7 +30,31 @@ static void record(const Tf__Record *record, void *data)
 
 static void order(uint32_t rank, const Tf__Order *order, void *data)
 {
-    ranks_order(((Dispatch *)data)->parts.ranks, rank, order);
+    Dispatch *dispatch = data;
+    if (!dispatch->is_holding && recorder_is_behind(dispatch->parts.recorder)) {
+        dispatch->is_holding = true;
+        progress_say(dispatch->parts.progress, "the journal is stalled, and the tests wait for it");
+    }
+    if (dispatch->is_holding)
+        g_queue_push_tail(&dispatch->held[rank], message_copy(order));
+    else
+        ranks_order(dispatch->parts.ranks, rank, order);
+}
+
+static void drop_held_orders(Dispatch *dispatch, uint32_t rank)
+{
+    while (!g_queue_is_empty(&dispatch->held[rank]))
+        message_free(g_queue_pop_head(&dispatch->held[rank]));
+}
+
+static void release_held_orders(Dispatch *dispatch)
+{
+    dispatch->is_holding = false;
+    for (uint32_t rank = 0; rank < ranks_count(dispatch->parts.ranks); rank++) {
+        for (const GList *link = dispatch->held[rank].head; link; link = link->next)
+            ranks_order(dispatch->parts.ranks, rank, link->data);
+        drop_held_orders(dispatch, rank);
+    }
 }
 
 static void say(const char *text, void *data)
@@ -54,6 +80,7 @@ static void on_gone(Dispatch *dispatch, uint32_t rank)
     g_autofree char *who = ranks_describe(dispatch->parts.ranks, rank);
     bool is_unfit = state->hello && *state->hello->problem;
     dispatch->has_lost_ranks |= !is_unfit;
+    drop_held_orders(dispatch, rank);
     if (is_unfit)
         coordinator_announce(coordinator, TF__NOTICE__KIND__UNFIT, rank, "", "%s gets no work: %s",
                              who, state->gone);
@@ -96,11 +123,22 @@ static void on_ready(Dispatch *dispatch, uint32_t rank, const Tf__Ready *ready)
                                           .ready = {bad_gpus, (uint32_t)ready->n_bad_gpus}});
 }
 
+static void on_back(Dispatch *dispatch, uint32_t rank)
+{
+    g_autofree char *who = ranks_describe(dispatch->parts.ranks, rank);
+    coordinator_announce(coordinator_now(dispatch), TF__NOTICE__KIND__OTHER, rank, "", "%s is back",
+                         who);
+    if (ranks_get(dispatch->parts.ranks, rank)->ready)
+        on_ready(dispatch, rank, ranks_get(dispatch->parts.ranks, rank)->ready);
+}
+
 static void on_reply(uint32_t rank, const Tf__Reply *reply, void *data)
 {
     Dispatch *dispatch = data;
     if (!reply)
         on_gone(dispatch, rank);
+    else if (reply->kind_case == TF__REPLY__KIND_IDLE)
+        on_back(dispatch, rank);
     else if (reply->kind_case == TF__REPLY__KIND_READY)
         on_ready(dispatch, rank, reply->ready);
     else
@@ -110,6 +148,8 @@ static void on_reply(uint32_t rank, const Tf__Reply *reply, void *data)
 static void on_tick(uv_timer_t *ticker)
 {
     Dispatch *dispatch = ticker->data;
+    if (dispatch->is_holding && !recorder_is_behind(dispatch->parts.recorder))
+        release_held_orders(dispatch);
     coordinator_step(coordinator_now(dispatch), (Event){.kind = EVENT_TICK});
     progress_tick(dispatch->parts.progress, coordinator_sched(dispatch->coordinator),
                   recorder_now_ms(dispatch->parts.recorder));
@@ -137,8 +177,9 @@ static void on_closed(uv_handle_t *ticker)
 bool dispatch_run(const DispatchParts *parts)
 {
     Ranks *ranks = parts->ranks;
+    g_autofree GQueue *held = g_new0(GQueue, ranks_count(ranks));
     Dispatch *dispatch = g_new(Dispatch, 1);
-    dispatch->parts = *parts;
+    *dispatch = (Dispatch){.parts = *parts, .held = held};
     g_autoptr(Coordinator) coordinator = make_coordinator(dispatch);
     dispatch->coordinator = coordinator;
     const Sched *sched = coordinator_sched(coordinator);
@@ -158,6 +199,8 @@ bool dispatch_run(const DispatchParts *parts)
            !recorder_has_failed(parts->recorder))
         ranks_turn(ranks);
     ranks_listen(ranks, NULL, NULL);
+    for (uint32_t rank = 0; rank < ranks_count(ranks); rank++)
+        drop_held_orders(dispatch, rank);
     uv_close((uv_handle_t *)&dispatch->ticker, on_closed);
 
     bool complete = sched_state(sched) == SCHED_DONE && !ranks_interruption(ranks);

@@ -1,6 +1,7 @@
 #include "runner/coordinator/rank.h"
 
 #include "proto/transport/uplink.h"
+#include "runner/coordinator/inspection.h"
 #include "worker/process/fork_server.h"
 #include "worker/worker.h"
 
@@ -30,19 +31,19 @@ static void stop_working(Rank *rank)
     g_clear_pointer(&rank->worker, worker_close);
 }
 
-static void greet(Rank *rank, const Tf__Greeting *greeting)
+static void on_inspected(const Tf__Inspection *inspection, void *data)
 {
-    rank->patience_ms = greeting->patience_ms;
-    g_autoptr(Tf__Hello) hello = worker_hello(greeting->gpus);
-    link_reply(rank->link, REPLY(HELLO, hello, hello));
+    link_reply(data, REPLY(INSPECTION, inspection, (Tf__Inspection *)inspection));
 }
 
 static void on_order(const Tf__Order *order, void *data)
 {
     Rank *rank = data;
     rank->silent_ms = 0;
-    if (order->kind_case == TF__ORDER__KIND_GREETING) {
-        greet(rank, order->greeting);
+    if (order->kind_case == TF__ORDER__KIND_GREETING)
+        rank->patience_ms = order->greeting->patience_ms;
+    if (order->kind_case == TF__ORDER__KIND_INSPECT) {
+        inspection_start(rank->heart.loop, order->inspect, on_inspected, rank->link);
     } else if (order->kind_case == TF__ORDER__KIND_DISMISS) {
         stop_working(rank);
     } else if (order->kind_case == TF__ORDER__KIND_STOP) {

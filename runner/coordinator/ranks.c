@@ -26,9 +26,10 @@ enum {
 typedef struct {
     RankReport public;
     uint64_t silent_ms;
-    bool silent;  /* Dead or frozen, for all we know. Nothing is sent to it. */
-    bool present; /* It answered the roll call. */
-    int signal;   /* It got this, `signalled_ms` ago. */
+    bool silent;     /* Dead or frozen, for all we know. It gets only the orders that set it up. */
+    bool may_return; /* Its silence is all that it is gone for. */
+    bool present;    /* It answered the roll call. */
+    int signal;      /* It got this, `signalled_ms` ago. */
     uint64_t signalled_ms;
 } RankWatch;
 
@@ -51,7 +52,9 @@ struct Ranks {
 
 void ranks_order(Ranks *ranks, uint32_t rank, const Tf__Order *order)
 {
-    if (!ranks->each[rank].silent)
+    bool sets_up =
+        order->kind_case == TF__ORDER__KIND_SETUP || order->kind_case == TF__ORDER__KIND_CHECK;
+    if (!ranks->each[rank].silent || sets_up)
         link_order(ranks->link, rank, order);
 }
 
@@ -59,6 +62,7 @@ void ranks_dismiss(Ranks *ranks, uint32_t rank, const char *why)
 {
     if (!ranks->each[rank].public.gone)
         ranks->each[rank].public.gone = g_strdup(why);
+    ranks->each[rank].may_return = false;
     ranks_order(ranks, rank, ORDER(DISMISS, dismiss, true));
 }
 
@@ -123,27 +127,48 @@ static void on_signalled(Ranks *ranks, uint32_t rank, int number)
         ranks->each[rank].signal = number;
 }
 
+/* Its work has gone to others, so it must end that before it gets any more. */
+static void on_thawed(Ranks *ranks, uint32_t number)
+{
+    RankWatch *rank = &ranks->each[number];
+    rank->silent = false;
+    bool is_wanted = rank->may_return && !ranks->interruption;
+    ranks_order(ranks, number,
+                is_wanted ? ORDER(RESET, reset, true) : ORDER(DISMISS, dismiss, true));
+    if (ranks->calling_roll)
+        ranks_order(ranks, number, ORDER(ROLL_CALL, roll_call, true));
+}
+
+/* One that was silent when the nodes were shared out has no share to come back to. */
+static bool readmit(RankWatch *rank)
+{
+    if (!rank->may_return || rank->signal || (rank->public.setup && !rank->public.setup->slots))
+        return false;
+    rank->may_return = false;
+    g_clear_pointer(&rank->public.gone, g_free);
+    return true;
+}
+
 static void on_reply(uint32_t number, const Tf__Reply *reply, void *data)
 {
     Ranks *ranks = data;
     RankWatch *rank = &ranks->each[number];
     rank->silent_ms = 0;
-    if (rank->silent) { /* It has thawed, but its work has gone to others. */
-        rank->silent = false;
-        ranks_order(ranks, number, ORDER(DISMISS, dismiss, true));
-        if (ranks->calling_roll)
-            ranks_order(ranks, number, ORDER(ROLL_CALL, roll_call, true));
-    }
+    if (rank->silent)
+        on_thawed(ranks, number);
     if (reply->kind_case == TF__REPLY__KIND_SIGNALLED)
         on_signalled(ranks, number, (int)reply->signalled);
     else if (reply->kind_case == TF__REPLY__KIND_PRESENT)
         rank->present = true;
-    else if (rank->public.gone || reply->kind_case == TF__REPLY__KIND_HEARTBEAT)
-        return;
     else if (reply->kind_case == TF__REPLY__KIND_HELLO)
         rank->public.hello = message_copy(reply->hello);
     else if (reply->kind_case == TF__REPLY__KIND_READY)
         rank->public.ready = message_copy(reply->ready);
+    else if (reply->kind_case == TF__REPLY__KIND_INSPECTION)
+        rank->public.inspection = message_copy(reply->inspection);
+    else if (reply->kind_case == TF__REPLY__KIND_HEARTBEAT ||
+             (reply->kind_case == TF__REPLY__KIND_IDLE && !readmit(rank)))
+        return;
 
     if (ranks->listener && !rank->public.gone)
         ranks->listener(number, reply, ranks->listener_data);
@@ -173,9 +198,11 @@ static void on_beat(uv_timer_t *heart)
         }
         if (!rank->silent && (rank->silent_ms += HEARTBEAT_MS) > ranks->patience_ms) {
             rank->silent = true;
+            bool may_return = rank->may_return || !rank->public.gone;
             g_autofree char *why = g_strconcat(
                 "was silent for ", text_duration((int64_t)ranks->patience_ms * 1000).text, NULL);
             lose(ranks, number, why);
+            rank->may_return = may_return;
         }
     }
 }
@@ -277,6 +304,7 @@ void ranks_close(Ranks *ranks, int status)
         message_free(rank->hello);
         message_free(rank->setup);
         message_free(rank->ready);
+        message_free(rank->inspection);
         g_free(rank->gone);
     }
     g_free(ranks->each);
@@ -287,7 +315,7 @@ void ranks_close(Ranks *ranks, int status)
 void ranks_gather(Ranks *ranks, const Tf__Settings *settings, uint64_t patience_ms)
 {
     Tf__Greeting greeting = TF__GREETING__INIT;
-    greeting.gpus = settings->gpus;
+    greeting.settings = (Tf__Settings *)settings;
     greeting.patience_ms = ranks->patience_ms = patience_ms;
     for (uint32_t rank = 0; rank < ranks->size; rank++) {
         ranks->each[rank].silent_ms = 0;
@@ -309,7 +337,7 @@ void ranks_gather(Ranks *ranks, const Tf__Settings *settings, uint64_t patience_
         setup.settings = (Tf__Settings *)settings;
         if (hellos[i] && *hellos[i]->problem)
             ranks_dismiss(ranks, i, hellos[i]->problem);
-        else
+        else if (hellos[i])
             ranks_order(ranks, i, ORDER(SETUP, setup, &setup));
     }
 }

@@ -14,10 +14,11 @@
 typedef struct Ranks Ranks;
 
 typedef struct {
-    Tf__Hello *hello; /* NULL if it never answered. */
-    Tf__Setup *setup; /* Its share; NULL before ranks_gather. */
-    Tf__Ready *ready; /* NULL until it has checked itself. */
-    char *gone;       /* Why it is out of the run, or NULL. */
+    Tf__Hello *hello;           /* NULL if it never answered. */
+    Tf__Setup *setup;           /* Its share; NULL before ranks_gather. */
+    Tf__Ready *ready;           /* NULL until it has checked itself. */
+    Tf__Inspection *inspection; /* NULL unless it was asked for. */
+    char *gone;                 /* Why it is out of the run, or NULL. */
 } RankReport;
 
 /* Joins the other ranks. On all but rank 0 it serves until the run is over, and returns NULL with
@@ -39,7 +40,8 @@ char *ranks_describe(const Ranks *ranks, uint32_t rank);
  * silent for `patience_ms` is lost. */
 void ranks_gather(Ranks *ranks, const Tf__Settings *settings, uint64_t patience_ms);
 
-/* Hears a rank's replies about its work and its Ready, and NULL once it is `gone`. */
+/* Hears a rank's replies about its work and its Ready, and NULL once it is `gone`. One that was
+ * only silent may come back with `idle`. */
 typedef void (*RanksListener)(uint32_t rank, const Tf__Reply *reply, void *data);
 void ranks_listen(Ranks *ranks, RanksListener listener, void *data);
 

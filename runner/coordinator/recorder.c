@@ -1,6 +1,7 @@
 #include "runner/coordinator/recorder.h"
 
 #include "proto/util/awake.h"
+#include "proto/util/limits.h"
 
 /* SIGKILL may cost a tenth of a second of results, most of which the way here can take. */
 enum { FLUSH_DELAY_MS = 20, SYNC_PERIOD_MS = 5000 };
@@ -107,17 +108,36 @@ int64_t recorder_now_ms(const Recorder *recorder)
     return awake_ms() + recorder->clock_offset_ms;
 }
 
+static void add_to_journal(const Recorder *recorder, const Tf__Record *record)
+{
+    static char note[] = "[testfan dropped this output, because the journal was stalled]\n";
+    if (record->kind_case != TF__RECORD__KIND_ATTEMPT ||
+        record->attempt->output.len < sizeof note ||
+        journal_writer_backlog(recorder->journal) <= LIMIT_BACKLOG_OUTPUT_BYTES) {
+        journal_writer_add(recorder->journal, record);
+        return;
+    }
+    Tf__Attempt attempt = *record->attempt;
+    attempt.output = (ProtobufCBinaryData){sizeof note - 1, (uint8_t *)note};
+    journal_writer_add(recorder->journal, RECORD(ATTEMPT, attempt, &attempt));
+}
+
 void recorder_add(Recorder *recorder, const Tf__Record *record)
 {
     GError *error = NULL;
     if (!run_apply(recorder->run, record, (JournalPlace){0}, &error)) {
         keep_first_error(recorder, error);
     } else if (recorder->journal) {
-        journal_writer_add(recorder->journal, record);
+        add_to_journal(recorder, record);
         if (!recorder->flush.due)
             wake_in(recorder, FLUSH_DELAY_MS);
         recorder->flush.due = true;
     }
+}
+
+bool recorder_is_behind(const Recorder *recorder)
+{
+    return recorder->journal && journal_writer_backlog(recorder->journal) > LIMIT_BACKLOG_BYTES;
 }
 
 bool recorder_has_failed(const Recorder *recorder)

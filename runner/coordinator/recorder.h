@@ -21,6 +21,9 @@ int64_t recorder_now_ms(const Recorder *recorder);
 
 void recorder_add(Recorder *recorder, const Tf__Record *record);
 
+/* Whether so much waits for the disk that no more work should be handed out. */
+bool recorder_is_behind(const Recorder *recorder);
+
 /* Whether a record could not be kept. recorder_close says why. */
 bool recorder_has_failed(const Recorder *recorder);
 

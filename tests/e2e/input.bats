@@ -73,3 +73,16 @@ refused() {
     SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=0 refused "--mpi=" testfan run t
     SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=1 silent testfan run t
 }
+
+@test "a device or a FIFO that nobody writes to is refused, and a pipe is read" {
+    refused "/dev/zero: it is a device" testfan run t -o r --known-failures /dev/zero
+    refused "/dev/zero: it is a device" testfan run t -o r --config /dev/zero
+    refused "/dev/zero: it is a device" testfan import /dev/zero -o r
+    mkfifo fifo
+    refused "nobody writes to" testfan rerun fifo -o r
+    run -0 testfan run t -o r --config <(echo '[suite test_a]') --known-failures /dev/null
+    mkfifo t/test_fifo.py
+    ln -s /dev/zero t/test_zero.py
+    run -1 timeout 60 testfan run t -o other
+    same "test_fifo test_zero" "$(outcomes other | grep error | cut -f 1 | xargs)"
+}

@@ -5,7 +5,7 @@ load cluster
 load gate
 
 setup_file() {
-    cluster_up 4 2
+    SLURM_SANDBOX_SELECT=CR_CPU_Memory cluster_up 4 2
 }
 
 teardown_file() {

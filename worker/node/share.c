@@ -163,6 +163,7 @@ static void count_slots(Tf__Setup *setup, const Tf__Hello *hello, guint n_ranks,
                          .memory_mb = hello->memory_mb / n_ranks,
                          .gpus = gpus,
                          .n_gpus = (uint32_t)setup->n_gpus,
+                         .most_slots = hello->most_slots,
                          .jobs = settings->jobs,
                          .jobs_per_gpu = settings->jobs_per_gpu};
     g_autofree uint32_t *gpu_slots = g_new(uint32_t, setup->n_gpus);

@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -87,6 +88,16 @@ int scratch_janitor(const char *path)
     return EXIT_FAILURE;
 }
 
+static bool has_room(const char *folder)
+{
+    enum { LEAST_BYTES = 4 << 20 }; /* The agent takes half a megabyte. */
+    struct statvfs status;
+    bool has = statvfs(folder, &status) != 0 || status.f_blocks == 0 ||
+               (uint64_t)status.f_bavail * status.f_frsize >= LEAST_BYTES;
+    errno = ENOSPC;
+    return has;
+}
+
 static char *make_folder_in(const char *parent)
 {
     char *absolute = parent ? realpath(parent, NULL) : NULL;
@@ -95,7 +106,16 @@ static char *make_folder_in(const char *parent)
     /* The name is short because tests put Unix sockets below it, whose paths may have 107 bytes. */
     g_autofree char *path = g_build_filename(absolute, "tf-XXXXXX", NULL);
     free(absolute);
-    return g_mkdtemp(path) ? g_steal_pointer(&path) : NULL;
+    return has_room(parent) && g_mkdtemp(path) ? g_steal_pointer(&path) : NULL;
+}
+
+char *scratch_make(GError **error)
+{
+    /* A TMPDIR that was exported from a login node often does not exist on the others. */
+    char *path = make_folder_in(origin_getenv("TMPDIR"));
+    if (!path && !(path = make_folder_in("/tmp")))
+        fail_errno(error, "cannot make a temporary folder in TMPDIR or in /tmp");
+    return path;
 }
 
 static void free_scratch(uv_handle_t *janitor)
@@ -114,12 +134,9 @@ static void janitor_exited(uv_poll_t *janitor, int status G_GNUC_UNUSED, int eve
 
 Scratch *scratch_new(uv_loop_t *loop, GError **error)
 {
-    /* A TMPDIR that was exported from a login node often does not exist on the others. */
-    g_autofree char *path = make_folder_in(origin_getenv("TMPDIR"));
-    if (!path && !(path = make_folder_in("/tmp"))) {
-        fail_errno(error, "cannot make a temporary folder in TMPDIR or in /tmp");
+    g_autofree char *path = scratch_make(error);
+    if (!path)
         return NULL;
-    }
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
         fail_errno(error, "cannot make a socket");

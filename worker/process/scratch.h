@@ -7,7 +7,10 @@
 
 typedef struct Scratch Scratch;
 
-/* Makes it below TMPDIR or, where that is of no use, below /tmp. */
+/* Makes a folder below TMPDIR or, where that is missing or full, below /tmp. Returns its path. */
+char *scratch_make(GError **error);
+
+/* Makes such a folder, and has a janitor stand by. */
 Scratch *scratch_new(uv_loop_t *loop, GError **error);
 const char *scratch_path(const Scratch *scratch);
 

@@ -1,6 +1,7 @@
 #include "reports/read/text/input.h"
 
 #include "proto/util/error.h"
+#include "proto/util/file.h"
 #include "proto/util/utf16.h"
 
 #include <errno.h>
@@ -75,13 +76,13 @@ static const char *find_unpacker(const GString *block)
 
 Input *input_open(const char *path, GError **error)
 {
-    int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                    : open(path, O_RDONLY | O_CLOEXEC);
-    gzFile file = fd < 0 ? NULL : gzdopen(fd, "rb");
+    bool is_stdin = strcmp(path, "-") == 0;
+    int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : file_open(path, error);
+    if (fd < 0 && !is_stdin)
+        return NULL;
+    gzFile file = gzdopen(fd, "rb");
     if (!file) {
         fail_errno(error, "cannot read %s", path);
-        if (fd >= 0)
-            close(fd);
         return NULL;
     }
     g_autoptr(Input) input = g_new0(Input, 1);

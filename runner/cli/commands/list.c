@@ -3,7 +3,6 @@
 #include "proto/util/text.h"
 #include "runner/cli/commands/commands.h"
 #include "runner/cli/session.h"
-#include "runner/cli/settings.h"
 #include "runner/plan/plan.h"
 
 static void print_line(FILE *out, const char *first, const char *between, const char *second)
@@ -80,7 +79,7 @@ static Status list_lead(const Command *command, char **argv, Ranks *ranks, GErro
     g_auto(Session) session = {.ranks = ranks, .options = &options, .list_only = true};
     if (!options_parse(&options, command, OPTIONS_SELECTION | OPTIONS_MACHINE | OPTIONS_LIMITS, own,
                        argv, 0, G_MAXUINT, error) ||
-        !(session.settings = settings_make(NULL, &options, options.words, error)))
+        !session_make_settings(&session, NULL, options.words, error))
         return STATUS_ERROR;
     return tests ? list_tests(&session, error) : list_suites(&session, error);
 }

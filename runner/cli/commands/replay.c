@@ -3,7 +3,6 @@
 #include "reports/write/table/table.h"
 #include "runner/cli/commands/commands.h"
 #include "runner/cli/session.h"
-#include "runner/cli/settings.h"
 #include "runner/plan/plan.h"
 
 /* Of a flaky test, it is the failure that someone wants to see again. */
@@ -47,7 +46,7 @@ static bool prepare(Session *session, GError **error)
         return fail(error, "%s has no test %s in a suite %s", words[0], words[2], words[1]);
     if (!run->knows.tests)
         return fail(error, "%s was imported from logs; use \"testfan rerun\" on it", words[0]);
-    if (!(session->settings = settings_make(run->plan->settings, session->options, NULL, error)))
+    if (!session_make_settings(session, run->plan->settings, NULL, error))
         return false;
     session->settings->easybuild = false;
     session->settings->no_trials = true;

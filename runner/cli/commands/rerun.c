@@ -104,8 +104,15 @@ static char *relative_path(const char *from_folder, const char *to_folder)
     return g_string_free(g_string_append(path, down), false);
 }
 
-static bool adopt(Session *session, const Parent *parent, const char *parent_id, GError **error)
+typedef struct {
+    Session *session;
+    const Parent *parent;
+} Adopting;
+
+static bool adopt(void *data, GError **error)
 {
+    Session *session = ((Adopting *)data)->session;
+    const Parent *parent = ((Adopting *)data)->parent;
     g_autofree char *imported = g_build_filename(session->folder, IMPORTED_FOLDER, NULL);
     if (parent->records->len > 0) {
         g_autofree char *earlier = g_build_filename(imported, JOURNAL_FILE_NAME, NULL);
@@ -120,7 +127,6 @@ static bool adopt(Session *session, const Parent *parent, const char *parent_id,
     g_autofree char *path =
         relative_path(session->folder, parent->records->len > 0 ? imported : parent->path);
     message_set(&session->plan->parent_path, path);
-    message_set(&session->plan->parent_id, parent_id);
     return true;
 }
 
@@ -187,9 +193,8 @@ static Status rerun(Session *session, Parent *parent, bool by_test, GError **err
     const Options *options = session->options;
     g_autofree char *parent_id = g_strdup(parent->run->plan->id);
     uint64_t parent_records = parent->run->n_records;
-    session->settings =
-        settings_make(parent->run->plan->settings, options, options->words + 1, error);
-    if (!session->settings || !session_open(session, options->output, false, error))
+    if (!session_make_settings(session, parent->run->plan->settings, options->words + 1, error) ||
+        !session_open(session, options->output, false, error))
         return STATUS_ERROR;
     /* The easyblock is long gone, and its test-reports are those of the whole run. */
     session->settings->easybuild = false;
@@ -214,7 +219,9 @@ static Status rerun(Session *session, Parent *parent, bool by_test, GError **err
     for (guint i = 0; !filtered && i < failures->len; i++)
         MESSAGE_APPEND(session->plan, to_clear, g_steal_pointer(&failures->pdata[i]));
     session->plan->parent_records = parent_records;
-    if (!adopt(session, parent, parent_id, error) || !session_work(session, error))
+    message_set(&session->plan->parent_id, parent_id);
+    if (!ranks_offload(session->ranks, adopt, &(Adopting){session, parent}, error) ||
+        !session_work(session, error))
         return session_failure(session, error);
     return session_conclude(session, error);
 }

@@ -3,13 +3,23 @@
 #include "proto/util/error.h"
 #include "runner/cli/commands/commands.h"
 #include "runner/cli/session.h"
-#include "runner/cli/settings.h"
 #include "runner/plan/sources.h"
 
-static bool prepare(Session *session, const char *folder, GError **error)
+static bool check_exists_job(void *folder, GError **error)
 {
-    g_autoptr(JournalReader) exists = journal_reader_open(folder, error);
-    if (!exists || !session_open(session, folder, true, error))
+    g_autoptr(JournalReader) reader = journal_reader_open(folder, error);
+    return reader != NULL;
+}
+
+static bool tree_is_gone_job(void *plan, G_GNUC_UNUSED GError **error)
+{
+    return sources_are_gone(plan);
+}
+
+static bool prepare(Session *session, char *folder, GError **error)
+{
+    if (!ranks_offload(session->ranks, check_exists_job, folder, error) ||
+        !session_open(session, folder, true, error))
         return false;
     if (!session->run)
         return fail(error, "%s was stopped before it had a plan; start it again", folder);
@@ -38,10 +48,11 @@ static Status resume_lead(const Command *command, char **argv, Ranks *ranks, GEr
                        argv, 1, 1, error) ||
         !prepare(&session, options.words[0], error))
         return STATUS_ERROR;
-    if (session.run->complete && sources_are_gone(session.run->plan))
+    if (session.run->complete && ranks_offload(ranks, tree_is_gone_job, session.run->plan, NULL))
         return conclude_without_tree(&session, error);
-    session.settings = settings_make(session.run->plan->settings, &options, NULL, error);
-    return session.settings ? session_finish(&session, NULL, error) : STATUS_ERROR;
+    if (!session_make_settings(&session, session.run->plan->settings, NULL, error))
+        return STATUS_ERROR;
+    return session_finish(&session, NULL, error);
 }
 
 const Command resume_command = {

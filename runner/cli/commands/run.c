@@ -27,12 +27,17 @@ static void warn_of_other_verdict(const Session *session)
         console_printf("testfan: warning: the run keeps the %s that it was started with\n", option);
 }
 
+static bool clear_reports_job(void *test_dir, GError **error)
+{
+    return easyblock_clear_reports(test_dir, error);
+}
+
 static bool prepare(Session *session, bool resume, bool easybuild, GError **error)
 {
     const Options *options = session->options;
     if (resume && !options->output)
         return fail(error, "--resume needs -o RUN, to know which run to continue");
-    if (!(session->settings = settings_make(NULL, options, options->words, error)))
+    if (!session_make_settings(session, NULL, options->words, error))
         return false;
     if (easybuild && (session->settings->n_paths != 1 ||
                       !g_file_test(session->settings->paths[0], G_FILE_TEST_IS_DIR)))
@@ -42,7 +47,8 @@ static bool prepare(Session *session, bool resume, bool easybuild, GError **erro
         !check_same_request(session, error))
         return false;
     warn_of_other_verdict(session);
-    return !easybuild || easyblock_clear_reports(session->settings->paths[0], error);
+    return !easybuild ||
+           ranks_offload(session->ranks, clear_reports_job, session->settings->paths[0], error);
 }
 
 static Status run_lead(const Command *command, char **argv, Ranks *ranks, GError **error)

@@ -73,7 +73,7 @@ typedef struct {
 } SchedTrial;
 
 typedef enum {
-    EVENT_RANK_READY, /* It passed its checks, but for `bad_gpus`. */
+    EVENT_RANK_READY, /* It passed its checks, but for `bad_gpus`. It may have been lost before. */
     EVENT_RANK_LOST,  /* Dead, frozen or unfit, before or after it was ready. */
     EVENT_MEMORY,     /* Its node has run short of memory, or no longer is. */
     EVENT_LOADED,

@@ -83,10 +83,11 @@ static void recount(Cluster *cluster)
 
 void cluster_rank_ready(Cluster *cluster, uint32_t index, const uint32_t *bad_gpus, uint32_t n_bad)
 {
-    if (index >= cluster->n_ranks || cluster->ranks[index].state != RANK_AWAITED)
+    if (index >= cluster->n_ranks || cluster->ranks[index].state == RANK_READY)
         return;
     ClusterRank *rank = &cluster->ranks[index];
     rank->state = RANK_READY;
+    rank->short_of_memory = false;
     for (uint32_t i = 0; i < n_bad; i++) {
         if (bad_gpus[i] < rank->has.gpus)
             cluster->components[rank->first_gpu + bad_gpus[i]].drained = true;

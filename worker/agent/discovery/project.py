@@ -34,6 +34,8 @@ def ancestors(folder: str) -> Iterator[str]:
 
 
 def _read(path: str) -> Optional[str]:
+    if not os.path.isfile(path):
+        return None
     try:
         with open(path, encoding="utf-8-sig", errors="replace") as file:
             return file.read()

@@ -54,7 +54,7 @@ def walk(root: str, patterns: List[str], journal: str) -> Iterator[str]:
 
 
 def is_readable(path: str) -> bool:
-    return os.access(path, os.R_OK)
+    return os.access(path, os.R_OK) and (os.path.isfile(path) or os.path.isdir(path))
 
 
 def has_pytest_name(path: str) -> bool:

@@ -5,6 +5,7 @@ Parsing a large file costs as much as compiling it; only the __main__ block is p
 """
 
 import ast
+import os
 import re
 from typing import Iterator, List, Optional
 
@@ -43,6 +44,8 @@ _HARMLESS_OPTION = re.compile(
 
 class Source:
     def __init__(self, path: str) -> None:
+        if os.path.exists(path) and not os.path.isfile(path):  # Reading a FIFO might never end.
+            raise OSError(f"{path} is not a regular file")
         with open(path, "rb") as file:
             self.data = file.read()
         self.text = "\n" + self.data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
