@@ -60,7 +60,7 @@ unit_tests = \
 	tests/unit/test_message tests/unit/test_pages tests/unit/test_process \
 	tests/unit/test_python_protocol tests/unit/test_run tests/unit/test_run_merge \
 	tests/unit/test_sched_ranges tests/unit/test_sched_results tests/unit/test_selection \
-	tests/unit/test_sched_sharing \
+	tests/unit/test_sched_sharing tests/unit/test_strikes \
 	tests/unit/test_shortcuts tests/unit/test_table tests/unit/test_task tests/unit/test_text tests/unit/test_worker \
 	tests/unit/test_hardware tests/unit/test_sources tests/unit/test_verdict tests/unit/test_worker_parts
 TESTS = $(unit_tests)
@@ -103,7 +103,7 @@ dist_man_MANS = man/testfan.1 man/testfan.conf.5
 dist_doc_DATA = README.md CONTRIBUTING.md
 EXTRA_DIST = $(schemas) $(agent_files) $(html_files) .ci .clang-format .clang-tidy ruff.toml \
 	mypy.ini environment.yml bench docs examples packaging scripts \
-	tests/agent tests/e2e tests/fixtures tests/fuzz tests/gpu tests/leaks.supp tests/run tests/tools
+	tests/agent tests/drills tests/e2e tests/fixtures tests/fuzz tests/gpu tests/leaks.supp tests/run tests/tools
 
 completiondir = $(datadir)/bash-completion/completions
 commands = run resume rerun replay list doctor status report diff history known import forecast

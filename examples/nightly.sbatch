@@ -1,7 +1,6 @@
 #!/bin/bash
 #SBATCH --job-name=nightly-tests
 #SBATCH --nodes=2
-#SBATCH --ntasks-per-node=1
 #SBATCH --gpus-per-node=4
 #SBATCH --exclusive
 #SBATCH --time=4:00:00
@@ -64,8 +63,7 @@ else
     options+=(--max-failed 20000000)
 fi
 
-# MPICH needs SLURM_MPI_TYPE=pmi2. srun's status says nothing once a node was lost.
-srun --mpi="${SLURM_MPI_TYPE:-pmix}" --no-kill --kill-on-bad-exit=0 testfan run "${options[@]}" "$@"
+testfan run --launch "${options[@]}" "$@"
 
 if [[ $(status_of "$run") == 3 ]] && ((${SLURM_RESTART_COUNT:-0} < max_requeues)); then
     # Slurm ends the job while it sleeps.

@@ -8,7 +8,6 @@
 #
 #SBATCH --job-name=pytorch-build
 #SBATCH --nodes=2
-#SBATCH --ntasks-per-node=1
 #SBATCH --gpus-per-node=4
 #SBATCH --exclusive
 #SBATCH --time=12:00:00

@@ -7,7 +7,6 @@
 #
 #SBATCH --job-name=pytorch-rerun
 #SBATCH --nodes=1
-#SBATCH --ntasks-per-node=1
 #SBATCH --gpus-per-node=4
 #SBATCH --exclusive
 #SBATCH --time=2:00:00
@@ -32,9 +31,8 @@ while [[ -e $work/rerun$count/journal ]]; do
 done
 rerun=$work/rerun$count
 
-# The verdict is that of the whole, which srun's status is not.
-srun --mpi=pmix --no-kill --kill-on-bad-exit=0 \
-    testfan rerun "$latest" "$work/source/test" -o "$rerun" --python python "$@" || true
+# The verdict is that of the whole, which the rerun's own status is not.
+testfan rerun --launch "$latest" "$work/source/test" -o "$rerun" --python python "$@" || true
 if [[ -e $rerun/journal ]]; then
     latest=$rerun
 fi

@@ -283,6 +283,8 @@ static void record_session(const Session *session, Recorder *recorder, Progress 
     for (size_t i = 0; i < plan->n_warnings; i++)
         progress_say(progress, "warning: %s", plan->warnings[i]);
     message_free(record);
+    for (size_t i = 0; uplink_step() && i < uplink_step()->n_notices; i++)
+        recorder_add(recorder, RECORD(NOTICE, notice, uplink_step()->notices[i]));
 }
 
 typedef struct {

@@ -21,8 +21,8 @@ enum {
     START_LIMIT_MS = 10 * 60 * 1000,
     STOP_LIMIT_MS = 60 * 1000,  /* From a signal that we pass on. */
     LEAVE_LIMIT_MS = 15 * 1000, /* From the end of the command. */
-    DEATH_LIMIT_MS = 1000,     /* From the death of a rank: time for rank 0 to write what it has. */
-    KILL_AFTER_MS = 10 * 1000, /* From SIGTERM. */
+    DEATH_LIMIT_MS = 4000,      /* From the death of a rank. */
+    KILL_AFTER_MS = 10 * 1000,  /* From SIGTERM. */
 };
 #define NEVER INT64_MAX
 
@@ -39,7 +39,7 @@ typedef struct {
     /* Times are on the clock of awake.h. */
     int64_t started_ms, heard_ms, patience_ms;
     int64_t term_at_ms, kill_at_ms;
-    bool has_passed_signal;
+    bool has_asked;
 } StepWatch;
 
 static void set_text(char **field, const char *text)
@@ -65,12 +65,29 @@ static void take_running(JobStep *step, const UplinkNews *news)
         g_hash_table_remove(step->running, task);
 }
 
+/* It is the one signal that every launcher hands to its ranks, and does not kill them for. Rank 0
+ * then tells the others, even one that the launcher can no longer reach. */
+static void ask_to_stop(StepWatch *watch, int64_t limit_ms)
+{
+    if (watch->step->leader && !watch->has_asked)
+        kill(watch->pid, SIGUSR1);
+    watch->has_asked = true;
+    end_within(watch, watch->step->leader ? limit_ms : 0);
+}
+
+static bool is_silent(const StepWatch *watch)
+{
+    return watch->step->leader && awake_ms() - watch->heard_ms >= watch->patience_ms;
+}
+
 static void take_death(StepWatch *watch, const char *node)
 {
     if (watch->step->has_ended || watch->kill_at_ms != NEVER) /* It is no news, or our doing. */
         return;
-    set_text(&watch->step->first_to_die, node);
-    end_within(watch, DEATH_LIMIT_MS);
+    /* A rank that has given up on rank 0 is not the cause. */
+    if (!is_silent(watch))
+        set_text(&watch->step->first_to_die, node);
+    ask_to_stop(watch, DEATH_LIMIT_MS);
 }
 
 /* Slurm may kill a rank's witness before that has spoken, but srun then tells. */
@@ -97,7 +114,8 @@ static void take_news(StepWatch *watch, const UplinkNews *news)
         set_text(&step->folder, news->text);
         break;
     case UPLINK_STOP:
-        set_text(&step->stop, news->text);
+        if (!watch->has_asked)
+            set_text(&step->stop, news->text);
         break;
     case UPLINK_CUT:
         set_text(&step->cut, news->text);
@@ -164,13 +182,8 @@ static void pass_signal_on(StepWatch *watch)
 {
     if (signals_are_impatient())
         end_within(watch, 0);
-    if (!signals_received() || watch->has_passed_signal)
-        return;
-    /* It is the one signal that every launcher hands to its ranks, and does not kill them for. */
-    watch->has_passed_signal = true;
-    if (watch->step->leader)
-        kill(watch->pid, SIGUSR1);
-    end_within(watch, watch->step->leader ? STOP_LIMIT_MS : 0);
+    if (signals_received())
+        ask_to_stop(watch, STOP_LIMIT_MS);
 }
 
 /* Other ranks give up on rank 0 sooner than this, if there are any, and they can still act. */
@@ -180,6 +193,7 @@ static void check_silence(StepWatch *watch)
     if (awake_ms() - watch->heard_ms < limit_ms || watch->term_at_ms != NEVER)
         return;
     if (job_state(watch->job) == JOB_SUSPENDED) { /* Under salloc, we are not. */
+        watch->started_ms += awake_ms() - watch->heard_ms;
         watch->heard_ms = awake_ms();
         return;
     }
@@ -202,18 +216,15 @@ static void enforce_end(StepWatch *watch)
 static void explain(const StepWatch *watch, int wait_status)
 {
     JobStep *step = watch->step;
-    int64_t silent_ms = awake_ms() - watch->heard_ms;
     Exit exit = {.status = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0,
                  .signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0};
     g_autofree char *how = exit_describe(&exit);
-    bool was_first = step->first_to_die && (!step->leader || silent_ms < watch->patience_ms);
-    if (was_first) {
+    if (step->first_to_die) {
         step->death = g_strdup_printf("the rank on %s died", step->first_to_die);
-    } else if (step->leader && silent_ms >= watch->patience_ms) {
+    } else if (is_silent(watch) && !step->has_ended) {
         step->death = g_strdup_printf("rank 0 on %s fell silent", step->leader);
-        g_free(step->first_to_die);
         step->first_to_die = g_strdup(step->leader);
-    } else if (!step->leader && silent_ms >= START_LIMIT_MS) {
+    } else if (!step->leader && awake_ms() - watch->heard_ms >= START_LIMIT_MS) {
         step->death = g_strdup_printf("the ranks had not started after %s",
                                       text_duration((int64_t)START_LIMIT_MS * 1000).text);
     } else if (step->cut) {

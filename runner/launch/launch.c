@@ -12,7 +12,9 @@
 enum {
     /* Finding a killer takes up to five steps, and a second may hide behind it. */
     MOST_FUTILE_STEPS = 8,
-    MOST_MUTE_STEPS = 2, /* In these, rank 0 never spoke. */
+    /* Steps in which rank 0 never spoke: enough to find a node where MPI cannot start, and to try
+     * without it. */
+    MOST_MUTE_STEPS = 4,
     MOST_KILLERS = 20,
 };
 
@@ -42,7 +44,7 @@ static JobStep *run_step(Launching *launching, GError **error)
     g_autoptr(Tf__Step) orders = message_new(&tf__step__descriptor);
     g_autofree char *token = g_uuid_string_random();
     message_set(&orders->token, token);
-    message_set(&orders->folder, launching->logbook.folder);
+    logbook_instruct(&launching->logbook, orders);
     orders->spent_ms = launching->spent_ms;
     strikes_instruct(launching->strikes, orders);
 
@@ -114,7 +116,6 @@ static void choose_nodes(Launching *launching, GPtrArray *present)
         const JobNode *node = launching->nodes->pdata[i];
         if (has(chosen, node))
             continue;
-        launching->mute_steps = 0;
         logbook_note(&launching->logbook, TF__NOTICE__KIND__DRAINED, node->name,
                      "node %s is left out: %s", node->name,
                      has(present, node) ? "the step died there again and again"

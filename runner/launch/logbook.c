@@ -32,6 +32,14 @@ void logbook_note(Logbook *logbook, Tf__Notice__Kind kind, const char *node, con
     console_printf("testfan: %s\n", line);
 }
 
+void logbook_instruct(Logbook *logbook, Tf__Step *step)
+{
+    message_set(&step->folder, logbook->folder);
+    logbook->handed_on = logbook->notices->len;
+    for (guint i = 0; i < logbook->notices->len; i++)
+        MESSAGE_APPEND(step, notices, message_copy(logbook->notices->pdata[i]));
+}
+
 static uint64_t count_settled(const Run *run)
 {
     uint64_t count = 0;
@@ -57,9 +65,10 @@ bool logbook_write(Logbook *logbook, const char *reason, uint64_t *settled, GErr
     if (run->complete)
         return true;
 
-    for (guint i = 0; i < logbook->notices->len; i++)
+    for (guint i = logbook->handed_on; i < logbook->notices->len; i++)
         journal_writer_add(journal, RECORD(NOTICE, notice, logbook->notices->pdata[i]));
     g_ptr_array_set_size(logbook->notices, 0);
+    logbook->handed_on = 0;
     Tf__Close close = TF__CLOSE__INIT;
     g_autofree char *text = close.reason = text_one_line(reason);
     close.closed_at_ms = run->elapsed_us / 1000;

@@ -54,7 +54,7 @@ python-pytest/test_fine/test_fine-testfan.xml" "$(reports)"
     [[ ! -e test/test-reports ]]
 }
 
-# Stand-ins for eb, srun and module. This eb runs an easyconfig's test step and no other.
+# Stand-ins for eb, Slurm and module. This eb runs an easyconfig's test step and no other.
 fake_site() {
     write bin/eb <<'PY'
 #!/usr/bin/env python3
@@ -71,6 +71,8 @@ PY
     # shellcheck disable=SC2016
     printf '#!/bin/bash\nwhile [[ $1 == -* ]]; do shift; done\nexec "$@"\n' >bin/srun
     printf '#!/bin/bash\necho "module $*"\n' >bin/module
+    printf '#!/bin/bash\necho n1\n' >bin/scontrol
+    export SLURM_JOB_ID=1 SLURM_JOB_NODELIST=n1
     chmod +x bin/*
     ln -s "$TEST_PYTHON" bin/python
     unset -f module

@@ -3,6 +3,7 @@
 load common
 load cluster
 load gate
+load launch
 
 setup_file() {
     SLURM_SANDBOX_SELECT=CR_CPU_Memory cluster_up 4 2
@@ -10,38 +11,6 @@ setup_file() {
 
 teardown_file() {
     cluster_down
-}
-
-# As the last of --launch-args: each rank adds its process id to the file of its node.
-# shellcheck disable=SC2016
-NOTING='sh -c '\''[ "$2" = --version ] || echo $$ >>rank.$SLURMD_NODENAME; exec "$@"'\'' sh'
-
-# in_job SALLOC-OPTION... COMMAND...
-in_job() {
-    timeout 200 salloc --quiet --no-kill "$@" </dev/null
-}
-
-# start_run NODES [OPTION...]: starts a run, and waits until each node is in the middle of a test.
-start_run() {
-    gated_tree
-    launch in_job -N "$1" testfan run t -j 1 --launch-args "$NOTING" "${@:2}"
-    wait_for 60 are_waiting "$1"
-}
-
-# signal_rank SIGNAL NODE
-signal_rank() {
-    kill "-$1" "$(tail -n 1 "rank.$2")"
-}
-
-launcher() {
-    pgrep -P "$(pgrep -P "$(pgrep -P "$job")")"
-}
-
-no_rank_is_left() {
-    local pid
-    while read -r pid; do
-        gone "$pid" || return
-    done < <(cat rank.*)
 }
 
 # A tree whose test `killer` runs this code, on every attempt.
@@ -81,6 +50,8 @@ CONF
     run -2 in_job -N 2 testfan run --launch-args=--no-such-option t -o other
     contains "$output" "no-such-option"
     contains "${lines[-1]}" "no node answers"
+    run -2 in_job -N 2 testfan run --launch-args --mpi=none t -o other
+    same 1 "$(grep -c "each would be rank 0" <<<"$output")"
 }
 
 @test "rank 0 is killed and then a worker, and the run ends by itself" {
@@ -136,11 +107,11 @@ CONF
     gated_tree
     touch open
     # shellcheck disable=SC2016
-    local crash='[ "$2$SLURMD_NODENAME" != runn2 ] || (sleep 0.3; kill -KILL $$) & exec "$@"'
-    write t/test_slow.py <<<'def test_slow(): __import__("time").sleep(2)'
-    run -0 in_job -N 2 testfan run t -o r -j 4 --launch-args "sh -c '$crash' sh"
-    contains "$(cat r/summary.txt)" "node n2 is left out: the step died there again and again"
-    same 46 "$(json r .totals.passed)"
+    local crash='[ "$2$SLURMD_NODENAME" != runn2 ] || kill -KILL $$; exec "$@"'
+    run -0 in_job -N 3 testfan run t -o r --launch-args "sh -c '$crash' sh"
+    contains "$output" "--nodelist=n1,n3"
+    same 1 "$(grep -c "node n2 is left out: the step died there again and again" r/summary.txt)"
+    is_whole r
 }
 
 @test "without progress it gives up, and says why" {
@@ -159,15 +130,19 @@ CONF
     same 1 "$(grep -c "leave out the srun" <<<"$output")"
 }
 
-@test "under PBS and LSF it uses mpiexec" {
+@test "under PBS and LSF it uses mpiexec, and outlives a rank there too" {
     gated_tree
-    touch open
     printf 'localhost\nlocalhost\n' >nodes
     local loopback
     mapfile -t loopback < <(grep -v '^#' "$ROOT/scripts/loopback-mpi.env")
-    run -0 env "${loopback[@]}" PBS_NODEFILE=nodes testfan run --launch t -o r
-    contains "$output" "testfan: mpiexec -n 1 "
+    launch env "${loopback[@]}" PBS_NODEFILE=nodes testfan run t -o r -j 1 --launch-args "$NOTING"
+    wait_for 60 are_waiting 1
+    signal_rank KILL ''
+    wait_for 60 are_waiting 2
+    kill -TERM "$job"
+    ends_with 3
+    contains "$(cat log)" "testfan: mpiexec -n 1 "
+    touch open
+    run -0 env "${loopback[@]}" LSB_MCPU_HOSTS='localhost 4 ' testfan resume --launch r
     is_whole r
-    run -0 env "${loopback[@]}" LSB_MCPU_HOSTS='localhost 4 ' testfan doctor --launch t
-    contains "$output" "Ready to run"
 }

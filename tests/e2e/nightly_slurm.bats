@@ -4,7 +4,6 @@ load cluster
 
 setup_file() {
     cluster_up 2 4
-    export SLURM_MPI_TYPE=$SRUN_MPI
 }
 
 teardown_file() {

@@ -119,8 +119,15 @@ static Status lead(const Command *command, char **argv)
         return error ? report_once(error) : report(status, NULL);
     }
     Ranks *ranks = ranks_join(&launcher, &error);
-    if (!ranks)
-        return error ? report_once(error) : STATUS_PASSED;
+    if (!ranks && !error)
+        return STATUS_PASSED;
+    if (!ranks) {
+        Status status = report_once(error);
+        if (status != STATUS_PASSED)
+            uplink_say(UPLINK_END, status, "");
+        uplink_close();
+        return status;
+    }
     Status status = command->lead(command, argv, ranks, &error);
     ranks_offload(ranks, flush_output, NULL, error ? NULL : &error); /* That may block. */
     status = report(status, error);
