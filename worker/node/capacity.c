@@ -42,7 +42,7 @@ static uint32_t deal_slots(const Capacity *capacity, uint32_t most, uint32_t *gp
     return MIN(slots, LIMIT_SLOTS);
 }
 
-static uint32_t wanted_slots(const Capacity *capacity, uint32_t *gpu_slots)
+uint32_t capacity_slots(const Capacity *capacity, uint32_t *gpu_slots)
 {
     uint32_t n_gpus = capacity->n_gpus;
     uint64_t asked = capacity->jobs ? capacity->jobs : (uint64_t)capacity->jobs_per_gpu * n_gpus;
@@ -53,10 +53,4 @@ static uint32_t wanted_slots(const Capacity *capacity, uint32_t *gpu_slots)
     for (uint32_t i = 0; i < n_gpus; i++)
         gpu_slots[i] = capacity->gpus[i].exclusive ? 1 : (slots + n_gpus - 1) / n_gpus;
     return slots;
-}
-
-uint32_t capacity_slots(const Capacity *capacity, uint32_t *gpu_slots)
-{
-    uint32_t slots = wanted_slots(capacity, gpu_slots);
-    return capacity->most_slots ? MIN(slots, capacity->most_slots) : slots;
 }

@@ -16,7 +16,6 @@ typedef struct {
     uint64_t memory_mb; /* 0 if unknown. */
     const CapacityGpu *gpus;
     uint32_t n_gpus;
-    uint32_t most_slots;         /* As in Hello. */
     uint32_t jobs, jobs_per_gpu; /* The settings of these names; 0 if they were not given. */
 } Capacity;
 

@@ -163,11 +163,12 @@ static void count_slots(Tf__Setup *setup, const Tf__Hello *hello, guint n_ranks,
                          .memory_mb = hello->memory_mb / n_ranks,
                          .gpus = gpus,
                          .n_gpus = (uint32_t)setup->n_gpus,
-                         .most_slots = hello->most_slots,
                          .jobs = settings->jobs,
                          .jobs_per_gpu = settings->jobs_per_gpu};
     g_autofree uint32_t *gpu_slots = g_new(uint32_t, setup->n_gpus);
     setup->slots = capacity_slots(&capacity, gpu_slots);
+    if (hello->most_slots)
+        setup->slots = MIN(setup->slots, hello->most_slots);
     for (size_t i = 0; i < setup->n_gpus; i++)
         MESSAGE_APPEND(setup, gpu_slots, gpu_slots[i]);
 }
