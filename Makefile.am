@@ -29,9 +29,10 @@ include runner/files.am
 schemas = proto/plan.proto proto/record.proto proto/talk.proto
 
 generated = $(schemas:.proto=.pb-c.c) $(schemas:.proto=.pb-c.h) \
-	worker/adapters/python/agent_files.c reports/write/html/html_files.c
+	worker/adapters/meson/meson_files.c worker/adapters/python/agent_files.c \
+	worker/mpi/mpi_files.c reports/write/html/html_files.c
 BUILT_SOURCES = $(generated)
-CLEANFILES = $(generated) $(EXTRA_PROGRAMS)
+CLEANFILES = $(generated) worker/mpi/world_check.so $(EXTRA_PROGRAMS)
 
 SUFFIXES = .proto .pb-c.c .pb-c.h
 .proto.pb-c.c:
@@ -43,6 +44,17 @@ worker/adapters/python/agent_files.c: $(agent_files) scripts/embed
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
 	(cd $(srcdir) && scripts/embed python_agent_files worker/agent $(agent_files)) >$@.tmp && \
 	mv $@.tmp $@
+
+worker/adapters/meson/meson_files.c: $(meson_files) scripts/embed
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
+	(cd $(srcdir) && scripts/embed meson_files meson $(meson_files)) >$@.tmp && mv $@.tmp $@
+
+# It is loaded into the tests' processes, so it takes none of our flags and libraries.
+worker/mpi/mpi_files.c: worker/mpi/world_check.c worker/mpi/world_check.h scripts/embed
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
+	$(CC) -D_GNU_SOURCE -I$(srcdir) $(AM_CFLAGS) -O2 -s -shared -fPIC -o $(@D)/world_check.so \
+	    $(srcdir)/worker/mpi/world_check.c -ldl && \
+	$(srcdir)/scripts/embed mpi_files mpi $(@D)/world_check.so >$@.tmp && mv $@.tmp $@
 
 reports/write/html/html_files.c: $(html_files) scripts/embed
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
@@ -101,8 +113,8 @@ print-unit-tests:
 
 dist_man_MANS = man/testfan.1 man/testfan.conf.5
 dist_doc_DATA = README.md CONTRIBUTING.md
-EXTRA_DIST = $(schemas) $(agent_files) $(html_files) .ci .clang-format .clang-tidy ruff.toml \
-	mypy.ini environment.yml bench docs examples packaging scripts \
+EXTRA_DIST = $(schemas) $(agent_files) $(html_files) $(meson_files) worker/mpi/world_check.c \
+	.ci .clang-format .clang-tidy ruff.toml mypy.ini environment.yml bench docs examples packaging scripts \
 	tests/agent tests/drills tests/e2e tests/fixtures tests/fuzz tests/gpu tests/leaks.supp tests/run tests/tools
 
 completiondir = $(datadir)/bash-completion/completions

@@ -163,6 +163,16 @@ Tf__Suite *suite_new(const char *name, const char *adapter)
     return suite;
 }
 
+Tf__Suite *suite_variant(const Tf__Suite *suite, const char *label)
+{
+    Tf__Suite *copy = message_copy(suite);
+    g_autofree char *variant = g_strconcat(label, *suite->variant ? "-" : "", suite->variant, NULL);
+    g_autofree char *name = g_strconcat(variant, "/", suite_own_name(suite), NULL);
+    message_set(&copy->variant, variant);
+    message_set(&copy->name, name);
+    return copy;
+}
+
 const char *suite_own_name(const Tf__Suite *suite)
 {
     size_t length = strlen(suite->variant);

@@ -51,6 +51,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tf__Plan, message_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tf__Ready, message_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tf__Record, message_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tf__Reply, message_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tf__Result, message_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tf__Settings, message_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tf__Step, message_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tf__Suite, message_free)
@@ -79,6 +80,9 @@ const char *fact_find(Tf__Fact *const *facts, size_t count, const char *key);
 
 /* An owned suite that has its `needs`. */
 Tf__Suite *suite_new(const char *name, const char *adapter);
+
+/* Returns an owned copy, whose variant and name begin with the label. */
+Tf__Suite *suite_variant(const Tf__Suite *suite, const char *label);
 
 /* Returns the suite's name without its variant. */
 const char *suite_own_name(const Tf__Suite *suite);

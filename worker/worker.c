@@ -63,6 +63,7 @@ static void free_if_closed(Worker *worker)
             adapters[i]->close(worker->shared[i]);
     if (worker->memory_timer)
         uv_close((uv_handle_t *)worker->memory_timer, free_handle);
+    g_clear_pointer(&worker->owner.starters, starters_close);
     g_strfreev((char **)worker->host.env);
     g_clear_pointer(&worker->slots, slots_free);
     g_clear_pointer(&worker->scratch, scratch_close);
@@ -85,6 +86,7 @@ static void on_task_ended(const Tf__TaskEnded *ended, void *data)
 {
     Worker *worker = data;
     g_hash_table_remove(worker->tasks, GUINT_TO_POINTER(ended->task));
+    slots_release(worker->slots, ended->task);
     send_reply(REPLY(ENDED, ended, (Tf__TaskEnded *)ended), worker);
     answer_reset(worker);
     free_if_closed(worker);
@@ -118,7 +120,8 @@ static bool prepare(Worker *worker, GError **error)
     worker->host.scratch = scratch_path(worker->scratch);
     worker->slots = slots_new(worker->setup, worker->host.scratch);
     worker->host.env = (const char *const *)slots_ordinary_environment(worker->slots, 0);
-    worker->owner = (TaskOwner){&worker->host, worker->poison, send_reply, on_task_ended, worker};
+    worker->owner = (TaskOwner){&worker->host, worker->poison, send_reply,
+                                on_task_ended, worker,         starters_new(worker->host.loop)};
     for (size_t i = 0; i < N_ADAPTERS; i++)
         if (adapters[i]->set_up)
             worker->shared[i] = adapters[i]->set_up(&worker->host);
@@ -209,6 +212,8 @@ void worker_obey(Worker *worker, const Tf__Order *order)
     case TF__ORDER__KIND_RESET:
         worker->resetting = true;
         cancel_tasks(worker);
+        if (worker->slots)
+            starters_end(worker->owner.starters, "");
         answer_reset(worker);
         break;
     case TF__ORDER__KIND_SETUP:
@@ -237,6 +242,13 @@ void worker_obey(Worker *worker, const Tf__Order *order)
     case TF__ORDER__KIND_FINISH:
         if ((task = find_task(worker, order->finish)))
             task_finish(task);
+        break;
+    case TF__ORDER__KIND_PROCEED:
+        if ((task = find_task(worker, order->proceed)))
+            task_proceed(task);
+        break;
+    case TF__ORDER__KIND_END_JOB:
+        starters_end(worker->owner.starters, order->end_job);
         break;
     case TF__ORDER__KIND_CANCEL:
         if ((task = find_task(worker, order->cancel)))

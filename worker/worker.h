@@ -8,8 +8,9 @@
  * `finish` or `cancel` ends it. worker_close comes last.
  *
  * The rooms below do the work: node/ knows the hardware, process/ starts and ends processes, task/
- * accounts for each test, adapters/ knows the frameworks, and agent/ runs inside Python. A worker
- * does not know MPI or the journal, and never decides what runs next or what is tried again. */
+ * accounts for each test, adapters/ knows the frameworks, mpi/ serves tests that use MPI, and
+ * agent/ runs inside Python. A worker does not know MPI or the journal, and never decides what runs
+ * next or what is tried again. */
 #pragma once
 
 #include "proto/message.h"

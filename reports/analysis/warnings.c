@@ -5,6 +5,7 @@
 #include "reports/analysis/hardware.h"
 #include "reports/analysis/nodes.h"
 #include "reports/analysis/phrase.h"
+#include "reports/analysis/places.h"
 #include "reports/model/repeat.h"
 
 static void find_damage(const Run *run, Finding *finding)
@@ -215,6 +216,13 @@ static void find_differing_lists(const Run *run, Finding *finding)
     add_all(finding, run->shortfalls);
 }
 
+static void find_slow_places(const Run *run, Finding *finding)
+{
+    finding->text = g_strdup("Nodes or GPUs that were much slower than their peers");
+    g_autoptr(GPtrArray) slow = places_find_slow(run);
+    add_all(finding, slow);
+}
+
 static void find_differing_builds(const Run *run, Finding *finding)
 {
     finding->text = g_strdup("The merged results are not all of one build");
@@ -285,6 +293,7 @@ const FindingKind warning_kinds[] = {
     {"gpus_unused", find_unused_gpus},
     {"untested", find_untested},
     {"nodes_differ", find_odd_nodes},
+    {"slow_places", find_slow_places},
     {"load_faults", find_load_faults},
     {"crashes", find_crashes},
     {"empty", find_empty_suites},

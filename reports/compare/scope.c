@@ -51,12 +51,21 @@ static const Tf__Exclusion *find_exclusion(const Tf__Plan *plan, const RunSuite 
     return NULL;
 }
 
+/* A node that the run did not have says nothing. A GPU that is gone from its node does. */
+static bool is_for_absent_node(const Tf__Suite *suite, const Tf__Settings *settings)
+{
+    for (size_t i = 0; i < settings->n_places; i++)
+        if (g_str_equal(settings->places[i]->node, suite->needs->node))
+            return false;
+    return *suite->needs->node;
+}
+
 bool compare_suite_unselected(const Run *old, const Run *new, const RunSuite *suite)
 {
     const Tf__Plan *plan = new->plan;
     const Tf__Settings *before = old->plan->settings, *now = plan->settings;
     const Tf__Exclusion *exclusion = find_exclusion(plan, suite);
-    if (exclusion && !exclusion->unavailable)
+    if ((exclusion && !exclusion->unavailable) || is_for_absent_node(suite->spec, now))
         return true;
     /* A suite that the runner leaves out is lost, unless other flags may be the cause. A plan that
      * lists what was left out, and not this suite, shows that the runner no longer has it. */

@@ -212,6 +212,34 @@ typedef struct {
     GHashTable *wanted;
 } Planning;
 
+static Tf__Place *place_of(Tf__Settings *settings, const char *node)
+{
+    for (size_t i = 0; i < settings->n_places; i++)
+        if (g_str_equal(settings->places[i]->node, node))
+            return settings->places[i];
+    Tf__Place *place = message_new(&tf__place__descriptor);
+    message_set(&place->node, node);
+    MESSAGE_APPEND(settings, places, place);
+    return place;
+}
+
+/* A run that is resumed keeps the places of its plan. */
+static void note_places(const Session *session)
+{
+    Tf__Settings *settings = session->settings;
+    while (settings->n_places > 0)
+        message_free(settings->places[--settings->n_places]);
+    const Tf__Settings *planned = is_resumed(session) ? session->run->plan->settings : NULL;
+    for (size_t i = 0; planned && i < planned->n_places; i++)
+        MESSAGE_APPEND(settings, places, message_copy(planned->places[i]));
+    for (uint32_t i = 0; !planned && i < ranks_count(session->ranks); i++) {
+        const RankReport *rank = ranks_get(session->ranks, i);
+        Tf__Place *place = rank->hello ? place_of(settings, rank->hello->node) : NULL;
+        for (size_t gpu = 0; place && gpu < rank->setup->n_gpus; gpu++)
+            MESSAGE_APPEND(place, gpus, g_strdup(rank->setup->gpus[gpu]));
+    }
+}
+
 static bool plan_job(void *data, GError **error)
 {
     const Planning *planning = data;
@@ -232,6 +260,7 @@ static bool plan_job(void *data, GError **error)
 
 bool session_plan(Session *session, GHashTable *wanted, GError **error)
 {
+    note_places(session);
     Planning planning = {session, wanted};
     bool planned = ranks_offload(session->ranks, plan_job, &planning, error);
     if (!planned && ranks_interruption(session->ranks))

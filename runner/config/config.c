@@ -103,16 +103,6 @@ static bool section_covers(const ConfigSection *section, const RuledSuite *ruled
     return section->kind == SECTION_SUITE && ruled_matches(ruled, section->name);
 }
 
-static Tf__Suite *variant_of(const Tf__Suite *suite, const char *label)
-{
-    Tf__Suite *copy = message_copy(suite);
-    g_autofree char *variant = g_strconcat(label, *suite->variant ? "-" : "", suite->variant, NULL);
-    g_autofree char *name = g_strconcat(variant, "/", suite_own_name(suite), NULL);
-    message_set(&copy->variant, variant);
-    message_set(&copy->name, name);
-    return copy;
-}
-
 /* Takes the suite over, and adds it or else its variants. */
 static void add_members(const Rules *rules, Tf__Suite *suite)
 {
@@ -124,7 +114,7 @@ static void add_members(const Rules *rules, Tf__Suite *suite)
             const ConfigEntry *entry = &g_array_index(section->entries, ConfigEntry, j);
             if (strcmp(entry->key->name, "variant") == 0 && section_covers(section, &plain) &&
                 g_hash_table_add(labels, entry->label)) {
-                RuledSuite ruled = {variant_of(suite, entry->label), g_strdup(suite->name),
+                RuledSuite ruled = {suite_variant(suite, entry->label), g_strdup(suite->name),
                                     entry->label};
                 g_array_append_val(rules->suites, ruled);
             }
@@ -261,7 +251,7 @@ static void resolve_list(const Rules *rules, const RuledSuite *ruled, char ***li
 }
 
 /* A command that writes a JUnit file runs whole, as its load; and two must not write one file. */
-static void settle_command(Tf__Suite *suite, const Tf__Settings *settings)
+static void settle_command(Tf__Suite *suite)
 {
     for (size_t i = 0; i < suite->n_properties; i++) {
         Tf__Fact *junit = suite->properties[i];
@@ -273,8 +263,6 @@ static void settle_command(Tf__Suite *suite, const Tf__Settings *settings)
         MESSAGE_APPEND(suite->needs, run_locks, g_strdup(path));
         suite->no_split = suite->runs_on_load = true;
         suite->process_per_test = false;
-        if (!suite->load_timeout_ms)
-            suite->load_timeout_ms = suite->timeout_ms ? suite->timeout_ms : settings->timeout_ms;
     }
 }
 
@@ -309,7 +297,7 @@ bool config_apply(Tf__Plan *plan, GError **error)
         const RuledSuite *ruled = &g_array_index(suites, RuledSuite, i);
         Tf__Suite *suite = ruled->suite;
         apply_rules(&rules, ruled);
-        settle_command(suite, settings);
+        settle_command(suite);
         resolve_list(&rules, ruled, &suite->after, &suite->n_after);
         resolve_list(&rules, ruled, &suite->prerequisites, &suite->n_prerequisites);
         resolve_list(&rules, ruled, &suite->brings, &suite->n_brings);

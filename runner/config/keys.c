@@ -60,7 +60,38 @@ static bool set_gpus(const ConfigEntry *entry, const Target *target, GError **er
 static bool set_cpus(const ConfigEntry *entry, const Target *target, GError **error)
 {
     target->suite->needs->cpus_up_to = 0;
+    target->suite->pinned = true;
     return parse_count(entry->value, 1, MAX_COUNT, &target->suite->needs->cpus, error);
+}
+
+static bool set_ranks(const ConfigEntry *entry, const Target *target, GError **error)
+{
+    return parse_count(entry->value, 1, MAX_COUNT, &target->suite->needs->ranks, error);
+}
+
+static bool set_nodes(const ConfigEntry *entry, const Target *target, GError **error)
+{
+    return parse_count(entry->value, 1, MAX_COUNT, &target->suite->needs->nodes, error);
+}
+
+static bool set_mpiexec(const ConfigEntry *entry, const Target *target, GError **error)
+{
+    Tf__Suite *suite = target->suite;
+    g_auto(GStrv) words = config_words(entry->value, error);
+    while (suite->n_mpiexec > 0)
+        g_free(suite->mpiexec[--suite->n_mpiexec]);
+    for (char **word = words; words && *word; word++)
+        MESSAGE_APPEND(suite, mpiexec, g_strdup(*word));
+    return words != NULL;
+}
+
+static bool set_each(const ConfigEntry *entry, const Target *target, GError **error)
+{
+    message_set(&target->suite->each, is_one_of(entry->value, "node nodes") ? "node"
+                                      : is_one_of(entry->value, "gpu gpus") ? "gpu"
+                                                                            : "");
+    return *target->suite->each || is_one_of(entry->value, "no none false off") ||
+           fail(error, "\"%s\" is not \"node\", \"gpu\" or \"no\"", entry->value);
 }
 
 static bool set_memory(const ConfigEntry *entry, const Target *target, GError **error)
@@ -257,6 +288,10 @@ const Key config_keys[] = {
     {"gpus", RULE, .set = set_gpus, "gpu ngpus num_gpus devices"},
     {"cpus", RULE, .set = set_cpus, "cpu cores threads processors"},
     {"memory", RULE, .set = set_memory, "mem ram memory_mb"},
+    {"ranks", RULE, .set = set_ranks, "np n ntasks tasks nprocs procs processes mpi mpi_ranks"},
+    {"nodes", RULE, .set = set_nodes, "node nnodes num_nodes hosts"},
+    {"mpiexec", RULE, .set = set_mpiexec, "mpirun launcher srun", .syntax = SYNTAX_WORDS},
+    {"each", RULE, .set = set_each, "every per foreach for_each on_each"},
     {"exclusive", RULE, .set = set_exclusive, "alone serial alone_on_gpus alone_on_node"},
     {"lock", RULE, .set = set_lock, "node_lock node_locks resource_lock mutex", LIST},
     {"run_lock", RULE, .set = set_run_lock, "global_lock shared_lock", LIST},

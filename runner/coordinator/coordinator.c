@@ -3,6 +3,7 @@
 #include "reports/shortcuts/shortcuts.h"
 #include "runner/coordinator/list_change.h"
 #include "runner/coordinator/state.h"
+#include "runner/sched/base/task.h"
 
 static void started_task_free(StartedTask *task)
 {
@@ -23,7 +24,9 @@ static Sched *schedule(SchedInput *input, const Tf__Session *session, const uint
                                 .gpus = (uint32_t)rank->n_gpus,
                                 .cpus = rank->cpus,
                                 .node_memory_mb = memory_mb[i],
-                                .gpu_slots = rank->n_gpu_slots ? rank->gpu_slots : NULL};
+                                .gpu_slots = rank->n_gpu_slots ? rank->gpu_slots : NULL,
+                                .node_name = rank->node,
+                                .gpu_names = rank->gpus};
     }
     return sched_input_schedule(input, shares, (uint32_t)session->n_ranks);
 }
@@ -126,6 +129,36 @@ static void meet_neighbours(const Coordinator *coordinator, StartedTask *started
     }
 }
 
+static Tf__Part *describe_part(const Coordinator *coordinator, const Booking *booking)
+{
+    const Tf__RankInfo *rank = coordinator->ranks[booking->rank];
+    Tf__Part *part = message_new(&tf__part__descriptor);
+    part->rank = booking->rank;
+    message_set(&part->node, rank->node);
+    part->slot = booking->slot;
+    for (uint32_t i = 0; i < booking->n_gpus; i++)
+        MESSAGE_APPEND(part, gpus, g_strdup(rank->gpus[booking->gpus[i]]));
+    part->cpus = booking->cpus;
+    part->sharers = booking->sharers;
+    return part;
+}
+
+/* Returns the Tf__Part of each node of an MPI job. */
+static GPtrArray *describe_parts(const Coordinator *coordinator, const Action *action)
+{
+    GPtrArray *parts = g_ptr_array_new_with_free_func(message_free);
+    Booking first = {.rank = action->rank,
+                     .slot = action->slot,
+                     .cpus = action->cpus,
+                     .gpus = (uint32_t *)action->gpus,
+                     .n_gpus = action->n_gpus,
+                     .sharers = action->sharers};
+    g_ptr_array_add(parts, describe_part(coordinator, &first));
+    for (const Booking *other = action->others; other; other = other->next)
+        g_ptr_array_add(parts, describe_part(coordinator, other));
+    return parts;
+}
+
 static void start_task(Coordinator *coordinator, const Action *action)
 {
     g_autofree char **gpus = g_new(char *, action->n_gpus);
@@ -157,6 +190,12 @@ static void start_task(Coordinator *coordinator, const Action *action)
         suite.forgoes |= TF__SHORTCUT__SPLIT | (SHORTCUTS_OF_PROCESS & ~started->trial->shortcuts);
     } else if (action->plain && coordinator->trials) {
         suite.forgoes |= SHORTCUTS_OF_PROCESS;
+    }
+    g_autoptr(GPtrArray) parts = suite.needs->ranks ? describe_parts(coordinator, action) : NULL;
+    if (parts) { /* MPI must find its variables when it is imported. */
+        suite.forgoes |= SHORTCUTS_OF_PROCESS;
+        start.parts = (Tf__Part **)parts->pdata;
+        start.n_parts = parts->len;
     }
     start.suite = &suite;
     start.cpus = action->cpus;

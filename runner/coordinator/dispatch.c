@@ -2,12 +2,14 @@
 
 #include "runner/coordinator/coordinator.h"
 #include "runner/coordinator/fitness.h"
+#include "runner/gang/gang.h"
 
 enum { TICK_MS = 100 };
 
 typedef struct {
     DispatchParts parts;
     Coordinator *coordinator;
+    Gangs *gangs; /* Every order and reply goes through them. */
     uv_timer_t ticker;
     bool has_lost_ranks;
     GQueue *held; /* For each rank: the orders that wait for the journal to catch up. */
@@ -29,6 +31,11 @@ static void record(const Tf__Record *record, void *data)
 }
 
 static void order(uint32_t rank, const Tf__Order *order, void *data)
+{
+    gangs_order(((Dispatch *)data)->gangs, rank, order);
+}
+
+static void send_order(uint32_t rank, const Tf__Order *order, void *data)
 {
     Dispatch *dispatch = data;
     if (!dispatch->is_holding && recorder_is_behind(dispatch->parts.recorder)) {
@@ -88,6 +95,7 @@ static void on_gone(Dispatch *dispatch, uint32_t rank)
         coordinator_announce(coordinator, TF__NOTICE__KIND__RANK_LOST, rank, "",
                              "%s %s, and is lost; its work goes to the others", who, state->gone);
     coordinator_step(coordinator, (Event){.kind = EVENT_RANK_LOST, .rank = rank});
+    gangs_lose_rank(dispatch->gangs, rank);
 }
 
 static void on_ready(Dispatch *dispatch, uint32_t rank, const Tf__Ready *ready)
@@ -132,6 +140,11 @@ static void on_back(Dispatch *dispatch, uint32_t rank)
         on_ready(dispatch, rank, ranks_get(dispatch->parts.ranks, rank)->ready);
 }
 
+static void take_reply(uint32_t rank, const Tf__Reply *reply, void *data)
+{
+    coordinator_take_reply(coordinator_now(data), rank, reply);
+}
+
 static void on_reply(uint32_t rank, const Tf__Reply *reply, void *data)
 {
     Dispatch *dispatch = data;
@@ -142,7 +155,7 @@ static void on_reply(uint32_t rank, const Tf__Reply *reply, void *data)
     else if (reply->kind_case == TF__REPLY__KIND_READY)
         on_ready(dispatch, rank, reply->ready);
     else
-        coordinator_take_reply(coordinator_now(dispatch), rank, reply);
+        gangs_reply(dispatch->gangs, rank, reply);
 }
 
 static void on_tick(uv_timer_t *ticker)
@@ -150,6 +163,7 @@ static void on_tick(uv_timer_t *ticker)
     Dispatch *dispatch = ticker->data;
     if (dispatch->is_holding && !recorder_is_behind(dispatch->parts.recorder))
         release_held_orders(dispatch);
+    gangs_tick(dispatch->gangs, recorder_now_ms(dispatch->parts.recorder));
     coordinator_step(coordinator_now(dispatch), (Event){.kind = EVENT_TICK});
     progress_tick(dispatch->parts.progress, coordinator_sched(dispatch->coordinator),
                   recorder_now_ms(dispatch->parts.recorder));
@@ -180,6 +194,8 @@ bool dispatch_run(const DispatchParts *parts)
     g_autofree GQueue *held = g_new0(GQueue, ranks_count(ranks));
     Dispatch *dispatch = g_new(Dispatch, 1);
     *dispatch = (Dispatch){.parts = *parts, .held = held};
+    g_autoptr(Gangs) gangs = gangs_new((GangOutput){send_order, take_reply, dispatch});
+    dispatch->gangs = gangs;
     g_autoptr(Coordinator) coordinator = make_coordinator(dispatch);
     dispatch->coordinator = coordinator;
     const Sched *sched = coordinator_sched(coordinator);

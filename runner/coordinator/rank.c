@@ -1,7 +1,7 @@
 #include "runner/coordinator/rank.h"
 
 #include "proto/transport/uplink.h"
-#include "runner/coordinator/inspection.h"
+#include "runner/plan/inspection.h"
 #include "worker/process/fork_server.h"
 #include "worker/worker.h"
 

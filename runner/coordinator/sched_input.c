@@ -19,7 +19,7 @@ Tf__Suite sched_input_suite(const SchedInput *input, uint32_t index)
     if (!suite.timeout_ms)
         suite.timeout_ms = settings->timeout_ms;
     if (!suite.load_timeout_ms)
-        suite.load_timeout_ms = settings->load_timeout_ms;
+        suite.load_timeout_ms = suite.runs_on_load ? suite.timeout_ms : settings->load_timeout_ms;
     if (!suite.load_timeout_ms)
         suite.load_timeout_ms = CLAMP(10 * suite.timeout_ms, MINUTE_MS, 30 * MINUTE_MS);
     if (!suite.suite_timeout_ms)

@@ -4,23 +4,47 @@
 #include "proto/util/text.h"
 #include "reports/analysis/hardware.h"
 #include "runner/forecast/forecast.h"
+#include "runner/sched/cluster/booking.h"
 
 /* What to ask for, in forecasts. docs/forecast.md says how far off those have been. */
 static const double TIME_MARGIN = 1.25;
 
-static void examine_plan(Checkup *checkup, size_t most_gpus)
+static Cluster *make_cluster(const Ranks *ranks)
+{
+    g_autofree SchedRank *shares = g_new(SchedRank, ranks_count(ranks));
+    g_autoptr(GHashTable) nodes = g_hash_table_new(g_str_hash, g_str_equal);
+    for (uint32_t i = 0; i < ranks_count(ranks); i++) {
+        const RankReport *rank = ranks_get(ranks, i);
+        char *node = rank->hello ? rank->hello->node : "";
+        if (!g_hash_table_contains(nodes, node))
+            g_hash_table_insert(nodes, node, GUINT_TO_POINTER(g_hash_table_size(nodes)));
+        shares[i] = (SchedRank){.node = GPOINTER_TO_UINT(g_hash_table_lookup(nodes, node)),
+                                .slots = rank->setup->slots,
+                                .gpus = (uint32_t)rank->setup->n_gpus,
+                                .cpus = rank->setup->cpus,
+                                .node_memory_mb = rank->hello ? rank->hello->memory_mb : 0,
+                                .node_name = node,
+                                .gpu_names = rank->setup->gpus};
+    }
+    return cluster_new(shares, ranks_count(ranks));
+}
+
+static void examine_plan(Checkup *checkup)
 {
     const Tf__Plan *plan = checkup->plan;
+    Cluster *cluster = make_cluster(checkup->ranks);
     const Tf__Suite *first = NULL;
     size_t count = 0;
-    for (size_t i = 0; plan && i < plan->n_suites; i++)
-        if (plan->suites[i]->needs->gpus > most_gpus && count++ == 0)
+    for (size_t i = 0; plan && checkup->reference && i < plan->n_suites; i++)
+        if (!booking_is_possible(cluster, &(Demand){.needs = plan->suites[i]->needs}) &&
+            count++ == 0)
             first = plan->suites[i];
+    g_autofree char *why = first ? cluster_explain_shortage(cluster, first->needs) : NULL;
+    cluster_free(cluster);
     if (first)
-        checkup_find(checkup, true, "Give a rank more GPUs, or leave those suites out with -x.",
-                     "%zu suite%s cannot run: %s needs %u GPU%s, and no rank has more than %zu",
-                     count, text_plural(count), first->name, first->needs->gpus,
-                     text_plural(first->needs->gpus), most_gpus);
+        checkup_find(checkup, true, "Ask for more, or leave those suites out with -x.",
+                     "%zu suite%s cannot run, %s%s: %s", count, text_plural(count),
+                     count > 1 ? "such as " : "", first->name, why);
     for (size_t i = 0; plan && i < plan->n_warnings; i++)
         checkup_find(checkup, false, "A run gives this as a warning, and goes on.", "%s",
                      plan->warnings[i]);
@@ -88,7 +112,7 @@ void examine_work(Checkup *checkup)
     size_t most_gpus = 0;
     for (uint32_t i = 0; i < ranks_count(checkup->ranks); i++)
         most_gpus = MAX(most_gpus, ranks_get(checkup->ranks, i)->setup->n_gpus);
-    examine_plan(checkup, most_gpus);
+    examine_plan(checkup);
     bool gpu_build = checkup_fact(checkup, "torch.cuda") || checkup_fact(checkup, "torch.hip");
     if (gpu_build && most_gpus == 0)
         checkup_find(checkup, false, "Ask for GPUs, for example with --gpus-per-node.",

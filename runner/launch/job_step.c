@@ -60,7 +60,7 @@ static void take_running(JobStep *step, const UplinkNews *news)
         return;
     void *task = GUINT_TO_POINTER(news->number);
     if (news->mark)
-        g_hash_table_insert(step->running, task, activity_new(news->mark, news->text, news->node));
+        g_hash_table_insert(step->running, task, underway_new(news->mark, news->text, news->node));
     else
         g_hash_table_remove(step->running, task);
 }
@@ -259,7 +259,7 @@ JobStep *job_step_run(const Job *job, char **argv, const Tf__Step *orders, GErro
         return NULL;
     JobStep *step = watch.step = g_new0(JobStep, 1);
     step->output = g_string_new(NULL);
-    step->running = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)activity_free);
+    step->running = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)underway_free);
     g_autoptr(GString) line = watch.line = g_string_new(NULL);
     g_autoptr(GRegex) srun_death G_GNUC_UNUSED = watch.srun_death = g_regex_new(
         "^srun: error: (?|([^ :]+): task \\d+: |Node failure on (\\S+))", G_REGEX_RAW, 0, NULL);

@@ -16,7 +16,7 @@ typedef struct {
 
     char *death; /* Why it did not see the command through, or NULL: "the rank on n3 died". */
     char *first_to_die;  /* The node of that rank. */
-    GHashTable *running; /* Of Activity: what was under way then, if the step was watched. */
+    GHashTable *running; /* Of Underway: what was under way then, if the step was watched. */
     int64_t spent_ms;
 } JobStep;
 

@@ -88,10 +88,10 @@ static void lay_blame(Launching *launching, const JobStep *step, const JobNode *
     g_autoptr(GPtrArray) running = g_ptr_array_new();
     GHashTableIter iter;
     g_hash_table_iter_init(&iter, step->running);
-    for (void *activity; g_hash_table_iter_next(&iter, NULL, &activity);)
-        if (!scene || job_node(launching->job, ((Activity *)activity)->node) == scene)
-            g_ptr_array_add(running, activity);
-    const Activity *killer =
+    for (void *underway; g_hash_table_iter_next(&iter, NULL, &underway);)
+        if (!scene || job_node(launching->job, ((Underway *)underway)->node) == scene)
+            g_ptr_array_add(running, underway);
+    const Underway *killer =
         strikes_add_death(launching->strikes, scene ? scene->name : NULL, running);
     if (!killer)
         return;

@@ -20,18 +20,18 @@ struct Strikes {
     GArray *killers;
 };
 
-Activity *activity_new(uint64_t mark, const char *name, const char *node)
+Underway *underway_new(uint64_t mark, const char *name, const char *node)
 {
-    Activity *activity = g_new(Activity, 1);
-    *activity = (Activity){mark, g_strdup(name), g_strdup(node)};
-    return activity;
+    Underway *underway = g_new(Underway, 1);
+    *underway = (Underway){mark, g_strdup(name), g_strdup(node)};
+    return underway;
 }
 
-void activity_free(Activity *activity)
+void underway_free(Underway *underway)
 {
-    g_free(activity->name);
-    g_free(activity->node);
-    g_free(activity);
+    g_free(underway->name);
+    g_free(underway->node);
+    g_free(underway);
 }
 
 static void death_free(void *data)
@@ -89,20 +89,20 @@ static void convict(Strikes *strikes, uint64_t mark)
         g_array_append_val(strikes->killers, load);
 }
 
-const Activity *strikes_add_death(Strikes *strikes, const char *node, const GPtrArray *running)
+const Underway *strikes_add_death(Strikes *strikes, const char *node, const GPtrArray *running)
 {
     Death *death = g_new(Death, 1);
     *death = (Death){g_strdup(node), g_array_new(false, false, sizeof(uint64_t))};
     for (guint i = 0; i < running->len; i++)
-        g_array_append_val(death->marks, ((Activity *)running->pdata[i])->mark);
+        g_array_append_val(death->marks, ((Underway *)running->pdata[i])->mark);
     g_ptr_array_add(strikes->deaths, death);
 
     unsigned needed = STRIKES_OF_KILLER + !(node && running->len == 1);
     for (guint i = 0; i < running->len; i++) {
-        const Activity *activity = running->pdata[i];
-        if (count_strikes(strikes, activity->mark, strikes->deaths->len) >= needed) {
-            convict(strikes, activity->mark);
-            return activity;
+        const Underway *underway = running->pdata[i];
+        if (count_strikes(strikes, underway->mark, strikes->deaths->len) >= needed) {
+            convict(strikes, underway->mark);
+            return underway;
         }
     }
     return NULL;

@@ -13,10 +13,10 @@
 typedef struct {
     uint64_t mark;
     char *name, *node;
-} Activity;
+} Underway;
 
-Activity *activity_new(uint64_t mark, const char *name, const char *node);
-void activity_free(Activity *activity);
+Underway *underway_new(uint64_t mark, const char *name, const char *node);
+void underway_free(Underway *underway);
 
 typedef struct Strikes Strikes;
 
@@ -24,9 +24,9 @@ Strikes *strikes_new(void);
 void strikes_free(Strikes *strikes);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Strikes, strikes_free)
 
-/* `node` is NULL if it is not known. `running` has the activities of that node, or else of all.
+/* `node` is NULL if it is not known. `running` has what was under way on that node, or else on all.
  * Returns the one that is now found to be a killer, or NULL. */
-const Activity *strikes_add_death(Strikes *strikes, const char *node, const GPtrArray *running);
+const Underway *strikes_add_death(Strikes *strikes, const char *node, const GPtrArray *running);
 
 /* Whether the node has been the scene of too many deaths that no killer explains. */
 bool strikes_bar_node(const Strikes *strikes, const char *node);

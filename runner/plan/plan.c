@@ -3,9 +3,11 @@
 #include "configured.h"
 #include "proto/util/error.h"
 #include "runner/config/config.h"
+#include "runner/plan/places.h"
 #include "runner/plan/selection.h"
 #include "runner/plan/sources.h"
 #include "worker/adapters/adapters.h"
+#include "worker/mpi/starter.h"
 
 Tf__Plan *plan_new(const Tf__Settings *settings)
 {
@@ -42,8 +44,9 @@ static bool discover(Tf__Plan *plan, GHashTable *wanted, GError **error)
 Tf__Plan *plan_make(const Tf__Settings *settings, GHashTable *wanted, GError **error)
 {
     g_autoptr(Tf__Plan) plan = plan_new(settings);
-    if (!discover(plan, wanted, error) || !config_apply(plan, error))
+    if (!discover(plan, wanted, error) || !config_apply(plan, error) || !starter_plan(plan, error))
         return NULL;
+    places_expand(plan);
     if (plan->n_suites == 0) {
         fail(error, "no tests were found in %s",
              settings->n_paths ? settings->paths[0] : settings->modules[0]);

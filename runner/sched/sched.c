@@ -339,6 +339,9 @@ static void take_lost_rank(Sched *sched, uint32_t rank)
         const SchedTask *task = link->data;
         if (task->booking.rank == rank)
             lease_set_stage(task->lease, LEASE_ENDING);
+        for (const Booking *part = task->booking.next; part; part = part->next)
+            if (part->rank == rank)
+                lease_cancel(task->lease, &sched->step);
     }
     for (const GList *link = tasks_all(sched->tasks), *next; link; link = next) {
         next = link->next;

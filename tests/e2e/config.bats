@@ -48,7 +48,7 @@ EOF
     contains "$output" 'rules.ini:2: [suite *]: timeuot: there is no such key; did you mean "timeout"?'
     [[ ! -e run ]]
     run -2 testfan run tree --config missing.ini -o run
-    contains "$output" "missing.ini: cannot read the configuration"
+    contains "$output" "configuration: cannot read missing.ini"
 }
 
 @test "the table says why a suite could not start" {

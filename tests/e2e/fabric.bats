@@ -47,7 +47,7 @@ kill_fork_server() {
     contains "$(cat log)" "it lost its fork server"
     rmdir tmp
     testfan resume r
-    is_whole r
+    is_whole r 2 # Tests run again if their process was not seen to end.
 }
 
 @test "a rank whose fork server is killed leaves its tests to the others" {

@@ -178,6 +178,6 @@ INI
     before=$(md5sum r/*)
     touch open
     ends_with 2
-    contains "$(cat log)" "r was replaced by another run"
+    contains "$(cat log)" "replaced by another"
     same "$before" "$(md5sum r/*)"
 }

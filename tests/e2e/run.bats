@@ -98,7 +98,7 @@ EOF
     contains "$output" "Problem: "
     printf '[suite test_a]\ngpus = 2\n[suite test_c]\n' >rules
     run -1 testfan doctor t --config rules --gpus 0
-    contains "$output" "test_a needs 2 GPUs"
+    contains "$output" "test_a: it needs 2 GPUs"
     contains "$output" '"test_c" matches no suite'
 }
 

@@ -103,6 +103,7 @@ submit() {
     scontrol requeue "$id"
     wait_for 60 none_is_left
     touch open
+    sleep 2 # Slurm refuses a credential from the second in which it revoked the last one.
     # Slurm would hold it back for two minutes.
     starts_again() { scontrol update "JobId=$id" StartTime=now 2>/dev/null; grep -q resuming log; }
     wait_for 150 starts_again

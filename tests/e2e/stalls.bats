@@ -1,5 +1,5 @@
 # A file server, a reader or a driver that hangs, and a node that is short of something.
-# shellcheck disable=SC2154  # gate.bash sets $job.
+# shellcheck disable=SC2154,SC2030,SC2031  # gate.bash sets $job.
 load common
 load gate
 load stall

@@ -1,6 +1,7 @@
 #include "tests/sim/audit.h"
 
 #include "runner/coordinator/sched_input.h"
+#include "runner/sched/base/task.h"
 
 #include <string.h>
 
@@ -27,6 +28,7 @@ typedef struct {
     bool shares;
     bool loaded, closed;
     uint32_t given;
+    GArray *parts;  /* For each of its nodes: the rank, and then the slots that it takes there. */
     GArray *ranges; /* All that it was ever assigned. */
 } TaskEntry;
 
@@ -34,6 +36,7 @@ typedef struct {
     bool ready, out;
     uint32_t gpus_out;
     GSList *tasks;
+    uint32_t slots_taken;
 } RankEntry;
 
 struct Audit {
@@ -113,6 +116,9 @@ static void end_task(Audit *audit, TaskEntry *task)
 {
     take_back(audit, task, (Range *)task->ranges->data, task->ranges->len);
     audit->suites[task->suite].n_tasks--;
+    for (const uint32_t *part = (uint32_t *)task->parts->data; *part != UINT32_MAX; part += 2)
+        audit->ranks[part[0]].slots_taken -= part[1];
+    g_clear_pointer(&task->parts, g_array_unref);
     audit->ranks[task->rank].tasks = g_slist_remove(audit->ranks[task->rank].tasks, task);
     g_hash_table_remove(audit->tasks, GUINT_TO_POINTER(task->id));
 }
@@ -240,13 +246,33 @@ static void check_grant(const Audit *audit, const Action *action)
     audit_check(audit, audit->ranks[action->rank].ready && !audit->ranks[action->rank].out);
     audit_check(audit, (action->n_gpus > 0) == (audit->has_gpus && !needs->no_gpu));
     audit_check(audit, action->n_gpus >= needs->gpus && action->cpus >= MAX(needs->cpus, 1));
-    audit_check(audit, action->cpus >= MIN(needs->cpus_up_to, has->cpus));
+    audit_check(audit, action->cpus >= MIN(needs->cpus_up_to, has->cpus / needs_slots(needs)));
     audit_check(audit, !suite->spec.no_split || !audit->suites[action->suite].n_tasks);
     check_order(audit, suite->after, false);
     check_order(audit, suite->prerequisites, true);
 }
 
 /* Actions */
+
+static void take_slots(Audit *audit, TaskEntry *task, const Action *action)
+{
+    const Tf__Needs *needs = needs_of(audit, task);
+    const Booking first = {.rank = action->rank, .next = (Booking *)action->others};
+    g_autoptr(GHashTable) nodes = g_hash_table_new(NULL, NULL);
+    task->parts = g_array_new(false, false, sizeof(uint32_t));
+    for (const Booking *part = &first; part; part = part->next) {
+        const SchedRank *has = scenario_rank(audit->scenario, part->rank);
+        RankEntry *rank = &audit->ranks[part->rank];
+        g_array_append_vals(task->parts, (uint32_t[]){part->rank, needs_slots(needs)}, 2);
+        audit_check(audit, rank->ready && !rank->out);
+        audit_check(audit, (rank->slots_taken += needs_slots(needs)) <= has->slots);
+        audit_check(audit, g_hash_table_add(nodes, GUINT_TO_POINTER(has->node)));
+    }
+    g_array_append_vals(task->parts, &(uint32_t){UINT32_MAX}, 1);
+    audit_check(audit, g_hash_table_size(nodes) == MAX(needs->nodes, 1));
+    audit_check(audit, g_hash_table_size(nodes) * needs_slots(needs) >= needs->ranks);
+    audit->tally.wide_jobs += needs->nodes > 1;
+}
 
 static void start(Audit *audit, const Action *action)
 {
@@ -271,6 +297,7 @@ static void start(Audit *audit, const Action *action)
     audit->ranks[task->rank].tasks = g_slist_prepend(audit->ranks[task->rank].tasks, task);
     audit->suites[task->suite].n_tasks++;
     audit->tally.most_tasks = MAX(audit->tally.most_tasks, g_hash_table_size(audit->tasks));
+    take_slots(audit, task, action);
     check_rank(audit, task);
     check_neighbours(audit, task);
 }
@@ -349,13 +376,16 @@ static void record(Audit *audit, const Action *action, const Tf__Attempt *attemp
 
 static bool some_rank_meets(const Audit *audit, const Tf__Needs *needs)
 {
+    g_autoptr(GHashTable) nodes = g_hash_table_new(NULL, NULL);
+    uint32_t slots = needs_slots(needs);
     for (uint32_t i = 0; i < audit->scenario->ranks->len; i++) {
         const SchedRank *has = scenario_rank(audit->scenario, i);
         if (has->gpus >= MAX(needs->gpus, audit->has_gpus && !needs->no_gpu) &&
-            has->cpus >= needs->cpus && has->node_memory_mb >= needs->memory_mb)
-            return true;
+            has->slots >= slots && has->cpus >= slots * needs->cpus &&
+            has->node_memory_mb >= slots * needs->memory_mb)
+            g_hash_table_add(nodes, GUINT_TO_POINTER(has->node));
     }
-    return false;
+    return g_hash_table_size(nodes) >= MAX(needs->nodes, 1);
 }
 
 static bool may_be_given_up(const Audit *audit, uint32_t index)
@@ -464,7 +494,8 @@ void audit_step(Audit *audit, const Event *event, const GArray *actions)
     if (event->kind == EVENT_RANK_READY) {
         audit->ranks[event->rank].ready = true;
     } else if (event->kind == EVENT_RANK_LOST) {
-        audit->ranks[event->rank].out = audit->shrunk = true;
+        audit->ranks[event->rank].ready = false;
+        audit->shrunk = true;
         clear_rank(audit, event->rank);
     } else if (task && event->kind == EVENT_LOADED) {
         SuiteEntry *suite = &audit->suites[task->suite];

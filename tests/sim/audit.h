@@ -9,6 +9,7 @@
 
 typedef struct {
     uint32_t tasks, attempts, recalls, drains, reopenings, trials;
+    uint32_t wide_jobs;  /* Tasks on several nodes. */
     uint32_t most_tasks; /* At one time. */
 } Tally;
 

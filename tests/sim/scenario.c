@@ -55,7 +55,8 @@ SimSuite *scenario_add_suite(Scenario *scenario, uint32_t count, uint64_t load_u
 void scenario_add_ranks(Scenario *scenario, uint32_t count, uint32_t slots, uint32_t gpus)
 {
     for (uint32_t i = 0; i < count; i++) {
-        SchedRank rank = {scenario->ranks->len, slots, gpus, slots, 0, NULL};
+        SchedRank rank = {
+            .node = scenario->ranks->len, .slots = slots, .gpus = gpus, .cpus = slots};
         g_array_append_val(scenario->ranks, rank);
     }
 }
@@ -210,6 +211,8 @@ static void set_random_needs(Tf__Needs *needs, GRand *rand, double p)
     needs->node_locks = needs->run_locks = locks;
     needs->n_node_locks = sim_chance(rand, p) ? sim_from_to(rand, 1, 2) : 0;
     needs->n_run_locks = sim_chance(rand, p / 2) ? sim_from_to(rand, 1, 2) : 0;
+    needs->nodes = sim_chance(rand, p) ? sim_from_to(rand, 1, 3) : 0;
+    needs->ranks = needs->nodes ? needs->nodes + sim_from_to(rand, 0, 3) : 0;
 }
 
 static void set_random_tests(SimSuite *suite, GRand *rand, double p)

@@ -11,7 +11,7 @@ static void test_histories(void)
     uint32_t first = sim_setting("SIM_SEED", 1);
     uint32_t count = sim_setting("SIM_HISTORIES", QUICK_HISTORIES);
     uint64_t attempts = 0;
-    uint32_t sessions = 0, drains = 0, reopenings = 0, most_tasks = 0;
+    uint32_t sessions = 0, drains = 0, reopenings = 0, most_tasks = 0, wide_jobs = 0;
     for (uint32_t seed = first; seed < first + count; seed++) {
         if (g_test_verbose())
             g_test_message("seed %u", seed);
@@ -20,12 +20,15 @@ static void test_histories(void)
         attempts += run.tally.attempts;
         sessions += run.sessions;
         drains += run.tally.drains;
+        wide_jobs += run.tally.wide_jobs;
         reopenings += run.tally.reopenings;
         most_tasks = MAX(most_tasks, run.tally.most_tasks);
     }
-    g_test_message("%u histories: %u sessions, %" G_GUINT64_FORMAT
-                   " attempts, %u drains, %u reopenings, up to %u tasks at once",
-                   count, sessions, attempts, drains, reopenings, most_tasks);
+    g_test_message(
+        "%u histories: %u sessions, %" G_GUINT64_FORMAT
+        " attempts, %u drains, %u reopenings, %u MPI jobs on several nodes, up to %u tasks at once",
+        count, sessions, attempts, drains, reopenings, wide_jobs, most_tasks);
+    g_assert_true(wide_jobs > 0 || count < QUICK_HISTORIES);
 }
 
 static SimSuite *add_even_suite(Scenario *scenario, uint32_t count, uint32_t test_us,

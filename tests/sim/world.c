@@ -186,7 +186,8 @@ static SchedState play(World *world, Coordinator *coordinator, const SessionSetu
             message_free(arrival.reply);
         } else {
             coordinator_step(coordinator, arrival.event);
-            lost[arrival.event.rank] |= arrival.event.kind == EVENT_RANK_LOST;
+            if (arrival.event.kind == EVENT_RANK_LOST || arrival.event.kind == EVENT_RANK_READY)
+                lost[arrival.event.rank] = arrival.event.kind == EVENT_RANK_LOST;
             if (arrival.event.kind == EVENT_TICK) {
                 workers_post(world->workers, TICK_US, arrival);
                 quiet_ticks++;

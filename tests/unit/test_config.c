@@ -86,7 +86,7 @@ static void assert_is_site(const Tf__Plan *plan)
     g_assert_cmpstr(fact_find(build->properties, build->n_properties, "command"), ==,
                     "make -j4 && echo \"#done\"; true");
     g_assert_cmpstr(fact_find(build->properties, build->n_properties, "junit"), ==, "/src/out.xml");
-    g_assert_true(build->no_split && build->load_timeout_ms == 7000);
+    g_assert_true(build->no_split && build->runs_on_load);
 }
 
 static void test_ways_of_saving(void)

@@ -7,10 +7,10 @@
 static const char *die(Strikes *strikes, const char *node, const char *tests)
 {
     g_auto(GStrv) names = g_strsplit(tests, " ", -1);
-    g_autoptr(GPtrArray) running = g_ptr_array_new_with_free_func((GDestroyNotify)activity_free);
+    g_autoptr(GPtrArray) running = g_ptr_array_new_with_free_func((GDestroyNotify)underway_free);
     for (char **name = names; *name; name++)
-        g_ptr_array_add(running, activity_new(uplink_mark("suite", *name), *name, node));
-    const Activity *killer = strikes_add_death(strikes, node, running);
+        g_ptr_array_add(running, underway_new(uplink_mark("suite", *name), *name, node));
+    const Underway *killer = strikes_add_death(strikes, node, running);
     return g_intern_string(killer ? killer->name : "");
 }
 

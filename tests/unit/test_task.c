@@ -107,8 +107,8 @@ static void set_up(void *fixture G_GNUC_UNUSED, const void *data G_GNUC_UNUSED)
     rig.settings.n_poison = 1;
     rig.setup.settings = &rig.settings;
     rig.host = (Host){uv_default_loop(), &rig.setup, "/nonexistent", NULL};
-    rig.owner =
-        (TaskOwner){&rig.host, signs_compile_poison(&rig.settings, NULL), on_reply, on_ended, NULL};
+    rig.owner = (TaskOwner){
+        &rig.host, signs_compile_poison(&rig.settings, NULL), on_reply, on_ended, NULL, NULL};
 }
 
 static void tear_down(void *fixture G_GNUC_UNUSED, const void *data G_GNUC_UNUSED)

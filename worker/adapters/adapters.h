@@ -1,17 +1,18 @@
 /* adapters.h - the table of test frameworks that testfan can find and run.
  *
  * An adapter holds all that testfan knows of one framework, behind the interface of
- * worker/task/adapter.h. Python, GoogleTest and CTest each have a folder here, and command.c runs
- * plain commands. While rank 0 plans, adapter_discover gives each PATH to the first adapter that
- * claims it. Later each worker looks a suite's adapter up by name, and gives it to a task. Adapters
- * do not know of one another, of ranks, or of the scheduler. To add one, list it in adapters.c.
+ * worker/task/adapter.h. Python, GoogleTest, CTest, Meson and Automake each have a folder here, and
+ * command.c runs plain commands. While rank 0 plans, adapter_discover gives each PATH to the first
+ * adapter that claims it. Later each worker looks a suite's adapter up by name, and gives it to a
+ * task. Adapters do not know of one another, of ranks, or of the scheduler. To add one, list it in
+ * adapters.c.
  */
 #pragma once
 
 #include "worker/task/adapter.h"
 
 /* All adapters, in the order in which they may claim a PATH. */
-enum { N_ADAPTERS = 4 };
+enum { N_ADAPTERS = 6 };
 extern const Adapter *const adapters[N_ADAPTERS];
 
 /* NULL if there is none. */

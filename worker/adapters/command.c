@@ -5,23 +5,19 @@
 #include "proto/util/text.h"
 #include "reports/read/junit/junit.h"
 #include "reports/read/results/names.h"
-#include "worker/task/single.h"
+#include "worker/adapters/parts/answers.h"
+#include "worker/adapters/parts/single.h"
 
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
-enum { STATUS_SKIP = 77 }; /* As in Automake and Meson. */
-
 typedef struct {
     Single single;
     GPtrArray *argv;
-    const char *junit;  /* The file's path, or NULL. */
-    struct stat old;    /* What was there before; zero if nothing. */
-    GPtrArray *names;   /* Of the file's cases. */
-    GPtrArray *results; /* Their Tf__Attempts. */
-    Excerpt output;     /* Given to the cases that have no output of their own. */
-    bool answering;     /* The file has been read. */
+    const char *junit; /* The file's path, or NULL. */
+    struct stat old;   /* What was there before; zero if nothing. */
+    Answers cases;     /* Those of the file. */
 } CommandTask;
 
 static const char *property(const Tf__Suite *suite, const char *key)
@@ -47,9 +43,7 @@ static void *command_open(Task *task)
     const Tf__Suite *suite = task_suite(task);
     CommandTask *command = g_new0(CommandTask, 1);
     command->single = single_new(task);
-    command->names = g_ptr_array_new_with_free_func(g_free);
-    command->results = g_ptr_array_new_with_free_func(message_free);
-    command->output = excerpt_for_output();
+    command->cases = answers_new();
     command->argv = g_ptr_array_new();
     g_ptr_array_add(command->argv, "/bin/sh");
     g_ptr_array_add(command->argv, "-c");
@@ -77,24 +71,14 @@ static void command_feed(void *state)
     Task *task = command->single.task;
     if (!command->junit && single_begin(&command->single))
         task_spawn(task, (const char *const *)command->argv->pdata);
-    if (!command->answering)
-        return;
-    g_autoptr(GString) output = excerpt_text(&command->output);
-    for (uint32_t test; task_take(task, &test);) {
-        Tf__Attempt result = *(Tf__Attempt *)command->results->pdata[test];
-        if (result.output.len == 0)
-            result.output = (ProtobufCBinaryData){output->len, (uint8_t *)output->str};
-        task_test_ended(task, test, &result);
-    }
-    if (task_is_finished(task))
-        task_done(task);
+    answers_feed(&command->cases, task);
 }
 
 static void command_output(void *state, const char *bytes, size_t length)
 {
     CommandTask *command = state;
     single_output(&command->single, bytes, length);
-    excerpt_add(&command->output, bytes, length);
+    excerpt_add(&command->cases.output, bytes, length);
 }
 
 /* A case keeps the name of its suite in the file, unless that says nothing new. */
@@ -110,13 +94,14 @@ static char *name_case(const CommandTask *command, const JunitCase *test)
 static void add_case(const JunitCase *test, void *data)
 {
     CommandTask *command = data;
-    guint count = command->names->len;
+    Answers *cases = &command->cases;
+    guint count = cases->names->len;
     g_autofree char *name = name_case(command, test);
-    if (count > 0 && strcmp(command->names->pdata[count - 1], name) == 0)
-        g_ptr_array_remove_index(command->results, count - 1); /* The command tried it again. */
-    else
-        g_ptr_array_add(command->names, g_steal_pointer(&name));
-    g_ptr_array_add(command->results, message_copy(test->attempt));
+    if (count > 0 && strcmp(cases->names->pdata[count - 1], name) == 0) { /* It was tried again. */
+        g_ptr_array_remove_index(cases->names, count - 1);
+        g_ptr_array_remove_index(cases->results, count - 1);
+    }
+    answers_add(cases, name, test->attempt);
 }
 
 static bool read_cases(CommandTask *command, GError **error)
@@ -129,13 +114,13 @@ static bool read_cases(CommandTask *command, GError **error)
         return fail(error, "%s was not written, and is from before", command->junit);
     if (!junit_read_file(command->junit, add_case, command, error))
         return false;
-    return command->names->len > 0 || fail(error, "%s has no test case", command->junit);
+    return command->cases.names->len > 0 || fail(error, "%s has no test case", command->junit);
 }
 
 static bool any_case_fails(const CommandTask *command)
 {
-    for (guint i = 0; i < command->results->len; i++) {
-        const Tf__Attempt *result = command->results->pdata[i];
+    for (guint i = 0; i < command->cases.results->len; i++) {
+        const Tf__Attempt *result = command->cases.results->pdata[i];
         if (outcome_fails(result->outcome, result->strict))
             return true;
     }
@@ -150,18 +135,14 @@ static void report_fault(CommandTask *command, const Exit *exit, const char *pro
     fault.outcome = exit->signal ? TF__OUTCOME__CRASHED : TF__OUTCOME__ERROR;
     fault.signal = exit->signal;
     fault.message = message;
-    g_autoptr(GString) output = excerpt_text(&command->output);
+    g_autoptr(GString) output = excerpt_text(&command->cases.output);
     fault.output = (ProtobufCBinaryData){output->len, (uint8_t *)output->str};
     task_fault(command->single.task, &fault);
 }
 
 static void answer_from_file(CommandTask *command, const Exit *exit)
 {
-    Tf__TestList list = TF__TEST_LIST__INIT;
-    list.names = (char **)command->names->pdata;
-    list.n_names = command->names->len;
-    task_loaded(command->single.task, &list, "junit");
-    command->answering = true;
+    answers_load(&command->cases, command->single.task, "junit");
     if (exit->signal)
         report_fault(command, exit, "the JUnit file may be incomplete");
     else if (exit->status != 0 && exit->status != STATUS_SKIP && !any_case_fails(command))
@@ -170,12 +151,12 @@ static void answer_from_file(CommandTask *command, const Exit *exit)
 
 static void answer_with_skip(CommandTask *command, const Exit *exit)
 {
-    Tf__Attempt *skip = message_new(&tf__attempt__descriptor);
-    skip->outcome = TF__OUTCOME__SKIPPED;
-    skip->message = single_describe(&command->single, exit);
-    g_ptr_array_add(command->results, skip);
-    single_load(&command->single, "command");
-    command->answering = true;
+    Tf__Attempt skip = TF__ATTEMPT__INIT;
+    g_autofree char *message = single_describe(&command->single, exit);
+    skip.outcome = TF__OUTCOME__SKIPPED;
+    skip.message = message;
+    answers_add(&command->cases, suite_own_name(task_suite(command->single.task)), &skip);
+    answers_load(&command->cases, command->single.task, "command");
 }
 
 static void load_cases(CommandTask *command, const Exit *exit)
@@ -219,9 +200,7 @@ static void command_free(void *state)
 {
     CommandTask *command = state;
     g_ptr_array_unref(command->argv);
-    g_ptr_array_unref(command->names);
-    g_ptr_array_unref(command->results);
-    excerpt_clear(&command->output);
+    answers_clear(&command->cases);
     single_clear(&command->single);
     g_free(command);
 }

@@ -1,5 +1,6 @@
 #include "worker/node/share.h"
 
+#include "proto/util/text.h"
 #include "worker/node/capacity.h"
 
 #include <string.h>
@@ -134,15 +135,21 @@ static void share_cpus(const Node *node)
     for (guint rank = 0; rank < node->hellos->len; rank++) {
         const Tf__Hello *hello = node->hellos->pdata[rank];
         limit = MAX(limit, hello->cpu_limit ? hello->cpu_limit : G_MAXUINT);
-        for (size_t i = 0; i < hello->n_cpus; i++) {
-            char name[16];
-            g_snprintf(name, sizeof name, "%u", hello->cpus[i]);
-            see(&cpus, name, rank);
-        }
+        for (size_t i = 0; i < hello->n_cpus; i++)
+            see(&cpus, text_count(hello->cpus[i]).text, rank);
     }
     g_autofree guint *counts = deal(&cpus, node->hellos->len, limit);
-    for (guint rank = 0; rank < node->setups->len; rank++)
-        ((Tf__Setup *)node->setups->pdata[rank])->cpus = MAX(counts[rank], 1);
+    for (guint rank = 0; rank < node->setups->len; rank++) {
+        const Tf__Hello *hello = node->hellos->pdata[rank];
+        Tf__Setup *setup = node->setups->pdata[rank];
+        setup->cpus = MAX(counts[rank], 1);
+        for (size_t i = 0; i < hello->n_cpus; i++) {
+            const Resource *cpu =
+                g_hash_table_lookup(cpus.by_name, text_count(hello->cpus[i]).text);
+            if (cpu->owner == rank)
+                MESSAGE_APPEND(setup, cpu_ids, hello->cpus[i]);
+        }
+    }
 }
 
 static CapacityGpu capacity_of(const Tf__Hello *hello, const char *id)

@@ -1,9 +1,11 @@
 #include "worker/node/slots.h"
 
 #include "proto/util/text.h"
+#include "worker/mpi/guest.h"
 #include "worker/node/gpus.h"
 #include "worker/node/port.h"
 #include "worker/process/environment.h"
+#include "worker/process/keeper_link.h"
 #include "worker/process/origin.h"
 
 #include <string.h>
@@ -13,12 +15,15 @@ struct Slots {
     const Tf__Setup *setup;
     char *scratch;
     GArray *ports; /* Of Port, by slot. */
+    uint32_t
+        *cpu_owners; /* For each of the setup's `cpu_ids`: the task that is bound to it, or 0. */
 };
 
 Slots *slots_new(const Tf__Setup *setup, const char *scratch)
 {
     Slots *slots = g_new(Slots, 1);
-    *slots = (Slots){setup, g_strdup(scratch), g_array_new(false, true, sizeof(Port))};
+    *slots = (Slots){setup, g_strdup(scratch), g_array_new(false, true, sizeof(Port)),
+                     g_new0(uint32_t, setup->n_cpu_ids)};
     g_array_set_clear_func(slots->ports, (GDestroyNotify)port_release);
     return slots;
 }
@@ -26,6 +31,7 @@ Slots *slots_new(const Tf__Setup *setup, const char *scratch)
 void slots_free(Slots *slots)
 {
     g_array_unref(slots->ports);
+    g_free(slots->cpu_owners);
     g_free(slots->scratch);
     g_free(slots);
 }
@@ -48,7 +54,9 @@ static bool suite_sets(const Tf__Suite *suite, const char *name)
 /* A task that has its GPU to itself keeps the GPU's other slots idle, and may use their CPUs. */
 static uint32_t count_threads(const Tf__Setup *setup, const Tf__Start *start)
 {
-    uint32_t of_gpu = start->n_gpus && !start->sharers ? setup->cpus / MAX(setup->n_gpus, 1) : 0;
+    bool is_pinned = start->suite && start->suite->pinned;
+    uint32_t of_gpu =
+        start->n_gpus && !start->sharers && !is_pinned ? setup->cpus / MAX(setup->n_gpus, 1) : 0;
     return MAX(MAX(start->cpus, of_gpu), 1);
 }
 
@@ -108,6 +116,29 @@ static char **set_port(char **env, Slots *slots, uint32_t slot)
     return port_renew(port) ? set_number(env, "MASTER_PORT", port->number, true) : env;
 }
 
+/* Where slots outnumber CPUs, a task has none to itself, and is better left to the kernel. */
+static char **set_cpus(char **env, Slots *slots, const Tf__Start *start)
+{
+    const Tf__Setup *setup = slots->setup;
+    if (!start->suite || !start->suite->pinned || setup->slots > setup->cpus)
+        return env;
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (size_t i = 0, taken = 0; i < setup->n_cpu_ids && taken < start->cpus; i++) {
+        if (slots->cpu_owners[i])
+            continue;
+        slots->cpu_owners[i] = start->task;
+        g_string_append_printf(list, "%s%u", taken++ ? "," : "", setup->cpu_ids[i]);
+    }
+    return list->len ? g_environ_setenv(env, KEEPER_CPUS_VARIABLE, list->str, true) : env;
+}
+
+void slots_release(Slots *slots, uint32_t task)
+{
+    for (size_t i = 0; i < slots->setup->n_cpu_ids; i++)
+        if (slots->cpu_owners[i] == task)
+            slots->cpu_owners[i] = 0;
+}
+
 char **slots_environment(Slots *slots, const Tf__Start *start)
 {
     char **env = environment_clean();
@@ -120,6 +151,7 @@ char **slots_environment(Slots *slots, const Tf__Start *start)
     env = g_environ_setenv(env, "TESTFAN_NODE", origin_node(), true);
     env = set_number(env, "TESTFAN_LOCAL_RANK", slots->setup->local_rank, true);
     env = set_number(env, "TESTFAN_SLOT", start->slot, true);
+    env = guest_confine(set_cpus(env, slots, start));
     if (!start->suite)
         return env;
     return environment_change(env, (const char *const *)start->suite->env, start->suite->n_env);

@@ -12,6 +12,9 @@ void slots_free(Slots *slots);
 /* The environment for a task. Its suite may be NULL. The caller frees the result. */
 char **slots_environment(Slots *slots, const Tf__Start *start);
 
+/* Frees the CPUs to which that bound a task. */
+void slots_release(Slots *slots, uint32_t task);
+
 /* Returns the environment of a task that has an even share of the CPUs and, if the rank has any,
  * this GPU. */
 char **slots_ordinary_environment(Slots *slots, uint32_t gpu);

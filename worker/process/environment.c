@@ -9,7 +9,7 @@
  * it is one of the job's tasks. What merely describes the job or the node stays. */
 static const char scheduler_variables[] =
     "^(SLURM_(JOBID|NODELIST|PROCID|LOCALID|GTIDS|NTASKS\\w*|NPROCS|TASK_PID|TASKS_PER_NODE|"
-    "STEP\\w*|SRUN_\\w*|LAUNCH_NODE_IPADDR|MPI_TYPE|PMIX?P?_\\w*|(CPU|MEM)_BIND\\w*|PTY_\\w*)|"
+    "STEP\\w*|SRUN_\\w*|LAUNCH_NODE_IPADDR|PMIX?P?_\\w*|(CPU|MEM)_BIND\\w*|PTY_\\w*)|"
     "PMIXP_\\w*|"
     "PBS_(JOBID|ENVIRONMENT|NODEFILE|JOBCOOKIE|MOMPORT|V?NODENUM|TASKNUM)|"
     "LSB_(JOBID|(MCPU_)?HOSTS|\\w*(HOST|RANK)FILE)|JSM_\\w*|"

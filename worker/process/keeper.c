@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,6 +31,7 @@ enum {
 
 typedef struct {
     int socket;
+    bool lingers;
     int deaths; /* Readable when a child has ended. */
     bool spares_keepers;
     KeeperReport report;
@@ -48,6 +50,15 @@ static void volunteer_for_oom(void)
         dprintf(fd, "1000");
         close(fd);
     }
+}
+
+void keeper_bind(const char *list)
+{
+    cpu_set_t set[8] = {0};
+    g_auto(GStrv) cpus = g_strsplit(list, ",", -1);
+    for (char **cpu = cpus; *cpu; cpu++)
+        CPU_SET_S(strtoul(*cpu, NULL, 10), sizeof set, set);
+    sched_setaffinity(0, sizeof set, set);
 }
 
 /* In the child: returns only if it fails, having said why in the report. */
@@ -70,6 +81,9 @@ static void execute(char **request, KeeperReport *report)
     char **argv = g_new0(char *, argc + 1);
     memcpy(argv, request + 2, argc * sizeof *argv);
     environ = request + 2 + argc;
+    const char *cpus = getenv(KEEPER_CPUS_VARIABLE);
+    if (cpus)
+        keeper_bind(cpus);
     struct rlimit core;
     if (!getenv("TESTFAN_CORE_FILES") && getrlimit(RLIMIT_CORE, &core) == 0)
         setrlimit(RLIMIT_CORE, &(struct rlimit){0, core.rlim_max});
@@ -82,8 +96,12 @@ static void tell(const Keeper *keeper)
     send(keeper->socket, &keeper->report, sizeof keeper->report, MSG_NOSIGNAL);
 }
 
+/* Standard input is /dev/null. The worker can then tell when the last descendant closes its output.
+ */
 static void close_childs_fds(int socket)
 {
+    dup2(STDIN_FILENO, STDOUT_FILENO);
+    dup2(STDIN_FILENO, STDERR_FILENO);
     for (int fd = PROCESS_FIRST_FD; fd < socket; fd++)
         close(fd);
 }
@@ -148,7 +166,7 @@ static void watch(Keeper *keeper)
     g_autoptr(GHashTable) others = g_hash_table_new(NULL, NULL);
     bool measures = keeper->socket >= 0 && !keeper->spares_keepers;
     int64_t kill_at_ms = 0, measure_at_ms = measures ? now_ms() + MEASURE_MS : 0;
-    while (reap(keeper) && !keeper->report.ended) {
+    while (reap(keeper) && (!keeper->report.ended || keeper->lingers)) {
         struct pollfd fds[] = {{keeper->socket, POLLIN, 0}, {keeper->deaths, POLLIN, 0}};
         int64_t wake_at_ms = kill_at_ms ? kill_at_ms : measure_at_ms;
         if (poll(fds, 2, wake_at_ms ? (int)MAX(wake_at_ms - now_ms(), 0) : -1) == 0) {
@@ -162,7 +180,9 @@ static void watch(Keeper *keeper)
         if (recv(keeper->socket, &order, sizeof order, 0) != sizeof order)
             return;
         pid_t child = keeper->report.child;
-        if (order != KEEPER_STOP) {
+        if (order == KEEPER_RELEASE || keeper->report.ended) {
+            keeper->lingers = false;
+        } else if (order != KEEPER_STOP) {
             kill(child, order);
         } else if (!kill_at_ms) {
             pid_t target = getpgid(child) == child ? -child : child;
@@ -236,9 +256,9 @@ static int keep(Keeper *keeper)
     return EXIT_SUCCESS;
 }
 
-int keeper_run(int socket, bool spares_keepers)
+int keeper_run(int socket, KeeperKind kind)
 {
-    Keeper keeper = {.socket = socket, .spares_keepers = spares_keepers};
+    Keeper keeper = {.socket = socket, .spares_keepers = kind == KEEPER_TEMPLATE};
     /* A test may kill its parent. So that is a second keeper, and this one sweeps up after it. It
      * says nothing on the socket, but holds it open, so that the worker waits for the sweep. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -250,6 +270,7 @@ int keeper_run(int socket, bool spares_keepers)
         return keep(&keeper);
     }
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+    keeper.lingers = kind == KEEPER_LINGER;
     start_child(&keeper);
     return keep(&keeper);
 }

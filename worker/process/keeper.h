@@ -35,5 +35,8 @@ int keeper_main(int argc, char **argv);
 
 /* For keeper_main, with all signals blocked. The first starts the child itself: the request is the
  * descriptor after `socket`, and those before it are the child's. */
-int keeper_run(int socket, bool spares_keepers);
+int keeper_run(int socket, KeeperKind kind);
 int keeper_adopt(int socket, pid_t child);
+
+/* Binds this process to CPUs, given as in KEEPER_CPUS_VARIABLE. */
+void keeper_bind(const char *list);

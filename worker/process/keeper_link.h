@@ -12,12 +12,17 @@
 /* This program, even after its file was replaced or moved. */
 #define KEEPER_PROGRAM "/proc/self/exe"
 
+/* In the environment of a request, a list like "0,1,5" binds the process to those CPUs. */
+#define KEEPER_CPUS_VARIABLE "TESTFAN_CPUS"
+
 /* What the fork server is asked to fork. */
 typedef enum {
     /* A keeper. Its descriptors are the child's from 1 on, then its socket, then the request. */
     KEEPER_RUN = 'r',
     /* Likewise, but it leaves other keepers alive. */
     KEEPER_TEMPLATE = 't',
+    /* Like KEEPER_RUN, but what the child leaves running lives on until KEEPER_RELEASE. */
+    KEEPER_LINGER = 'l',
     /* The janitor of a scratch folder (scratch.h). Its one descriptor is its socket. */
     KEEPER_CLEAN = 'c',
 } KeeperKind;
@@ -38,8 +43,9 @@ bool keeper_link_send(int socket, const char *text, const int *fds, size_t n_fds
 /* Waits for a message. Returns false once the other end is closed. */
 bool keeper_link_receive(int socket, KeeperMessage *received);
 
-/* The worker sends an int: a signal for the child, or this. Closing the socket kills at once. */
-enum { KEEPER_STOP = 0 };
+/* The worker sends an int: a signal for the child, or one of these. Closing the socket kills at
+ * once. */
+enum { KEEPER_STOP = 0, KEEPER_RELEASE = -1 };
 
 /* The keeper sends one when it has a child, and one when nothing is left. */
 typedef struct {

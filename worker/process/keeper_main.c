@@ -3,7 +3,6 @@
 #include "worker/process/scratch.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,16 +28,6 @@ static void close_inherited(void)
     g_clear_pointer(&folder, g_dir_close);
     for (guint i = 0; i < fds->len; i++)
         close(g_array_index(fds, int, i));
-}
-
-/* `list` is like "0,1,5". */
-static void bind_to_cpus(const char *list)
-{
-    cpu_set_t set[8] = {0};
-    g_auto(GStrv) cpus = g_strsplit(list, ",", -1);
-    for (char **cpu = cpus; *cpu; cpu++)
-        CPU_SET_S(number(*cpu), sizeof set, set);
-    sched_setaffinity(0, sizeof set, set);
 }
 
 /* Ignoring SIGCHLD would leave no zombies either, but the job would not be credited with the CPU
@@ -75,13 +64,13 @@ static int obey(const KeeperMessage *message)
         close(message->fds[i]);
     }
     return cleans ? scratch_janitor(message->text + 1)
-                  : keeper_run(message->n_fds - 1, message->text[0] == KEEPER_TEMPLATE);
+                  : keeper_run(message->n_fds - 1, (KeeperKind)message->text[0]);
 }
 
 static int serve(const char *cpus)
 {
     close_inherited();
-    bind_to_cpus(cpus);
+    keeper_bind(cpus);
     block_signals(reap_keepers);
     for (KeeperMessage message; keeper_link_receive(STDIN_FILENO, &message);) {
         pid_t keeper = message.is_whole ? fork() : -1;

@@ -34,7 +34,7 @@ struct Process {
 
     KeeperReport report;
     char *problem;
-    bool forked, killed, delivering;
+    bool lingers, forked, killed, delivering;
 };
 
 static void handle_closed(uv_handle_t *handle)
@@ -62,6 +62,8 @@ static size_t deliver(Process *process, int which)
     ssize_t length = read(channel->fd, bytes, sizeof bytes);
     if (length == 0)
         uv_poll_stop(&channel->poll);
+    if (length == 0 && process->lingers)
+        process_signal(process, KEEPER_RELEASE);
     if (length <= 0)
         return 0;
     process->delivering = true;
@@ -263,7 +265,10 @@ static bool ask_fork_server(const Launch *launch, const Handover *own)
         fds[n_fds++] = own->requests;
     fds[n_fds++] = own->keeper;
     fds[n_fds++] = own->request;
-    return fork_server_ask(launch->is_template ? KEEPER_TEMPLATE : KEEPER_RUN, "", fds, n_fds);
+    KeeperKind kind = launch->is_template ? KEEPER_TEMPLATE
+                      : launch->lingers   ? KEEPER_LINGER
+                                          : KEEPER_RUN;
+    return fork_server_ask(kind, "", fds, n_fds);
 }
 
 static bool ask_template(const Launch *launch, const Handover *own)
@@ -287,6 +292,7 @@ Process *process_start(uv_loop_t *loop, const Launch *launch, const ProcessEvent
                          .cwd = g_strdup(launch->cwd),
                          .channels = {{.fd = -1}, {.fd = -1}, {.fd = -1}},
                          .requests = -1,
+                         .lingers = launch->lingers,
                          .forked = launch->template != NULL};
     uv_timer_init(loop, &process->timer);
     hold_handle(process, &process->timer);

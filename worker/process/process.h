@@ -38,6 +38,9 @@ typedef struct {
     const int *fds;
     size_t n_fds;
 
+    /* Its descendants are left alone for as long as one of them holds its output. */
+    bool lingers;
+
     /* A template serves requests to fork, as keeper.h describes, on the descriptor after its `fds`.
      * What was forked from it lives on if it ends. */
     bool is_template;

@@ -72,6 +72,18 @@ int scratch_nameless_file(void)
     return (int)syscall(SYS_memfd_create, "testfan", close_on_exec);
 }
 
+const char *scratch_share_file(const char *bytes, size_t length)
+{
+    int writer = scratch_nameless_file();
+    g_autofree char *own = g_strdup_printf("/proc/self/fd/%d", writer);
+    /* A file that is open for writing cannot be run. */
+    int reader =
+        write(writer, bytes, length) == (ssize_t)length ? open(own, O_RDONLY | O_CLOEXEC) : -1;
+    close(writer);
+    g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", getpid(), reader);
+    return g_intern_string(path);
+}
+
 int scratch_janitor(const char *path)
 {
     enum { PAUSE_US = 100 * 1000, TRIES = 20 };

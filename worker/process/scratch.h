@@ -26,5 +26,9 @@ void scratch_remove_later(uv_loop_t *loop, const char *path);
 /* A descriptor of an empty file that has no name, or -1. */
 int scratch_nameless_file(void);
 
+/* Returns a path by which this user's processes on this node can read or run these bytes, even
+ * where /tmp is mounted noexec. It lasts as long as this process. */
+const char *scratch_share_file(const char *bytes, size_t length);
+
 /* The work of a KEEPER_CLEAN, whose socket is standard input. Returns an exit status. */
 int scratch_janitor(const char *path);

@@ -39,11 +39,15 @@ typedef struct {
 
     /* At a time limit the process first gets this signal, if any, to dump its stack. */
     int stack_signal;
+    /* Optional, before that: gather what ending the process would destroy. */
+    void (*before_limit)(void *state);
 
     /* Running. `open` begins to load the suite, and returns the state that the others get. */
     void *(*open)(Task *task);
     /* The task has more tests to take, or has been told to finish. */
     void (*feed)(void *state);
+    /* Only after task_wait_for_ranks: let the test run. */
+    void (*proceed)(void *state);
     /* Optional: whether the adapter reports this test without giving it to any process. */
     bool (*is_disabled)(void *state, uint32_t test);
     /* Optional: give back, with task_untake, the tests that were taken and have not begun. */

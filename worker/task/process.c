@@ -24,7 +24,7 @@ static uint64_t limit_ms(const Task *task)
     uint64_t load_ms = first_set(suite->load_timeout_ms, task_settings(task)->load_timeout_ms);
     uint64_t between_ms = test_ms ? MAX(test_ms, MIN_BETWEEN_TESTS_MS) : 0;
     if (task->running != QUEUE_NONE)
-        return test_ms;
+        return task->waits_for_ranks ? 0 : test_ms;
     if (!task->queue || task->process_is_loading)
         return load_ms;
     if (queue_waiting(task->queue) + queue_taken(task->queue) > 0)
@@ -86,6 +86,8 @@ static void on_limit(uv_timer_t *timer)
         watch_limit(task);
         return;
     }
+    if (task->adapter->before_limit)
+        task->adapter->before_limit(task->state);
     task->stage = TASK_TIMED_OUT;
     task->passed_limit_ms = limit;
     int signal = task->adapter->stack_signal;
@@ -110,6 +112,8 @@ static void on_exited(void *data, const Exit *how)
     task->process = NULL;
     task->peak_bytes = MAX(task->peak_bytes, how->peak_bytes);
     uv_timer_stop(&task->timer);
+    g_autofree char *wrong_world = task_explain_world(task, how);
+    task_leave_job(task);
     if (task->stage == TASK_ENDING) {
         task_end(task);
         return;
@@ -118,12 +122,22 @@ static void on_exited(void *data, const Exit *how)
     exit.timed_out = task->stage == TASK_TIMED_OUT;
     task->stage = TASK_WORKING;
     outbox_note_exit(task->outbox, &exit);
-    task->adapter->exited(task->state, &exit);
+    if (wrong_world)
+        task_died(task, &(Exit){.problem = wrong_world});
+    else
+        task->adapter->exited(task->state, &exit);
+}
+
+const ProcessEvents task_process_events = {.output = on_output, .exited = on_exited};
+
+void task_adopt(Task *task, Process *process)
+{
+    task->process = process;
+    task_restart_clock(task);
 }
 
 void task_launch(Task *task, const Launch *launch)
 {
-    static const ProcessEvents events = {.output = on_output, .exited = on_exited};
     if (task_is_stopping(task))
         return;
     g_assert(!task->process);
@@ -133,13 +147,15 @@ void task_launch(Task *task, const Launch *launch)
     whole.env = (const char *const *)env;
     if (!whole.cwd || !*whole.cwd)
         whole.cwd = task_suite(task)->cwd;
-    task->process = process_start(task_loop(task), &whole, &events, task);
     task->process_is_loading = true;
     shortcuts_start_process(task->shortcuts);
     g_clear_pointer(&task->stack, g_free);
     if (!task->queue) /* Only the last try at loading counts. */
         excerpt_clear(&task->output);
-    task_restart_clock(task);
+    if (task_is_member(task))
+        task_join_job(task, &whole);
+    else
+        task_adopt(task, process_start(task_loop(task), &whole, &task_process_events, task));
 }
 
 void task_spawn(Task *task, const char *const *argv)

@@ -34,7 +34,9 @@ static char *find_command(const Task *task, const char *test)
     if (!command)
         return g_strdup("");
     g_autofree char *prefix = slots_command_prefix(task->env, task_suite(task));
-    g_autofree char *whole = g_strconcat(prefix, command, NULL);
+    g_autofree char *launcher =
+        task_is_member(task) ? starter_prefix(task_suite(task)) : g_strdup("");
+    g_autofree char *whole = g_strconcat(prefix, launcher, command, NULL);
     return g_utf8_make_valid(whole, -1);
 }
 
@@ -115,7 +117,10 @@ static void report(Task *task, uint32_t test, const Tf__Attempt *result, Tf__Ran
             send_failure(task, attempt, of_test ? queue_name(task->queue, test) : NULL, covers);
     } else {
         attempt.traceback = attempt.command = "";
-        attempt.output = (ProtobufCBinaryData){0};
+        /* The test may yet fail on another rank. */
+        g_autoptr(GString) output = task_is_member(task) ? find_output(task, &attempt) : NULL;
+        attempt.output =
+            (ProtobufCBinaryData){output ? output->len : 0, output ? (uint8_t *)output->str : NULL};
         send_result(task, &attempt, NULL);
     }
     if (poisons && of_test && task->process)
@@ -136,6 +141,7 @@ void task_output(Task *task, const char *bytes, size_t length)
 static void move_on(Task *task, uint32_t running)
 {
     task->running = running;
+    task->waits_for_ranks = false;
     task->fixture_count = 0;
     task->in_shared_teardown = false;
     task->process_is_loading = false;

@@ -1,8 +1,9 @@
-/* state.h - what the three parts of a task share.
+/* state.h - what the four parts of a task share.
  *
  *   task.c      its life, its queue, and the worker's orders
  *   process.c   its process and its time limits
  *   results.c   its results, and whom a death is laid on
+ *   member.c    its place in an MPI job
  */
 #pragma once
 
@@ -19,6 +20,8 @@ typedef enum {
     TASK_ENDING,     /* The task ends with its process, and blames nothing. */
     TASK_OVER,
 } TaskStage;
+
+typedef struct Membership Membership;
 
 struct Task {
     const TaskOwner *owner;
@@ -42,6 +45,10 @@ struct Task {
     int64_t timer_due_us;
     uint64_t passed_limit_ms;
 
+    Membership *membership; /* From the launch of a member's process to its end. */
+    uint32_t jobs_joined;
+    bool waits_for_ranks;
+
     /* What is under way, and since when. */
     uint32_t running; /* The test that is running, or QUEUE_NONE. */
     uint32_t fixture_first, fixture_count;
@@ -53,6 +60,17 @@ struct Task {
 
 /* Something new is under way: its time starts now. */
 void task_restart_clock(Task *task);
+
+/* Takes a process that was started with these events as the task's own. */
+extern const ProcessEvents task_process_events;
+void task_adopt(Task *task, Process *process);
+
+/* For a member: starts the process once the launcher has come that far. `launch` is complete. */
+void task_join_job(Task *task, const Launch *launch);
+void task_leave_job(Task *task);
+
+/* As door_explain, if the task is a member. */
+char *task_explain_world(const Task *task, const Exit *exit);
 
 /* Has the adapter read all that the process has said so far. */
 void task_drain(Task *task);

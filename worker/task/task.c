@@ -15,6 +15,11 @@ bool task_is_trial(const Task *task)
     return task->start->is_trial;
 }
 
+uint32_t task_count_gpus(const Task *task)
+{
+    return (uint32_t)task->start->n_gpus;
+}
+
 const Tf__Suite *task_suite(const Task *task)
 {
     return task->start->suite;
@@ -119,10 +124,12 @@ void task_end(Task *task)
         return;
     task->stage = task->process ? TASK_ENDING : TASK_OVER;
     uv_timer_stop(&task->timer);
-    if (task->process)
+    if (task->process) {
         process_stop(task->process);
-    else
-        uv_close((uv_handle_t *)&task->timer, on_closed);
+        return;
+    }
+    task_leave_job(task);
+    uv_close((uv_handle_t *)&task->timer, on_closed);
 }
 
 void task_done(Task *task)

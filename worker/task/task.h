@@ -19,6 +19,11 @@ void *task_shared(const Task *task);
 /* The whole environment of its processes: the slot's variables, and then the suite's. */
 const char *const *task_environment(const Task *task);
 
+uint32_t task_count_gpus(const Task *task);
+
+/* Whether it is one rank of an MPI job. Its processes are then started as such. */
+bool task_is_member(const Task *task);
+
 /* How the process of a trial ends counts for nothing, so it may end in haste. */
 bool task_is_trial(const Task *task);
 
@@ -50,6 +55,11 @@ bool task_is_finished(const Task *task);
 
 /* From here on, output and the time limit are this test's. */
 void task_test_began(Task *task, uint32_t test);
+
+/* For an adapter that can hold back the test that has begun. If this returns true, do so until its
+ * `proceed`, which comes when all ranks of the MPI job are there. */
+bool task_wait_for_ranks(Task *task);
+
 void task_output(Task *task, const char *bytes, size_t length);
 
 /* Delivers now, through the adapter's `output` if it has one, all that the process has written. */

@@ -122,6 +122,15 @@ static void write_suite(JsonStream *json, const Run *run, const RunSuite *suite)
                                          [SUITE_GIVEN_UP] = "given_up"};
     json_stream_open(json, NULL, '{');
     json_stream_string(json, "name", suite->name);
+    const Tf__Needs *needs = suite->spec->needs;
+    if (*needs->node)
+        json_stream_string(json, "node", needs->node);
+    if (*needs->gpu)
+        json_stream_string(json, "gpu", needs->gpu);
+    if (needs->ranks) {
+        json_stream_integer(json, "ranks", needs->ranks);
+        json_stream_integer(json, "nodes", MAX(needs->nodes, 1));
+    }
     json_stream_string(json, "verdict", verdict_name(suite->judgement.verdict));
     json_stream_string(json, "reason_kind", verdict_reason_name(suite->judgement.reason));
     json_stream_string(json, "state", states[suite->state]);

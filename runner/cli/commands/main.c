@@ -9,6 +9,7 @@
 #include "runner/cli/commands/commands.h"
 #include "runner/cli/launching.h"
 #include "runner/coordinator/ranks.h"
+#include "worker/mpi/door.h"
 #include "worker/process/keeper.h"
 
 #include <errno.h>
@@ -184,6 +185,8 @@ int main(int argc, char **argv)
 {
     if (argc > 0 && strcmp(argv[0], KEEPER_NAME) == 0)
         return keeper_main(argc, argv);
+    if (argc == 3 && strcmp(argv[1], ENVOY_OPTION) == 0)
+        return envoy_main(argv[2]);
     undo_inheritance();
     setlocale(LC_CTYPE, "");
     Status status = dispatch(argv + 1);

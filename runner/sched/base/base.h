@@ -63,6 +63,9 @@ typedef struct {
     uint64_t node_memory_mb; /* 0 if unknown. */
     /* For each GPU: how many tasks it holds. If NULL, each holds an even share of the slots. */
     const uint32_t *gpu_slots;
+    /* What Tf__Needs calls its node and GPUs; or NULL. They must outlive the scheduler. */
+    const char *node_name;
+    char *const *gpu_names;
 } SchedRank;
 
 /* A task that a review asks for. The scheduler gives it a slot, and hears only of its end. */
@@ -129,7 +132,8 @@ typedef struct {
 
 typedef enum {
     /* Orders for the worker of `rank`, about `task`. */
-    ACTION_START,  /* With `suite`, `slot`, `gpus`, `sharers`, `cpus`, `plain` and `trial`. */
+    ACTION_START, /* With `suite`, `slot`, `gpus`, `sharers`, `cpus`, `others`, `plain` and `trial`.
+                   */
     ACTION_ASSIGN, /* With `range`. */
     ACTION_RECALL,
     ACTION_FINISH,
@@ -156,9 +160,10 @@ typedef struct {
     uint32_t rank, task, suite, slot, cpus;
     const uint32_t *gpus; /* Indices among the rank's GPUs. */
     uint32_t n_gpus;
-    uint32_t sharers; /* As in Tf__Start. */
-    bool plain;       /* The task does without the shortcuts TEMPLATE and FRAMEWORK. */
-    uint32_t trial;   /* Which of the trials of the suite's last review it is, from 1; else 0. */
+    uint32_t sharers;             /* As in Tf__Start. */
+    const struct Booking *others; /* What an MPI job has on its other nodes; see task.h. */
+    bool plain;                   /* The task does without the shortcuts TEMPLATE and FRAMEWORK. */
+    uint32_t trial; /* Which of the trials of the suite's last review it is, from 1; else 0. */
     Range range;
     bool final;
     const char *reason;

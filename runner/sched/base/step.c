@@ -42,6 +42,7 @@ void step_order(SchedStep *step, const SchedTask *task, ActionKind kind, Range r
         action.gpus = task->booking.gpus;
         action.n_gpus = task->booking.n_gpus;
         action.sharers = task->booking.sharers;
+        action.others = task->booking.next;
     }
     append(step, action);
 }

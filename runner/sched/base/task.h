@@ -30,13 +30,17 @@ typedef struct {
     uint32_t n_avoid;
 } Demand;
 
-typedef struct {
+typedef struct Booking {
     const Demand *demand;
     uint32_t rank, slot, cpus;
     uint32_t *gpus, n_gpus;
     uint32_t sharers; /* As in Action. */
     uint64_t memory_mb;
     uint32_t component; /* Its GPU if it has just one, and otherwise its node. */
+
+    /* For an MPI job. */
+    GArray *more_slots;   /* Of uint32_t, or NULL. */
+    struct Booking *next; /* What it has on another node. */
 } Booking;
 
 /* One load of one suite on one slot. Nothing here changes between the task's start and its end. */
@@ -48,6 +52,12 @@ typedef struct {
     struct Batch *batch; /* The tests that it works on. */
     struct Lease *lease; /* Those of them that it holds. */
 } SchedTask;
+
+/* Returns how many slots a task takes on each of its nodes. */
+static inline uint32_t needs_slots(const Tf__Needs *needs)
+{
+    return needs->ranks ? (needs->ranks - 1) / MAX(needs->nodes, 1) + 1 : 1;
+}
 
 static inline bool sched_task_is_probe(const SchedTask *task)
 {

@@ -15,6 +15,7 @@ typedef struct {
     Distance distance;
     Trust least_trust;
     uint64_t expected_mb;
+    const Booking *planned; /* The nodes that an MPI job has been given so far. */
 } RankFilter;
 
 /* What a demand means on a rank */
@@ -50,7 +51,8 @@ static uint32_t cpu_share(const ClusterRank *rank)
 
 static uint32_t cpus_to_take(const ClusterRank *rank, const Demand *demand)
 {
-    uint32_t asked = MAX(demand->needs->cpus, MIN(demand->needs->cpus_up_to, rank->has.cpus));
+    uint32_t asked = MAX(demand->needs->cpus, MIN(demand->needs->cpus_up_to,
+                                                  rank->has.cpus / needs_slots(demand->needs)));
     return MAX(asked, cpu_share(rank));
 }
 
@@ -58,12 +60,13 @@ static uint32_t cpus_to_take(const ClusterRank *rank, const Demand *demand)
 static uint64_t cpu_load(const ClusterRank *rank, const Demand *demand)
 {
     uint64_t cpus = cpus_to_take(rank, demand);
-    return cpus > cpu_share(rank) ? cpus * rank->has.slots : rank->has.cpus;
+    return needs_slots(demand->needs) *
+           (cpus > cpu_share(rank) ? cpus * rank->has.slots : rank->has.cpus);
 }
 
 static uint64_t memory_to_take(const RankFilter *filter, const ClusterRank *rank)
 {
-    uint64_t asked_mb = filter->demand->needs->memory_mb;
+    uint64_t asked_mb = filter->demand->needs->memory_mb * needs_slots(filter->demand->needs);
     return asked_mb ? asked_mb : MIN(filter->expected_mb, rank->has.node_memory_mb);
 }
 
@@ -72,7 +75,8 @@ static uint64_t memory_to_take(const RankFilter *filter, const ClusterRank *rank
 static bool component_is_open(const RankFilter *filter, uint32_t number)
 {
     const ClusterComponent *component = &filter->cluster->components[number];
-    return !component->drained && component->trust >= filter->least_trust;
+    return *filter->demand->needs->node ||
+           (!component->drained && component->trust >= filter->least_trust);
 }
 
 static bool node_suits(const RankFilter *filter, uint32_t node)
@@ -91,6 +95,10 @@ static bool gpu_suits(const RankFilter *filter, uint32_t component)
 {
     const Demand *demand = filter->demand;
     if (demand->only_on > filter->cluster->last_node && demand->only_on != component)
+        return false;
+    const ClusterComponent *gpu = &filter->cluster->components[component];
+    char *const *names = filter->cluster->ranks[gpu->rank].has.gpu_names;
+    if (*demand->needs->gpu && !(names && g_str_equal(names[gpu->gpu], demand->needs->gpu)))
         return false;
     for (uint32_t i = 0; filter->distance == DISTANCE_OTHER_GPU && i < demand->n_avoid; i++) {
         if (demand->avoid[i] == component)
@@ -130,19 +138,40 @@ static uint32_t gpus_to_take(const RankFilter *filter, const ClusterRank *rank)
     return MIN(most, there);
 }
 
+/* A group moves only if its rank gets no more work. */
+static bool is_in_place(const RankFilter *filter, const ClusterRank *rank)
+{
+    const Tf__Needs *needs = filter->demand->needs;
+    for (const Booking *part = filter->planned; part; part = part->next)
+        if (filter->cluster->ranks[part->rank].node == rank->node)
+            return false;
+    const ClusterRank *home =
+        *needs->group ? g_hash_table_lookup(filter->cluster->groups, needs->group) : NULL;
+    if (*needs->node)
+        return g_strcmp0(rank->has.node_name, needs->node) == 0;
+    return !home || home == rank || !rank_gets_work(filter->cluster, home);
+}
+
 static bool rank_suits(const RankFilter *filter, const ClusterRank *rank)
 {
     const Tf__Needs *needs = filter->demand->needs;
-    return rank->state != RANK_LOST && rank->has.slots && needs->cpus <= rank->has.cpus &&
-           (!rank->has.node_memory_mb || needs->memory_mb <= rank->has.node_memory_mb) &&
-           node_suits(filter, rank->node) &&
+    uint64_t slots = needs_slots(needs);
+    return rank->state != RANK_LOST && slots <= rank->has.slots &&
+           slots * needs->cpus <= rank->has.cpus &&
+           (!rank->has.node_memory_mb || slots * needs->memory_mb <= rank->has.node_memory_mb) &&
+           is_in_place(filter, rank) && node_suits(filter, rank->node) &&
            count_gpus(filter, rank, false) >= least_gpus(filter->cluster, filter->demand);
 }
 
+/* For an MPI job of several nodes, there must be one on each. */
 static bool some_rank_suits(const RankFilter *filter)
 {
+    uint32_t wanted = filter->demand->needs->nodes;
+    g_autoptr(GHashTable) nodes = wanted > 1 ? g_hash_table_new(NULL, NULL) : NULL;
     for (uint32_t i = 0; i < filter->cluster->n_ranks; i++) {
-        if (rank_suits(filter, &filter->cluster->ranks[i]))
+        const ClusterRank *rank = &filter->cluster->ranks[i];
+        if (rank_suits(filter, rank) &&
+            (!nodes || (g_hash_table_add(nodes, GUINT_TO_POINTER(rank->node)) && --wanted == 0)))
             return true;
     }
     return false;
@@ -150,26 +179,29 @@ static bool some_rank_suits(const RankFilter *filter)
 
 bool booking_is_possible(const Cluster *cluster, const Demand *demand)
 {
-    return some_rank_suits(&(RankFilter){cluster, demand, DISTANCE_NONE, TRUST_PAUSED, 0});
+    return some_rank_suits(&(RankFilter){cluster, demand, DISTANCE_NONE, TRUST_PAUSED, 0, NULL});
 }
 
 uint32_t booking_width(const Cluster *cluster, const Demand *demand)
 {
-    RankFilter filter = {cluster, demand, DISTANCE_NONE, TRUST_PAUSED, 0};
+    RankFilter filter = {cluster, demand, DISTANCE_NONE, TRUST_PAUSED, 0, NULL};
     for (const ClusterRank *rank = cluster->ranks; rank < cluster->ranks + cluster->n_ranks;
          rank++) {
         if (!rank_suits(&filter, rank))
             continue;
         uint32_t gpus = gpus_to_take(&filter, rank);
         uint32_t slots = gpus ? gpus * gpu_load(&cluster->components[rank->first_gpu], demand) : 1;
-        return demand->needs->alone_on_node ? rank->has.slots : MIN(slots, rank->has.slots);
+        slots = demand->needs->alone_on_node
+                    ? rank->has.slots
+                    : CLAMP(slots, needs_slots(demand->needs), rank->has.slots);
+        return slots * MAX(demand->needs->nodes, 1);
     }
     return 1;
 }
 
 Distance booking_distance(const Cluster *cluster, const Demand *demand)
 {
-    RankFilter filter = {cluster, demand, DISTANCE_OTHER_NODE, TRUST_FAILING, 0};
+    RankFilter filter = {cluster, demand, DISTANCE_OTHER_NODE, TRUST_FAILING, 0, NULL};
     while (demand->n_avoid && filter.distance != DISTANCE_NONE && !some_rank_suits(&filter))
         filter.distance--;
     return filter.distance;
@@ -177,7 +209,8 @@ Distance booking_distance(const Cluster *cluster, const Demand *demand)
 
 uint32_t booking_reach(const Cluster *cluster, const Demand *demand)
 {
-    RankFilter filter = {cluster, demand, booking_distance(cluster, demand), TRUST_FAILING, 0};
+    RankFilter filter = {cluster,       demand, booking_distance(cluster, demand),
+                         TRUST_FAILING, 0,      NULL};
     uint32_t slots = 0;
     for (const ClusterRank *rank = cluster->ranks; rank < cluster->ranks + cluster->n_ranks;
          rank++) {
@@ -193,7 +226,7 @@ uint32_t booking_reach(const Cluster *cluster, const Demand *demand)
 static RankFilter filter_for(const Cluster *cluster, const Demand *demand)
 {
     /* What has failed once is not tried on a failing component while there is another. */
-    RankFilter filter = {cluster, demand, booking_distance(cluster, demand), TRUST_FULL, 0};
+    RankFilter filter = {cluster, demand, booking_distance(cluster, demand), TRUST_FULL, 0, NULL};
     if (!demand->n_avoid || !some_rank_suits(&filter))
         filter.least_trust = demand->only_on ? TRUST_PAUSED : TRUST_FAILING;
     return filter;
@@ -251,7 +284,8 @@ static const ClusterRank *best_rank(const RankFilter *filter, bool now)
     double least = G_MAXDOUBLE;
     for (uint32_t i = 0; i < filter->cluster->n_ranks; i++) {
         const ClusterRank *rank = &filter->cluster->ranks[i];
-        if (rank->state != RANK_READY || !rank->has.slots || (now && rank->load >= rank->has.slots))
+        if (rank->state != RANK_READY || !rank->has.slots ||
+            (now && rank->load + needs_slots(filter->demand->needs) > rank->has.slots))
             continue;
         double value = crowding(filter, rank);
         if (value < least && rank_suits(filter, rank) && (!now || rank_has_room(filter, rank))) {
@@ -332,7 +366,7 @@ static void count_booking(Cluster *cluster, const Booking *booking, bool only_lo
     if (only_locks)
         return;
 
-    rank->load += sign;
+    rank->load += sign * needs_slots(needs);
     rank->booked_cpu += sign * cpu_load(rank, booking->demand);
     node->load += sign;
     node->exclusive += needs->alone_on_node ? sign : 0;
@@ -360,40 +394,82 @@ static uint32_t take_slot(ClusterRank *rank, uint32_t component)
     return slot;
 }
 
-bool booking_take(Cluster *cluster, const Demand *demand, uint64_t expected_mb, Booking *booking)
+static void free_plan(Booking *booking)
+{
+    g_clear_pointer(&booking->gpus, g_free);
+    g_clear_pointer(&booking->more_slots, g_array_unref);
+    if (booking->next)
+        free_plan(booking->next);
+    g_clear_pointer(&booking->next, g_free);
+}
+
+/* Finds a rank on each node that the demand needs, and books nothing. */
+static bool plan_all(const Cluster *cluster, const Demand *demand, uint64_t expected_mb, bool now,
+                     Booking *booking)
 {
     RankFilter filter = filter_for(cluster, demand);
     filter.expected_mb = expected_mb;
-    const ClusterRank *rank = best_rank(&filter, true);
-    if (!rank)
+    Booking *last = NULL;
+    for (uint32_t i = 0; i < MAX(demand->needs->nodes, 1); i++) {
+        const ClusterRank *rank = best_rank(&filter, now);
+        if (!rank && last)
+            free_plan(booking);
+        if (!rank)
+            return false;
+        last = last ? (last->next = g_new(Booking, 1)) : booking;
+        *last = plan_booking(&filter, rank);
+        filter.planned = booking;
+    }
+    return true;
+}
+
+bool booking_take(Cluster *cluster, const Demand *demand, uint64_t expected_mb, Booking *booking)
+{
+    if (!plan_all(cluster, demand, expected_mb, true, booking))
         return false;
-    *booking = plan_booking(&filter, rank);
-    booking->slot = take_slot(&cluster->ranks[booking->rank], booking->component);
-    count_booking(cluster, booking, false, 1);
-    cluster->free_slots--;
+    uint32_t slots = needs_slots(demand->needs);
+    for (Booking *part = booking; part; part = part->next) {
+        ClusterRank *rank = &cluster->ranks[part->rank];
+        part->slot = take_slot(rank, part->component);
+        part->more_slots = slots > 1 ? g_array_new(false, false, sizeof(uint32_t)) : NULL;
+        for (uint32_t i = 1; i < slots; i++)
+            g_array_append_vals(part->more_slots, &(uint32_t){take_slot(rank, part->component)}, 1);
+        count_booking(cluster, part, false, 1);
+        cluster->free_slots -= rank_gets_work(cluster, rank) ? slots : 0;
+    }
+    if (*demand->needs->group)
+        g_hash_table_insert(cluster->groups, demand->needs->group, &cluster->ranks[booking->rank]);
     return true;
 }
 
 void booking_release(Cluster *cluster, Booking *booking)
 {
-    ClusterRank *rank = &cluster->ranks[booking->rank];
-    count_booking(cluster, booking, false, -1);
-    g_array_append_val(rank->free_slots, booking->slot);
-    cluster->free_slots += rank_gets_work(cluster, rank);
-    g_clear_pointer(&booking->gpus, g_free);
+    for (const Booking *part = booking; part; part = part->next) {
+        ClusterRank *rank = &cluster->ranks[part->rank];
+        count_booking(cluster, part, false, -1);
+        if (part->more_slots)
+            g_array_append_vals(rank->free_slots, part->more_slots->data, part->more_slots->len);
+        g_array_append_val(rank->free_slots, part->slot);
+        cluster->free_slots += rank_gets_work(cluster, rank) ? needs_slots(part->demand->needs) : 0;
+    }
+    free_plan(booking);
+}
+
+static void count_reservation(Cluster *cluster, const Reservation *reservation, int sign)
+{
+    for (const Booking *part = &reservation->booking; part; part = part->next)
+        count_booking(cluster, part, reservation->only_locks, sign);
 }
 
 void booking_reserve(Cluster *cluster, const Demand *demand, uint64_t expected_mb)
 {
-    RankFilter filter = filter_for(cluster, demand);
-    filter.expected_mb = expected_mb;
-    const ClusterRank *rank = best_rank(&filter, false);
-    if (!rank)
+    Reservation reservation;
+    if (!plan_all(cluster, demand, expected_mb, false, &reservation.booking))
         return;
     /* While the demand waits for a lock anyway, others may as well use the rank. */
-    Reservation reservation = {plan_booking(&filter, rank),
-                               is_locked_out(cluster, rank, demand->needs)};
-    count_booking(cluster, &reservation.booking, reservation.only_locks, 1);
+    reservation.only_locks =
+        is_locked_out(cluster, &cluster->ranks[reservation.booking.rank], demand->needs);
+    count_reservation(cluster, &reservation, 1);
     if (!cluster->reservations)
         cluster->reservations = g_array_new(false, false, sizeof(Reservation));
     g_array_append_val(cluster->reservations, reservation);
@@ -404,7 +480,7 @@ void booking_drop_reservations(Cluster *cluster)
     g_autoptr(GArray) reservations = g_steal_pointer(&cluster->reservations);
     for (uint32_t i = 0; reservations && i < reservations->len; i++) {
         Reservation *reservation = &g_array_index(reservations, Reservation, i);
-        count_booking(cluster, &reservation->booking, reservation->only_locks, -1);
-        g_free(reservation->booking.gpus);
+        count_reservation(cluster, reservation, -1);
+        free_plan(&reservation->booking);
     }
 }

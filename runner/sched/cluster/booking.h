@@ -16,8 +16,9 @@ Distance booking_distance(const Cluster *cluster, const Demand *demand);
 /* Returns roughly how many slots there are at that distance. */
 uint32_t booking_reach(const Cluster *cluster, const Demand *demand);
 
-/* Books a slot if the demand can be met now. The demand must outlive the booking. Unless it
- * names its memory, `expected_mb` is booked, or all of the node's if that is less. */
+/* Books a slot, or all those of an MPI job, if the demand can be met now. The demand must outlive
+ * the booking. Unless it names its memory, `expected_mb` is booked, or all of the node's if that is
+ * less. */
 bool booking_take(Cluster *cluster, const Demand *demand, uint64_t expected_mb, Booking *booking);
 void booking_release(Cluster *cluster, Booking *booking);
 

@@ -45,6 +45,7 @@ Cluster *cluster_new(const SchedRank *ranks, uint32_t n_ranks)
         .last_node = nodes,
         .last_component = nodes + gpus,
         .locks = g_hash_table_new(g_str_hash, g_str_equal),
+        .groups = g_hash_table_new(g_str_hash, g_str_equal),
     };
     for (uint32_t component = 1; component <= nodes; component++)
         cluster->components[component] = (ClusterComponent){
@@ -63,6 +64,7 @@ void cluster_free(Cluster *cluster)
     for (uint32_t component = 1; component <= cluster->last_node; component++)
         g_hash_table_unref(cluster->components[component].locks);
     g_hash_table_unref(cluster->locks);
+    g_hash_table_unref(cluster->groups);
     g_free(cluster->ranks);
     g_free(cluster->components);
     g_free(cluster);
@@ -134,8 +136,38 @@ uint32_t cluster_free_slots(const Cluster *cluster)
     return cluster->free_slots;
 }
 
+static char *explain_place(const Cluster *cluster, const Tf__Needs *needs)
+{
+    bool is_there = !*needs->node;
+    uint32_t slots = 0;
+    for (const ClusterRank *rank = cluster->ranks; rank < cluster->ranks + cluster->n_ranks;
+         rank++) {
+        bool on_node = g_strcmp0(rank->has.node_name, needs->node) == 0;
+        is_there |= on_node && !*needs->gpu && rank->has.slots;
+        for (uint32_t gpu = 0; on_node && gpu < rank->has.gpus; gpu++)
+            is_there |= g_str_equal(rank->has.gpu_names[gpu], needs->gpu);
+        slots = MAX(slots, rank->has.slots);
+    }
+    if (!is_there)
+        return g_strdup_printf("it is for %s%s%snode %s, which the run does not have",
+                               *needs->gpu ? "GPU " : "", needs->gpu, *needs->gpu ? " of " : "",
+                               needs->node);
+    if (needs->nodes > cluster->last_node)
+        return g_strdup_printf("it needs %u nodes, and the run has %u", needs->nodes,
+                               cluster->last_node);
+    if (needs_slots(needs) > slots)
+        return g_strdup_printf(
+            "its %u ranks need %u slots on one node, and the most that the run has there is "
+            "%u; see -j and the rule \"nodes\"",
+            needs->ranks, needs_slots(needs), slots);
+    return NULL;
+}
+
 char *cluster_explain_shortage(const Cluster *cluster, const Tf__Needs *needs)
 {
+    char *of_place = explain_place(cluster, needs);
+    if (of_place)
+        return of_place;
     uint32_t gpus = 0, cpus = 0;
     uint64_t memory_mb = 0;
     for (uint32_t i = 0; i < cluster->n_ranks; i++) {
@@ -155,6 +187,9 @@ char *cluster_explain_shortage(const Cluster *cluster, const Tf__Needs *needs)
         return g_strdup_printf("it needs %" PRIu64 " MB of memory, and the most that a node has "
                                "is %" PRIu64 " MB",
                                needs->memory_mb, memory_mb);
+    if (needs->ranks > 1)
+        return g_strdup_printf(
+            "too few nodes have the slots, CPUs, GPUs and memory for its %u ranks", needs->ranks);
     return g_strdup_printf("it needs GPUs: %u, CPUs: %u and memory: %" PRIu64 " MB, and no rank "
                            "has all of that",
                            wanted, needs->cpus, needs->memory_mb);
@@ -183,7 +218,8 @@ bool cluster_booking_uses(const Cluster *cluster, const Booking *booking, uint32
         if (rank->first_gpu + booking->gpus[i] == component)
             return true;
     }
-    return rank->node == component;
+    return rank->node == component ||
+           (booking->next && cluster_booking_uses(cluster, booking->next, component));
 }
 
 void cluster_note_failure(Cluster *cluster, const Booking *booking)

@@ -40,6 +40,7 @@ struct Cluster {
     bool shares_gpus;
     uint64_t failures;
     GHashTable *locks;
+    GHashTable *groups;   /* From the name of one to its ClusterRank. */
     GArray *reservations; /* Of Reservation, in booking.c. */
 };
 

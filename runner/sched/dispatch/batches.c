@@ -262,8 +262,8 @@ static bool is_hard_to_place(const Cluster *cluster, const SuiteStanding *suite)
     bool wide = MAX(needs->cpus, needs->cpus_up_to) > 1 ||
                 (cluster_has_gpus(cluster) && MAX(needs->gpus, needs->gpus_up_to) > 1) ||
                 (cluster_shares_gpus(cluster) && needs->alone_on_gpus);
-    return wide || needs->alone_on_node || needs->memory_mb || needs->n_node_locks ||
-           needs->n_run_locks || suite->has_followers;
+    return wide || needs->ranks > 1 || *needs->node || needs->alone_on_node || needs->memory_mb ||
+           needs->n_node_locks || needs->n_run_locks || suite->has_followers;
 }
 
 void batches_open(Batches *batches, uint32_t suite, int64_t now_ms)

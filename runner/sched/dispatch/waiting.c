@@ -64,6 +64,8 @@ static char *demand_key(const Demand *demand)
                     demand->all_gpus, demand->alone, demand->only_on);
     g_string_append_printf(key, "%u %u %d;", demand->gpus_up_to, demand->size_class,
                            demand->suspect);
+    g_string_append_printf(key, "%u %u;", needs->ranks, needs->nodes);
+    append_names(key, (char *[]){needs->node, needs->gpu, needs->group}, 3);
     append_names(key, needs->node_locks, needs->n_node_locks);
     append_names(key, needs->run_locks, needs->n_run_locks);
     for (uint32_t i = 0; i < demand->n_avoid; i++)

@@ -101,12 +101,14 @@ static void forget_failures(Health *health, uint32_t component)
         set_pause(health, component, 0);
 }
 
-/* A probe runs at any time, which a suite that is ordered among others cannot. */
+/* A probe runs at any time and in one given place. A suite cannot that is ordered among others, has
+ * a place of its own, or spans several. */
 static bool can_probe_with(const Health *health, uint32_t index)
 {
     const SuiteStanding *suite = suites_get(health->suites, index);
+    const Tf__Needs *needs = suite->spec->needs;
     return suite->spec->retries && !suite->has_followers && !suite->spec->n_after &&
-           !suite->spec->n_prerequisites;
+           !suite->spec->n_prerequisites && !*needs->node && !*needs->group && needs->nodes <= 1;
 }
 
 static void note_failure(Health *health, const SchedTask *task, int64_t now_ms)

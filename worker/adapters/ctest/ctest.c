@@ -5,8 +5,8 @@
 #include "worker/adapters/ctest/plan.h"
 #include "worker/adapters/ctest/regex.h"
 #include "worker/adapters/ctest/setup.h"
+#include "worker/adapters/parts/single.h"
 #include "worker/process/capture.h"
-#include "worker/task/single.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -202,9 +202,36 @@ static bool modify(Ctest *ctest, const char *modification, GError **error)
     return fail(error, "ENVIRONMENT_MODIFICATION has no such operation: %s", modification);
 }
 
+/* Each requirement gets a GPU of its own, whose id is its place among those that the test sees. In
+ * a run without GPUs there are no variables, as under a CTest that was told of no resources. */
+static bool assign_resources(Ctest *ctest, GError **error)
+{
+    const Tf__Suite *suite = ctest->suite;
+    unsigned groups = 0, used = 0, gpus = task_count_gpus(ctest->single.task);
+    for (size_t i = 0; gpus > 0 && i < suite->n_properties; i++) {
+        if (strcmp(suite->properties[i]->key, CTEST_GROUP) != 0)
+            continue;
+        g_auto(GStrv) words = g_strsplit(suite->properties[i]->value, " ", -1);
+        g_autofree char *type = g_ascii_strup(words[0], -1);
+        GString *ids = g_string_new(NULL);
+        g_string_printf(ids, "CTEST_RESOURCE_GROUP_%u_%s=", groups, type);
+        for (char **slots = words + 1; *slots; slots++)
+            g_string_append_printf(ids, "id:%u,slots:%s%s", used++, *slots, slots[1] ? ";" : "");
+        g_ptr_array_add(ctest->changes, g_string_free(ids, false));
+        g_ptr_array_add(ctest->changes,
+                        g_strdup_printf("CTEST_RESOURCE_GROUP_%u=%s", groups++, words[0]));
+    }
+    if (groups > 0)
+        g_ptr_array_add(ctest->changes, g_strdup_printf("CTEST_RESOURCE_GROUP_COUNT=%u", groups));
+    return used <= gpus ||
+           fail(error, "its RESOURCE_GROUPS need %u GPUs, and it could get %u", used, gpus);
+}
+
 static bool prepare(Ctest *ctest, GError **error)
 {
     const Tf__Suite *suite = ctest->suite;
+    if (!assign_resources(ctest, error))
+        return false;
     for (size_t i = 0; i < suite->n_properties; i++) {
         const Tf__Fact *fact = suite->properties[i];
         if (strcmp(fact->key, "ENVIRONMENT_MODIFICATION") == 0 &&
@@ -270,7 +297,8 @@ static void launch(Ctest *ctest)
     g_ptr_array_add(env, NULL);
 
     const Launch test = {.argv = (const char *const *)ctest->argv->pdata,
-                         .env = (const char *const *)env->pdata};
+                         .env = (const char *const *)env->pdata,
+                         .lingers = ctest->patterns->len > 0};
     if (property(ctest, "FIXTURES_SETUP"))
         ctest->setup = ctest_setup_launch(task, &test, ctest_output, ctest);
     if (!ctest->setup)

@@ -106,6 +106,40 @@ static void add_facts(Tf__Suite *suite, const char *name, json_t *value)
     }
 }
 
+/* Returns a group as CTEST_GROUP has it, or NULL if it asks for anything but GPUs. */
+static char *describe_group(json_t *requirements)
+{
+    const char *type = text_of(json_object_get(json_array_get(requirements, 0), ".type"));
+    g_autoptr(GString) text = g_string_new(type);
+    size_t i;
+    json_t *requirement;
+    json_array_foreach (requirements, i, requirement) {
+        if (strcmp(text_of(json_object_get(requirement, ".type")), type) != 0)
+            return NULL;
+        g_string_append_printf(text, " %" JSON_INTEGER_FORMAT,
+                               json_integer_value(json_object_get(requirement, "slots")));
+    }
+    return strstr(type, "gpu") ? g_strdup(text->str) : NULL;
+}
+
+static bool add_resource_groups(Tf__Suite *suite, json_t *groups)
+{
+    g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
+    uint32_t gpus = 0;
+    for (size_t i = 0; i < json_array_size(groups); i++) {
+        json_t *requirements = json_object_get(json_array_get(groups, i), "requirements");
+        g_ptr_array_add(texts, describe_group(requirements));
+        if (!texts->pdata[i])
+            return false;
+        gpus += (uint32_t)json_array_size(requirements);
+    }
+    for (guint i = 0; i < texts->len; i++)
+        MESSAGE_APPEND(suite, properties, fact_new(CTEST_GROUP, texts->pdata[i]));
+    suite->needs->gpus_up_to = gpus;
+    suite->needs->alone_on_gpus = gpus > 0;
+    return true;
+}
+
 /* False if testfan cannot honour the property. */
 static bool apply_property(Tf__Suite *suite, const char *name, json_t *value)
 {
@@ -123,6 +157,8 @@ static bool apply_property(Tf__Suite *suite, const char *name, json_t *value)
         suite->size_hint = (uint64_t)(1000 * number);
     else if (strcmp(name, "PROCESSORS") == 0)
         needs->cpus_up_to = (uint32_t)number;
+    else if (strcmp(name, "RESOURCE_GROUPS") == 0)
+        return add_resource_groups(suite, value);
     else if (strcmp(name, "RESOURCE_LOCK") == 0)
         add_texts(&needs->run_locks, &needs->n_run_locks, value);
     else if (strcmp(name, "RUN_SERIAL") == 0)
@@ -151,6 +187,7 @@ static Tf__Suite *suite_of(json_t *test, const char *folder, const Index *index)
         if (!apply_property(suite, key, json_object_get(property, "value")))
             g_ptr_array_add(table_row(index->unhonoured, key), suite);
     }
+    suite->pinned = suite->needs->cpus_up_to > 0;
     if (!g_path_is_absolute(suite->cwd)) {
         g_autofree char *cwd = g_build_filename(folder, suite->cwd, NULL);
         message_set(&suite->cwd, cwd);
@@ -199,6 +236,43 @@ static void link_suite(Tf__Suite *suite, json_t *test, const Index *index)
     link_to(suite, &suite->prerequisites, &suite->n_prerequisites, index->setups, fixtures);
     link_to(suite, &suite->brings, &suite->n_brings, index->setups, fixtures);
     link_to(suite, &suite->brings, &suite->n_brings, index->cleanups, fixtures);
+}
+
+static const char *const fixture_roles[] = {"FIXTURES_SETUP", "FIXTURES_REQUIRED",
+                                            "FIXTURES_CLEANUP"};
+
+/* `joined` leads from a fixture to one that shares a test with it. */
+static const char *group_of(GHashTable *joined, const char *fixture)
+{
+    for (const char *next; (next = g_hash_table_lookup(joined, fixture));)
+        fixture = next;
+    return fixture;
+}
+
+/* Joins all fixtures of the test, and returns their group; NULL if it has none. */
+static const char *join_fixtures(GHashTable *joined, json_t *test)
+{
+    const char *group = NULL;
+    for (size_t role = 0; role < G_N_ELEMENTS(fixture_roles); role++) {
+        json_t *names = property_of(test, fixture_roles[role]);
+        for (size_t i = 0; i < json_array_size(names); i++) {
+            const char *other = group_of(joined, text_of(json_array_get(names, i)));
+            if (group && strcmp(group, other) != 0)
+                g_hash_table_insert(joined, (char *)other, (char *)group);
+            group = group ? group : other;
+        }
+    }
+    return group;
+}
+
+/* A set-up may start a server, or write to its node's own disk. */
+static void group_by_fixtures(json_t *tests, Tf__Suite **suites)
+{
+    g_autoptr(GHashTable) joined = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < json_array_size(tests); i++)
+        join_fixtures(joined, json_array_get(tests, i));
+    for (size_t i = 0; i < json_array_size(tests); i++)
+        message_set(&suites[i]->needs->group, join_fixtures(joined, json_array_get(tests, i)));
 }
 
 static void warn_of_patterns(const Tf__Suite *suite, Tf__Plan *plan)
@@ -264,6 +338,8 @@ void ctest_plan(const char *folder, json_t *tests, Tf__Plan *plan)
         link_suite(plan->suites[first + i], test, &index);
         warn_of_patterns(plan->suites[first + i], plan);
     }
+    if (plan->n_suites > first)
+        group_by_fixtures(tests, plan->suites + first);
     warn_of_properties(index.unhonoured, plan);
     warn_of_settings(folder, plan);
     g_hash_table_unref(index.tests);

@@ -9,6 +9,8 @@
 #define CTEST_ARGV "argv"     /* The test's command, word by word, if CTest found its program. */
 #define CTEST_NAME "name"     /* Else what CTest calls the test, */
 #define CTEST_FOLDER "folder" /* and where to ask again. */
+#define CTEST_GROUP                                                                                \
+    "group" /* One of its RESOURCE_GROUPS: the type, and the slots of each requirement. */
 #define CTEST_LINKED "linked" /* It depends on another test, or another on it. */
 
 /* The command that lists the tests of a build folder, which must be its working directory. It ends

@@ -7,7 +7,7 @@
 #include "worker/adapters/gtest/flags.h"
 #include "worker/adapters/gtest/list.h"
 #include "worker/adapters/gtest/stream.h"
-#include "worker/task/single.h"
+#include "worker/adapters/parts/single.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -144,10 +144,16 @@ static void on_loaded(void *data, const Tf__TestList *list, const char *framewor
     task_loaded(python->task, list, framework);
 }
 
-/* In a watched step the agent waits until we have said what it is about to run. */
-static void let_begin(const PythonTask *python)
+/* Whether the agent waits for our word before each test and fixture. */
+static bool is_watched(const PythonTask *python)
 {
-    if (uplink_is_watching() && python->pipes && !task_is_stopping(python->task))
+    return uplink_is_watching() || task_is_member(python->task);
+}
+
+static void proceed(void *state)
+{
+    const PythonTask *python = state;
+    if (is_watched(python) && python->pipes && !task_is_stopping(python->task))
         python_pipes_go(python->pipes);
 }
 
@@ -156,13 +162,14 @@ static void on_began(void *data, uint32_t test)
     PythonTask *python = data;
     python->queued -= python->queued > 0;
     task_test_began(python->task, test);
-    let_begin(python);
+    if (!task_wait_for_ranks(python->task))
+        proceed(python);
 }
 
 static void on_fixture(void *data, uint32_t first, uint32_t count)
 {
     task_fixture_began(((PythonTask *)data)->task, first, count);
-    let_begin(data);
+    proceed(data);
 }
 
 static void on_teardown(void *data)
@@ -253,7 +260,7 @@ static void drain(void *state)
 
 static void rest(PythonTask *python)
 {
-    if (python->pipes && python->loaded && python->alert_for == 0 && !uplink_is_watching())
+    if (python->pipes && python->loaded && python->alert_for == 0 && !is_watched(python))
         python_pipes_rest(python->pipes);
 }
 
@@ -291,7 +298,7 @@ static void launch(PythonTask *python, const char *script, Process *template)
     python_agent_add(words, "framework", settings->framework);
     if (task_is_trial(python->task))
         python_agent_add(words, "trial", "yes");
-    if (uplink_is_watching())
+    if (is_watched(python))
         python_agent_add(words, "watched", "yes");
     uint32_t forgoes = python_host_forgoes(task_shared(python->task), suite);
     if (forgoes & TF__SHORTCUT__FRAMEWORK)
@@ -435,6 +442,7 @@ const Adapter python_adapter = {
     .stack_signal = SIGPWR,
     .open = open_session,
     .feed = feed,
+    .proceed = proceed,
     .recall = recall,
     .drain = drain,
     .output = output,

@@ -30,6 +30,8 @@ _PYTORCH_PYTEST_WORDS = ("-p", "no:xdist", "--use-pytest")
 def run(request: Request, forked: bool, started: Any = None) -> None:
     """Given the Plugin of a pytest that has `started`, this only gives that its job."""
     channel = Channel(request.get("channel"), request.get("token"), bool(request.get("watched")))
+    if forked and os.environ.get("TESTFAN_CPUS"):  # A keeper has bound a fresh process.
+        os.sched_setaffinity(0, map(int, os.environ["TESTFAN_CPUS"].split(",")))
     path = request.get("path")
     skips = SkipWatch(path, request.get("module") or modules.package_of(path)[1])
     session = Session(channel, forked, skips, is_unsplit="split" in request.all("forgoes"))

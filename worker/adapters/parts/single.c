@@ -1,8 +1,9 @@
-#include "worker/task/single.h"
+#include "worker/adapters/parts/single.h"
 
 #include "proto/util/text.h"
+#include "worker/adapters/parts/last_words.h"
 
-enum { TAIL_BYTES = 512 };
+enum { TAIL_BYTES = 8192 };
 
 Single single_new(Task *task)
 {
@@ -46,7 +47,7 @@ void single_output(Single *single, const char *bytes, size_t length)
 char *single_describe(const Single *single, const Exit *exit)
 {
     g_autofree char *ending = exit_describe(exit);
-    g_autofree char *line = excerpt_last_line(&single->tail);
+    g_autofree char *line = last_words_of(&single->tail);
     return g_strconcat(ending, *line ? ": " : "", line, NULL);
 }
 
@@ -62,6 +63,7 @@ void single_end(Single *single, Tf__Outcome outcome, const char *message)
 {
     Tf__Attempt result = TF__ATTEMPT__INIT;
     result.outcome = outcome;
+    result.strict = outcome == TF__OUTCOME__XPASSED;
     result.message = (char *)(outcome == TF__OUTCOME__PASSED ? "" : message);
     task_test_ended(single->task, 0, &result);
     task_done(single->task);

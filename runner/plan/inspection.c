@@ -1,4 +1,4 @@
-#include "runner/coordinator/inspection.h"
+#include "runner/plan/inspection.h"
 
 #include "runner/plan/sources.h"
 #include "worker/process/scratch.h"
