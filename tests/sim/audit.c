@@ -142,10 +142,9 @@ static void take_past(SuiteEntry *suite, uint32_t count, const SchedPast *past)
 void audit_begin_session(Audit *audit, const Run *run)
 {
     audit->shrunk = false;
-    for (uint32_t i = 0; i < audit->scenario->ranks->len; i++) {
+    for (uint32_t i = 0; i < audit->scenario->ranks->len; i++)
         clear_rank(audit, i);
-        audit->ranks[i] = (RankEntry){0};
-    }
+    memset(audit->ranks, 0, audit->scenario->ranks->len * sizeof *audit->ranks);
     for (uint32_t i = 0; i < audit->scenario->suites->len; i++) {
         SuiteEntry *suite = &audit->suites[i];
         g_autofree SchedPast *past = sched_input_past(&run->suites[i]);
