@@ -203,6 +203,12 @@ static char *find_bound(const Run *run, Usage *usage)
     return g_strdup("the tests' own time");
 }
 
+/* Returns how many slots a task of the suite keeps busy. */
+static double width_of(const RunSuite *suite)
+{
+    return MAX(suite->spec->needs->ranks, 1);
+}
+
 Usage *usage_new(const Run *run)
 {
     uint64_t slots = 0;
@@ -214,11 +220,12 @@ Usage *usage_new(const Run *run)
     usage->slots = slots;
     for (guint i = 0; i < run->tasks->len; i++) {
         const RunTask *task = run->tasks->pdata[i];
-        usage->busy += (double)(task->ended_at_us - task->started_at_us) / capacity;
+        usage->busy += width_of(&run->suites[task->suite]) *
+                       (double)(task->ended_at_us - task->started_at_us) / capacity;
     }
     for (uint32_t i = 0; i < run->n_suites; i++) {
-        usage->loading += (double)run->suites[i].load_us / capacity;
-        usage->testing += (double)run->suites[i].test_us / capacity;
+        usage->loading += width_of(&run->suites[i]) * (double)run->suites[i].load_us / capacity;
+        usage->testing += width_of(&run->suites[i]) * (double)run->suites[i].test_us / capacity;
     }
     usage->busy = MIN(usage->busy, 1);
     usage->loading = MIN(usage->loading, usage->busy);
