@@ -7,7 +7,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) \
 AM_CFLAGS = -std=c11 -Wall -Wextra -Wstrict-prototypes $(WERROR)
 ARFLAGS = cr
 libraries = $(UV_LIBS) $(GLIB_LIBS) $(PROTOBUF_C_LIBS) $(ZLIB_LIBS) $(JANSSON_LIBS) \
-	$(EXPAT_LIBS) $(MPI_LIBS)
+	$(EXPAT_LIBS) $(MPI_LIBS) $(RPATH_FLAGS)
 
 # The program
 
@@ -131,11 +131,24 @@ install-data-hook:
 	    $(MKDIR_P) '$(DESTDIR)$(docdir)'/"$${file%/*}" && \
 	    $(INSTALL_DATA) "$$file" '$(DESTDIR)$(docdir)'/"$$file" || exit; \
 	done
+	$(MKDIR_P) '$(DESTDIR)$(pkgdatadir)/easybuild'
+	ln -srfn '$(DESTDIR)$(docdir)/examples' '$(DESTDIR)$(pkgdatadir)/examples'
+	way=$$(realpath -m --relative-to='$(DESTDIR)$(pkgdatadir)/easybuild' '$(DESTDIR)$(bindir)') && \
+	sed "s|^BINDIR = .*|BINDIR = \"$$way\"|" $(srcdir)/packaging/easybuild/hooks.py >hooks.py.tmp
+	$(INSTALL_DATA) hooks.py.tmp '$(DESTDIR)$(pkgdatadir)/easybuild/hooks.py' && rm hooks.py.tmp
 
 uninstall-local:
 	rm -f '$(DESTDIR)$(completiondir)/testfan'
 	for command in $(commands); do rm -f '$(DESTDIR)$(man1dir)'/testfan-$$command.1; done
-	rm -rf '$(DESTDIR)$(docdir)/docs' '$(DESTDIR)$(docdir)/examples'
+	rm -rf '$(DESTDIR)$(docdir)/docs' '$(DESTDIR)$(docdir)/examples' '$(DESTDIR)$(pkgdatadir)'
+
+# The tarball, and beside it the recipes of EasyBuild and Spack with its checksum.
+recipes: dist
+	sum=$$(sha256sum $(distdir).tar.gz | cut -d' ' -f1) && $(MKDIR_P) spack/testfan && \
+	fill="s|@SHA256@|$$sum|; s|@""VERSION@|$(VERSION)|; s|@FOLDER@|$(abs_builddir)|" && \
+	sed "$$fill" $(srcdir)/packaging/easybuild/testfan.eb.in >$(distdir).eb && \
+	sed "$$fill" $(srcdir)/packaging/spack/package.py.in >spack/testfan/package.py
+.PHONY: recipes
 
 # Whole folders are shipped, and they may hold what a build or a test left there.
 dist-hook:

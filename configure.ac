@@ -26,6 +26,7 @@ TF_REPORT_MISSING
 
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([log], [m])
+TF_RPATH([$UV_LIBS $GLIB_LIBS $PROTOBUF_C_LIBS $ZLIB_LIBS $JANSSON_LIBS $EXPAT_LIBS $MPI_LIBS])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make compiler warnings errors])])
 AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])

@@ -42,6 +42,34 @@ AC_LINK_IFELSE(
 CFLAGS=$tf_cflags LIBS=$tf_libs
 ])
 
+dnl Ties the program to its libraries where they are now, whatever LD_LIBRARY_PATH holds when it
+dnl runs. Only DT_RPATH wins over that variable. It does not reach what a library with a DT_RUNPATH
+dnl needs, so the program itself needs them all. The C library's folder comes last, since it may
+dnl hold another copy of any of the others.
+AC_DEFUN([TF_RPATH], [
+AC_ARG_ENABLE([rpath], [AS_HELP_STRING([--disable-rpath], [let LD_LIBRARY_PATH choose the libraries])])
+AS_IF([test "$enable_rpath" != no], [
+  AC_MSG_CHECKING([for the folders of the libraries])
+  tf_libs=$LIBS tf_search= tf_library_path=
+  for tf_flag in $LDFLAGS $1; do
+    AS_CASE([$tf_flag], [-L/*], [tf_search="$tf_search -Wl,-rpath,${tf_flag@%:@-L}"])
+  done
+  LIBS="-Wl,--no-as-needed $1 $LIBS $tf_search -Wl,--disable-new-dtags"
+  AC_LINK_IFELSE([AC_LANG_PROGRAM()], [
+    tf_found=`ldd ./conftest$EXEEXT | sed -n 's|.* => \(/.*\) (.*|\1|p'`
+    tf_system=`echo "$tf_found" | sed -n 's|/libc\.so.*||p'`
+    tf_own=`echo "$tf_found" | sed 's|/@<:@^/@:>@*$||' | grep -vxF "$tf_system" | uniq`
+    tf_library_path=`echo $tf_own $LD_LIBRARY_PATH $tf_system | tr ' ' : | tr -s :`
+    tf_needed=`echo "$tf_found" | grep -v '/lib\(c\|@<:@a-z@:>@*san\)\.so'`
+    RPATH_FLAGS=`echo -Wl,--push-state,--no-as-needed $tf_needed -Wl,--pop-state \
+      -Wl,-rpath,$tf_library_path -Wl,--disable-new-dtags`])
+  LIBS=$tf_libs
+  AC_MSG_RESULT([$tf_library_path])])
+AC_DEFINE_UNQUOTED([BUILT_LIBRARY_PATH], ["$tf_library_path"], [The folders of our libraries.])
+AC_SUBST([RPATH_FLAGS])
+AC_DEFINE_UNQUOTED([BUILT_OPAL_PREFIX], ["$OPAL_PREFIX"], [Where our Open MPI is, if it was moved.])
+])
+
 AC_DEFUN([TF_REPORT_MISSING], [
 AS_IF([test -n "$tf_missing"], [AC_MSG_ERROR([install or load what is missing:$tf_missing])])
 ])

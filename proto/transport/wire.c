@@ -1,5 +1,6 @@
 #include "proto/transport/wire.h"
 
+#include "configured.h"
 #include "proto/util/error.h"
 
 #include <fcntl.h>
@@ -62,12 +63,14 @@ static void exit_if_this_hangs(int status)
 }
 
 /* Cray's MPI_Init aborts if GPU support is asked of a program that lacks its GTL library, or if a
- * card is to be chosen for a rank that spans the node. Those settings are meant for the tests, so
- * they are changed only for this call. Replacing a value is safe even once MPI has threads. */
+ * card is to be chosen for a rank that spans the node. A toolchain's OPAL_PREFIX would have
+ * our Open MPI load the plugins of another. Those settings are meant for the tests, so they are
+ * changed only for this call. Replacing a value is safe even once MPI has threads. */
 static void init(void)
 {
     static const char *const ours[][2] = {{"MPICH_GPU_SUPPORT_ENABLED", "0"},
-                                          {"MPICH_OFI_NIC_POLICY", "BLOCK"}};
+                                          {"MPICH_OFI_NIC_POLICY", "BLOCK"},
+                                          {"OPAL_PREFIX", BUILT_OPAL_PREFIX}};
     char *users[G_N_ELEMENTS(ours)];
     for (size_t i = 0; i < G_N_ELEMENTS(ours); i++)
         if ((users[i] = g_strdup(g_getenv(ours[i][0]))))

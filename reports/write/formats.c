@@ -3,7 +3,9 @@
 #include "proto/util/error.h"
 #include "reports/history/summary.h"
 #include "reports/write/data/data.h"
+#include "reports/write/easybuild/easyblock.h"
 #include "reports/write/easybuild/easybuild.h"
+#include "reports/write/easybuild/exclusions.h"
 #include "reports/write/html/html.h"
 #include "reports/write/markdown/markdown.h"
 #include "reports/write/table/table.h"
@@ -12,9 +14,17 @@
 #include <string.h>
 
 static const Format formats[] = {
-    {"table", table_write}, {"easybuild4", easybuild4_write}, {"easybuild5", easybuild5_write},
-    {"json", json_write},   {"junit", junit_write},           {"markdown", markdown_write},
-    {"html", html_write},   {"trace", trace_write},
+    {"table", table_write},
+    {"easybuild4", easybuild4_write},
+    {"easybuild5", easybuild5_write},
+    {"excluded-tests", exclusions_write_easyconfig},
+    {"skip-rules", exclusions_write_rules},
+    {"ctest", easyblock_write_ctest},
+    {"json", json_write},
+    {"junit", junit_write},
+    {"markdown", markdown_write},
+    {"html", html_write},
+    {"trace", trace_write},
 };
 
 const Format *format_find(const char *name, GError **error)

@@ -10,6 +10,10 @@
 #include "reports/model/run.h"
 #include "reports/write/output/sink.h"
 
+#define FORMAT_NAMES                                                                               \
+    "table (default), easybuild4, easybuild5, excluded-tests, skip-rules, ctest, json, junit, "    \
+    "markdown, html or trace"
+
 typedef struct {
     const char *name;
     void (*write)(const Run *run, const Sink *sink);

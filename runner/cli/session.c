@@ -381,9 +381,11 @@ static void warn_of_hardware(const Ranks *ranks, const Tf__Environment *node, Pr
 
 static bool dispatch(Session *session, Recorder *recorder, const Tf__Environment *reference)
 {
-    ProgressStyle style = session->list_only             ? PROGRESS_NONE
-                          : session->settings->easybuild ? PROGRESS_COUNTS
-                                                         : progress_style();
+    bool is_parsed =
+        session->settings->easybuild || g_str_equal(session->settings->format, "ctest");
+    ProgressStyle style = session->list_only ? PROGRESS_NONE
+                          : is_parsed        ? PROGRESS_COUNTS
+                                             : progress_style();
     g_autoptr(Progress) progress = progress_new(style, session->run);
     record_session(session, recorder, progress);
     if (!session->list_only)
@@ -432,8 +434,9 @@ bool session_report(const Run *run, const Tf__Settings *settings, GError **error
         (!settings->easybuild || easyblock_write_reports(run, settings->paths[0], error));
     console_flush();
     Sink sink = command_sink();
+    const Format *format = format_find(settings->format, NULL);
     if (!settings->easybuild)
-        table_write(run, &sink);
+        (format ? format->write : table_write)(run, &sink);
     else if (written)
         easyblock_write(run, &sink);
     return written;

@@ -111,7 +111,8 @@ static char *name_ranks(const Tally *tally, const GArray *ranks)
 
     /* Ranks often hang because they wait for one that has failed. */
     const Tf__Attempt *other = alike < ranks->len ? attempt_of(tally, sorted[alike]) : NULL;
-    if (worst->outcome == TF__OUTCOME__TIMED_OUT && fails(other) && !attempt_is_consequence(other))
+    if (worst->outcome == TF__OUTCOME__TIMED_OUT && other && fails(other) &&
+        !attempt_is_consequence(other))
         g_string_append_printf(text, ", after rank %u had failed: %s", sorted[alike],
                                other->message);
     g_string_append(text, worst->message + first_line);

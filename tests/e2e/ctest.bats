@@ -98,13 +98,13 @@ EOF
 @test "what cannot be honoured is reported" {
     project <<'EOF'
 add_test(a true)
-set_tests_properties(a PROPERTIES RESOURCE_GROUPS gpus:1 LABELS x FAIL_REGULAR_EXPRESSION "(")
+set_tests_properties(a PROPERTIES TIMEOUT_AFTER_MATCH "1;x" LABELS x FAIL_REGULAR_EXPRESSION "(")
 EOF
     echo 'set(CTEST_CUSTOM_POST_TEST "true")' >build/CTestCustom.cmake
     run -0 testfan run build -o run -- --timeout 5
     contains "$output" "CTEST_CUSTOM_POST_TEST runs before the tests"
     contains "$output" "--timeout is ignored"
-    contains "$output" "RESOURCE_GROUPS is not honoured; it is set on a"
+    contains "$output" "TIMEOUT_AFTER_MATCH is not honoured; it is set on a"
     contains "$output" '"(" is malformed'
     [[ $output != *LABELS* ]]
 }

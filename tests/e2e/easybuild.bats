@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# testfan run --easybuild, and the recipe in examples/easybuild.
+# testfan run --easybuild and --format, and the exclusions that a run prints.
 
 load common
 
@@ -54,44 +54,48 @@ python-pytest/test_fine/test_fine-testfan.xml" "$(reports)"
     [[ ! -e test/test-reports ]]
 }
 
-# Stand-ins for eb, Slurm and module. This eb runs an easyconfig's test step and no other.
-fake_site() {
-    write bin/eb <<'PY'
-#!/usr/bin/env python3
-import os, shutil, subprocess, sys
-config = {}
-with open(sys.argv[1]) as file:
-    exec(file.read(), config)
-assert config["builddependencies"][-1][0] == "testfan" and "--disable-cleanup-builddir" in sys.argv
-build = next(word for word in sys.argv if word.startswith("--buildpath=")).split("=", 1)[1]
-shutil.copytree(os.environ["SOURCE"], build)
-command = config["runtest"] % {"python": sys.executable, "excluded_tests": "-x test_left_out"}
-subprocess.run(["bash", "-c", command % {}], cwd=build, env=dict(os.environ, PWD=build, LOADEDMODULES="a/1:b/2"))
-PY
-    # shellcheck disable=SC2016
-    printf '#!/bin/bash\nwhile [[ $1 == -* ]]; do shift; done\nexec "$@"\n' >bin/srun
-    printf '#!/bin/bash\necho "module $*"\n' >bin/module
-    printf '#!/bin/bash\necho n1\n' >bin/scontrol
-    export SLURM_JOB_ID=1 SLURM_JOB_NODELIST=n1
-    chmod +x bin/*
-    ln -s "$TEST_PYTHON" bin/python
-    unset -f module
-    PATH=$PWD/bin:$PATH
+@test "--format ctest counts as CTest does, and not at all for a run that was cut short" {
+    need ctest
+    write build/CTestTestfile.cmake <<'CMAKE'
+add_test(good true)
+add_test(bad sh -c "echo '100% tests passed, 0 tests failed out of 9 ***Failed'; exit 1")
+add_test(skips sh -c "exit 77")
+add_test(off true)
+set_tests_properties(skips PROPERTIES SKIP_RETURN_CODE 77)
+set_tests_properties(off PROPERTIES DISABLED 1)
+CMAKE
+    run -1 testfan run build -o run --format ctest
+    same "$(ctest --test-dir build | grep '^[0-9]*% ')" "$(grep '^ *[0-9]*% ' <<<"$output")"
+    same bad "$(sed -n 's/.*: \(.*\) \.*\*\*\*Failed.*/\1/p' <<<"$output")"
+    same 1 "$(grep -c '\*\*\*Failed' <<<"$output")"
+
+    echo 'add_test(slow sleep 60)' >>build/CTestTestfile.cmake
+    run -3 testfan run build -o cut --format ctest --time-limit 1s
+    run -1 grep '^ *[0-9]*% ' <<<"$output"
 }
 
-@test "the recipe keeps what a rerun needs" {
-    fake_site
-    suite source/test/test_a.py 'self.assertIn("INSTALLED", os.environ)'
-    suite source/test/test_left_out.py 'self.fail()'
-    printf 'builddependencies = []\nmax_failed_tests = 0\n' >PyTorch.eb
-    here=$PWD
-    cd "$ROOT/examples/easybuild"
+@test "the exclusions of a run give their causes, and leave out exactly what failed" {
+    suite test/test_fine.py pass
+    suite "test/sub/test_it's 100%.py" 'self.fail("wrong\nexcluded_tests = 1 \\")'
+    echo 'import no_such_library' >test/test_unloaded.py
+    write test/test_names.py <<'PY'
+import pytest
+@pytest.mark.parametrize("word", ["a b", "$HOME", "it's", "# x", "; y", "fine"])
+def test_word(word):
+    assert word == "fine", "not fine"
+PY
+    run -1 testfan run test -o run
 
-    SOURCE=$here/source run -1 bash build.sbatch "$here/work" "$here/PyTorch.eb"
-    same test_a "$(announced)"
-    run -1 bash rerun.sbatch "$here/work" PyTorch/1
-    contains "$output" "module load a/1 b/2 PyTorch/1"
-    INSTALLED=1 run -0 bash rerun.sbatch "$here/work" PyTorch/1 --tests
-    same "Verdict: passed (0 of 2 tests failed)" "${lines[-1]}"
-    [[ -e $here/work/rerun2/summary.txt ]]
+    testfan report run --format excluded-tests >block.py
+    contains "$(<block.py)" "# 1 of 2 tests: AssertionError: wrong"
+    contains "$(<block.py)" "No module named 'no_such_library'"
+    excluded=$("$TEST_PYTHON" -c 'from block import *; print(" ".join(excluded_tests[""]) % {})')
+    run -0 bash -c "testfan run test -o by-suite -x $excluded"
+    same 2 "$(json by-suite .totals.passed)"
+
+    testfan report run --format skip-rules >skips.ini
+    contains "$(<skips.ini)" "# AssertionError: not fine"
+    contains "$(<skips.ini)" "# (load) is no test"
+    run -0 testfan run test -o by-test --config skips.ini -x test_unloaded
+    same "4 6" "$(json by-test '"\(.totals.passed) \(.totals.skipped)"')"
 }

@@ -114,8 +114,12 @@ command = mpiexec -n 3 sh -c 'grep Cpus_allowed_list /proc/self/status >>b; unti
 [command wrong]
 command = mpiexec -n 1 sh -c 'echo residual too large; exit 1'
 [command dies]
-command = mpiexec -n 1 sh -c 'echo step 1; kill -SEGV $$'
+command = echo step 1; cat said; exit 139
 RULES
+    # A busy Open MPI 4 may end before it has said this.
+    printf '%s\n' "$(printf -- '-%.0s' {1..74})" >rule
+    echo "mpiexec noticed that process rank 0 with PID 0 on node n1 exited on signal 11 (Segmentation fault)." |
+        cat rule - rule >said
     rm -r t
     run -1 testfan run -o r -j "$(nproc)" --config rules
     same 2 "$(cut -f 2 a b | grep -Ex '[0-9]+' | sort -u | wc -l)"

@@ -98,7 +98,7 @@ static void report(ProcessLog *process, LoggedTest test, UnittestWord word)
     Tf__Attempt *attempt = process_log_report(process, test, word.outcome);
     if (attempt && after_prefix(word.rest, " (")) {
         attempt->duration_us = parse_seconds_as_us(word.rest + 2);
-    } else if (attempt && *word.rest) {
+    } else if (attempt && strlen(word.rest) > 2) {
         g_autofree char *reason = g_strdup(word.rest + 2);
         size_t length = strlen(reason);
         if (length > 0 && reason[length - 1] == word.rest[1])

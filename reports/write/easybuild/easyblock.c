@@ -6,6 +6,7 @@
 #include "proto/util/text.h"
 #include "reports/analysis/conclusion.h"
 #include "reports/analysis/findings.h"
+#include "reports/analysis/phrase.h"
 #include "reports/write/data/junit.h"
 #include "reports/write/easybuild/easybuild.h"
 
@@ -205,10 +206,12 @@ static void write_uncounted(const RunSuite *suite, const char *name, const Sink 
             signal ? signal : "");
 }
 
-/* Every pattern of the easyblock needs the start of a line, a "!", or a "=" at the end of one. */
+/* Every pattern of the easyblocks needs the start of a line, a "!", "***", or a "=" at the end. */
 static void write_remark(const Sink *sink, const char *label, const char *text)
 {
     g_autofree char *line = g_strdelimit(text_one_line(text), "!", '.');
+    for (char *stars; (stars = strstr(line, "***"));)
+        stars[2] = '.';
     fprintf(sink->out, "testfan: %s%s%s\n", label, line, g_str_has_suffix(line, "=") ? "." : "");
 }
 
@@ -225,6 +228,12 @@ static void write_remarks(const Run *run, const Sink *sink)
     g_autofree char *verdict =
         g_strdup_printf("%s (%s)", verdict_name(run->judgement.verdict), reason);
     write_remark(sink, "The run and its reports are in ", run->folder);
+    g_autoptr(GArray) advice = conclusion_advice(run);
+    for (guint i = 0; i < advice->len; i++) {
+        const Advice *step = &g_array_index(advice, Advice, i);
+        g_autofree char *label = g_strconcat(step->purpose, ": ", NULL);
+        write_remark(sink, label, step->command);
+    }
     write_remark(sink, "Verdict: ", verdict);
 }
 
@@ -255,4 +264,52 @@ void easyblock_write(const Run *run, const Sink *sink)
 void easyblock_write_failure(const Sink *sink)
 {
     fputs("testfan_incomplete_run failed!\n", sink->out);
+}
+
+static const char *ctest_status(const RunTest *test)
+{
+    if (run_test_passed(test) && test->outcome != TF__OUTCOME__SKIPPED)
+        return "   Passed";
+    switch (test->outcome) {
+    case TF__OUTCOME__SKIPPED:
+        return g_str_equal(test->decisive->message, "disabled") ? NULL : "***Skipped";
+    case TF__OUTCOME__TIMED_OUT:
+        return "***Timeout";
+    case TF__OUTCOME__CRASHED:
+        return "***Exception";
+    case TF__OUTCOME__NOT_RUN:
+        return "***Not Run";
+    default:
+        return "***Failed";
+    }
+}
+
+void easyblock_write_ctest(const Run *run, const Sink *sink)
+{
+    uint32_t number = 0, counted = 0, failed = 0;
+    for (const RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++) {
+        for (const RunTest *test = suite->tests; test < suite->tests + suite->n_tests; test++) {
+            const char *status = ctest_status(test);
+            g_autofree char *name =
+                suite->spec->one_test ? g_strdup(suite->name) : phrase_test(suite, test);
+            number++;
+            sink_line(sink, STYLE_PLAIN, "%u/%u Test #%u: %s ...%s %7.2f sec", number,
+                      run->totals.tests, number, g_strdelimit(name, "*", '_'),
+                      status ? status : "***Not Run (Disabled)",
+                      test->decisive ? (double)test->decisive->duration_us / 1e6 : 0);
+            if (test->fails && test->decisive)
+                write_remark(sink, "  ", test->decisive->message);
+            counted += status != NULL;
+            failed += !run_test_passed(test);
+        }
+    }
+
+    /* An easyblock may tolerate what this line counts, and fails the build without the line. */
+    if (verdict_beyond_counts(run) == VERDICT_PASSED && run->evidence.unloaded == 0 &&
+        run->knows.tests && counted > 0) {
+        double passed = 100.0 * (counted - failed) / counted;
+        fprintf(sink->out, "\n%.0f%% tests passed, %u tests failed out of %u\n\n",
+                failed > 0 ? MIN(passed, 99) : passed, failed, counted);
+    }
+    write_remarks(run, sink);
 }

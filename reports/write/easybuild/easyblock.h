@@ -1,4 +1,4 @@
-/* easyblock.h - standing in for run_test.py, towards EasyBuild's PyTorch easyblock. */
+/* easyblock.h - standing in for run_test.py and CTest, towards EasyBuild's easyblocks. */
 #pragma once
 
 #include "reports/model/run.h"
@@ -15,3 +15,6 @@ void easyblock_write(const Run *run, const Sink *sink);
 
 /* Prints what makes the easyblock fail the build when there is no run to report. */
 void easyblock_write_failure(const Sink *sink);
+
+/* Prints CTest's line for each test, and its summary if the counts tell the whole verdict. */
+void easyblock_write_ctest(const Run *run, const Sink *sink);

@@ -1,6 +1,7 @@
 /* main.c - finds the command, and prints its error. */
 #include "configured.h"
 
+#include "proto/transport/libraries.h"
 #include "proto/transport/uplink.h"
 #include "proto/transport/wire.h"
 #include "proto/util/console.h"
@@ -187,6 +188,7 @@ int main(int argc, char **argv)
         return keeper_main(argc, argv);
     if (argc == 3 && strcmp(argv[1], ENVOY_OPTION) == 0)
         return envoy_main(argv[2]);
+    libraries_prefer_own(argv);
     undo_inheritance();
     setlocale(LC_CTYPE, "");
     Status status = dispatch(argv + 1);

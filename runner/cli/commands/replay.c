@@ -49,6 +49,7 @@ static bool prepare(Session *session, GError **error)
     if (!session_make_settings(session, run->plan->settings, NULL, error))
         return false;
     session->settings->easybuild = false;
+    message_set(&session->settings->format, "");
     session->settings->no_trials = true;
     message_set(&session->settings->baseline, "");
     session->plan = plan_new(session->settings);

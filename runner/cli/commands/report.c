@@ -76,8 +76,7 @@ static Status report(const Command *command, char **argv, GError **error)
     g_autofree char *pattern = NULL;
     gboolean merged = FALSE;
     const GOptionEntry options[] = {
-        {"format", 0, 0, G_OPTION_ARG_FILENAME, &format_name,
-         "table (default), easybuild4, easybuild5, json, junit, markdown, html or trace", "FORMAT"},
+        {"format", 0, 0, G_OPTION_ARG_FILENAME, &format_name, FORMAT_NAMES, "FORMAT"},
         {"test", 0, 0, G_OPTION_ARG_FILENAME, &pattern,
          "Show these tests at length: a part of SUITE::TEST, with * and ?", "PATTERN"},
         {"merged", 0, 0, G_OPTION_ARG_NONE, &merged, "Lay a rerun over the runs that it repeats",

@@ -198,6 +198,7 @@ static Status rerun(Session *session, Parent *parent, bool by_test, GError **err
         return STATUS_ERROR;
     /* The easyblock is long gone, and its test-reports are those of the whole run. */
     session->settings->easybuild = false;
+    message_set(&session->settings->format, "");
     if (options->run_test_flags->len == 0)
         drop_shard(session->settings);
     message_set(&session->settings->timings, options->timings ? session->settings->timings : "");

@@ -1,8 +1,8 @@
 /* single.h - a suite of one test, which is one process and has the suite's name.
  *
  * This room holds what the adapters of plain processes share. One loads a Single, begins it when it
- * is fed, and ends it by how the process did; last_words.h finds the message for that. A process that
- * gives several results at its end has answers.h. The room knows no framework.
+ * is fed, and ends it by how the process did; last_words.h finds the message for that. A process
+ * that gives several results at its end has answers.h. The room knows no framework.
  */
 #pragma once
 

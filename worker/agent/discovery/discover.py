@@ -6,7 +6,7 @@ import sys
 from typing import Any, Dict, List
 
 from ..inspection.files import has_pytest_name, is_readable, may_be_helper, walk
-from ..inspection.modules import package_of
+from ..inspection.modules import package_of, working_path
 from ..inspection.options import Options
 from ..inspection.source import Source
 from ..pytorch import plan as pytorch_plan
@@ -78,7 +78,7 @@ def _pytorch_plan(path: str, request: Request) -> Json:
 
 
 def _module_plan(name: str, request: Request) -> Json:
-    sys.path.insert(0, request.get("cwd"))  # As `python -m` does.
+    sys.path[:0] = working_path(request.get("cwd"))
     try:
         spec = importlib.util.find_spec(name)
     except Exception as error:
@@ -213,5 +213,5 @@ def _has_pytest_options(request: Request) -> bool:
 
 
 def _can_ask_pytest(request: Request) -> bool:
-    sys.path.insert(0, request.get("cwd"))  # As `python -m pytest` does.
+    sys.path[:0] = working_path(request.get("cwd"))
     return request.get("framework") != "unittest" and bool(importlib.util.find_spec("pytest"))

@@ -55,7 +55,7 @@ def _left_out(package: str, files: List[str]) -> List[str]:
     from ..on_unittest import cases
 
     root, name = modules.package_of(package)
-    sys.path[:0] = [root, os.getcwd()]
+    sys.path[:0] = [root, *modules.working_path(os.getcwd())]
     module = modules.import_file(package, name)
     if not hasattr(module, "load_tests"):
         return []

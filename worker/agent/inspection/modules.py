@@ -7,7 +7,7 @@ import importlib.util
 import os
 import sys
 from types import CodeType, ModuleType
-from typing import Any, Tuple
+from typing import Any, List, Tuple
 
 
 def package_of(path: str) -> Tuple[str, str]:
@@ -72,3 +72,8 @@ def run_main(module: ModuleType, code: CodeType) -> None:
     if module.__package__:
         importlib.import_module(module.__package__)
     exec(code, vars(module))
+
+
+def working_path(folder: str) -> List[str]:
+    """Returns what `python -m pytest` adds to sys.path. The `pytest` script adds nothing."""
+    return [] if os.environ.get("TESTFAN_SAFE_PATH") else [folder]

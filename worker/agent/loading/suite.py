@@ -102,11 +102,11 @@ class Suite:
         """Whatever `python FILE` or `python -m pytest` can import, the suite can."""
         folder = os.path.dirname(os.path.realpath(self._path))
         if self._is_installed:
-            sys.path.insert(0, os.getcwd())
+            sys.path[:0] = modules.working_path(os.getcwd())
         elif self._choice.is_pytorch and self._choice.is_script:
             sys.path.insert(0, folder)
         else:
-            front = [self._import_root, *self._conftest_roots, os.getcwd()]
+            front = [self._import_root, *self._conftest_roots, *modules.working_path(os.getcwd())]
             sys.path[:0] = sorted(set(front), key=front.index)
             sys.path += [each for each in (folder, self._root) if each and each not in sys.path]
 
@@ -118,7 +118,9 @@ class Suite:
     def _native_command(self, as_script: bool) -> Command:
         start = _shell(*self._python)
         if not self._is_installed and not (self._choice.is_pytorch and as_script):
-            folders = dict.fromkeys([self._import_root, *self._conftest_roots, os.getcwd()])
+            folders = dict.fromkeys(
+                [self._import_root, *self._conftest_roots, *modules.working_path(os.getcwd())]
+            )
             start = f"PYTHONPATH={quote(':'.join(folders))}${{PYTHONPATH:+:$PYTHONPATH}} {start}"
         if not as_script:
             whole = f"{start} -m unittest {quote(self._name)}"
@@ -211,7 +213,7 @@ class Suite:
         self._session.tell_shortcuts(replaces_pytest=False)
         is_loaded_by_pytest = load is None and script_args is None
         if is_loaded_by_pytest and not self._started:
-            sys.path.insert(0, os.getcwd())  # As `python -m pytest` does.
+            sys.path[:0] = modules.working_path(os.getcwd())
         from ..on_pytest import plugin
 
         target = [self._path]

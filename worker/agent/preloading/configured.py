@@ -12,6 +12,7 @@ from typing import Any, Iterator
 import pytest
 
 from ..inspection.files import walk
+from ..inspection.modules import working_path
 from ..inspection.options import Options
 from ..loading import suite
 from ..on_pytest import plugin
@@ -31,7 +32,7 @@ def serve(request: Request) -> None:
     start = _Start(request)
     args = [*Options(request.all("option")).for_pytest(False), request.get("root")]
     args += ["--pyargs"] if request.get("module") else []
-    sys.path.insert(0, os.getcwd())  # As `python -m pytest` does.
+    sys.path[:0] = working_path(os.getcwd())
     sys.argv = [plugin.PYTEST_MAIN, *args]
     own = start.plugin
     try:
