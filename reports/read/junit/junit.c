@@ -51,6 +51,14 @@ static bool is_python(const XmlCase *test)
            (after_prefix(test->name, "test") && pattern_test(&module, test->classname));
 }
 
+/* pytest reports a file that it could not collect as a case with no class, named like the file. */
+static bool stands_for_module(const XmlCase *test)
+{
+    g_autofree char *path = g_strdelimit(g_strdup(test->name), ".", '/');
+    return !*test->classname && test->from_pytest &&
+           (!*test->file || strstr(test->file, path) || strchr(path, '/'));
+}
+
 static void name_python(NamedCase *named)
 {
     static Pattern fixture = PATTERN(" (", "^((?:setUp|tearDown)(?:Class|Module)) \\((.*)\\)$");
@@ -58,7 +66,7 @@ static void name_python(NamedCase *named)
     const XmlCase *test = named->source;
     g_auto(GStrv) held = pattern_match(&fixture, test->name);
     g_auto(GStrv) parent = pattern_match(&subtest, test->name);
-    bool is_module = !held && !*test->classname && test->from_pytest;
+    bool is_module = !held && stands_for_module(test);
 
     g_autofree char *classes = NULL;
     const char *dotted = is_module ? test->name : test->classname;
@@ -77,6 +85,12 @@ static void name_python(NamedCase *named)
         attempt->outcome = TF__OUTCOME__XPASSED;
         attempt->strict = true;
     }
+}
+
+/* ReFrame writes each round of retries as a suite. A case's class is the file of its check. */
+static bool is_reframe(const XmlCase *test)
+{
+    return after_prefix(test->group, "ReFrame run ") != NULL;
 }
 
 static bool is_ctest(const XmlCase *test)
@@ -133,6 +147,9 @@ static NamedCase name_case(XmlCase *test, const char *stem, bool from_pytorch)
     } else if (test->from_gtest) {
         named.suite = g_strdup(stem);
         named.name = g_strconcat(test->classname, ".", test->name, NULL);
+    } else if (is_reframe(test)) {
+        named.suite = names_suite_of_file(test->classname + (*test->classname == '/'));
+        named.name = g_strdup(test->name);
     } else if (is_ctest(test)) {
         named.suite = g_strdup(test->name);
         named.name = g_strdup(test->name);
@@ -219,7 +236,8 @@ static bool merge_repeated_case(NamedCase *test, NamedCase *next, bool from_pyto
 static void report(const NamedCase *test, GHashTable *repeats, JunitCaseFn on_case, void *data)
 {
     /* Outside Python a repeated name is another test, whose pass must not hide a failure. */
-    char *key = g_strconcat(test->suite, "\n", test->name, NULL);
+    const char *round = is_reframe(test->source) ? test->source->group : "";
+    char *key = g_strconcat(test->suite, "\n", test->name, "\n", round, NULL);
     guint number = GPOINTER_TO_UINT(g_hash_table_lookup(repeats, key)) + 1;
     g_hash_table_replace(repeats, key, GUINT_TO_POINTER(number));
     g_autofree char *numbered = number > 1 && !is_python(test->source)

@@ -44,10 +44,12 @@ typedef struct {
     uint32_t size;     /* The number of tests that it declares, or 0. */
     uint32_t fixtures; /* Errors of a class or module, which `size` leaves out. */
     uint32_t retries;  /* Retries that its closing counts take for tests. */
-    uint32_t starts;   /* How often its progress has named a test. */
-    Counts marks;      /* Its progress, a character for each test. */
-    Counts stated;     /* Its closing counts. Until it is `closed`, any that were too low to be. */
-    Counts repeats;    /* How often `stated` counts a test twice under one outcome. */
+    uint32_t
+        subfailed;   /* Tests that are listed for a subtest. They may be counted as passed too. */
+    uint32_t starts; /* How often its progress has named a test. */
+    Counts marks;    /* Its progress, a character for each test. */
+    Counts stated;   /* Its closing counts. Until it is `closed`, any that were too low to be. */
+    Counts repeats;  /* How often `stated` counts a test twice under one outcome. */
     uint64_t duration_us;
     char *script; /* The likely name of the suite "", or NULL. */
 

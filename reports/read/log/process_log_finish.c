@@ -128,7 +128,8 @@ static void trim_double_counts(ProcessLog *process)
     uint32_t found = count_all(process), size = process->size + process->fixtures;
     uint32_t surplus = process->size > 0 ? found - MIN(found, size) : 0;
     Counts named = count_named(process);
-    surplus = MIN(surplus, named.of[TF__OUTCOME__ERROR] + counts_total(&process->repeats));
+    surplus = MIN(surplus, named.of[TF__OUTCOME__ERROR] + counts_total(&process->repeats) +
+                               process->subfailed);
     for (guint i = 0; i < process->results->suites->len; i++) {
         ResultSuite *suite = suite_at(process, i);
         uint32_t *passed = &suite->unnamed.of[TF__OUTCOME__PASSED];

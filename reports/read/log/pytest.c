@@ -95,6 +95,8 @@ static bool read_closing(StreamResults *stream, const char *text)
     process->stated = counts;
     if (is_closing_quoted(stream, process, &counts))
         return false;
+    if (*groups[3] && counts_failing(&counts) == 0) /* Its first rule is gone, and perhaps more. */
+        results_set_partial(stream->results, "the start of its closing counts is missing");
     uint32_t counted = counts_total(&counts);
     if (process->ran_all && !process->cut_off && !stream->in_run_test && counted < process->size) {
         results_add_notice(stream->results,
@@ -172,7 +174,7 @@ static bool read_heading(StreamResults *stream, const char *text)
     g_autofree char *path = g_strjoinv("::", parts);
     g_autofree char *name = g_strconcat(path, groups[4], NULL);
     process_log_begin_detail(process, NULL, name,
-                             *groups[1] ? TF__OUTCOME__ERROR : TF__OUTCOME__FAILED);
+                             *groups[1] || *groups[2] ? TF__OUTCOME__ERROR : TF__OUTCOME__FAILED);
     process->detail->is_rerun = section == PYTEST_RERUNS;
     process->detail->in_teardown = groups[1][0] == 't';
     return true;
@@ -214,6 +216,7 @@ static bool read_summary_entry(StreamResults *stream, const char *text)
     if (process->section != PYTEST_SUMMARY)
         enter(process, PYTEST_SUMMARY);
     process->has_long_summaries |= word.is_timed;
+    process->subfailed += word.is_subtest && !test.test->listed;
     Tf__Attempt *attempt = process_log_list(process, test, word.outcome);
     if (attempt && attempt->duration_us == 0)
         attempt->duration_us = word.duration_us;

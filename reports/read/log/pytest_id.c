@@ -5,6 +5,13 @@
 
 #include <string.h>
 
+/* A subtest's word may be followed by "[its message]", and then by "(its=parameters)". */
+static const char *after_group(const char *text, const char *open, char close)
+{
+    const char *end = after_prefix(text, open) ? memchr(text, close, strnlen(text, 256)) : NULL;
+    return end ? end + 1 : text;
+}
+
 bool pytest_word_parse(const char *text, PytestWord *word)
 {
     static const struct {
@@ -24,10 +31,8 @@ bool pytest_word_parse(const char *text, PytestWord *word)
         *word = (PytestWord){.outcome = words[i].outcome,
                              .is_rerun = *text == 'R' || *text == '(',
                              .is_subtest = after_prefix(text, "SUB") != NULL};
-        const char *close = word->is_subtest && (*rest == '(' || *rest == '[')
-                                ? memchr(rest, *rest == '(' ? ')' : ']', strnlen(rest, 256))
-                                : NULL;
-        rest = close ? close + 1 : rest;
+        if (word->is_subtest)
+            rest = after_group(after_group(rest, "[", ']'), rest[0] == '[' ? " (" : "(", ')');
         const char *time = after_prefix(rest, " [");
         const char *end = time ? after_prefix(time + strspn(time, "0123456789."), "s]") : NULL;
         word->is_timed = end != NULL;

@@ -223,7 +223,16 @@ static void on_timeout(RunTestReader *reader, char **groups)
     fault(reader, TF__OUTCOME__TIMED_OUT, g_strdup_printf("Timed out after %s", groups[1]));
 }
 
-/* The list of consistent failures names a crashed test even where interleaved output hid it. */
+static bool is_named_anywhere(const Results *results, const char *test)
+{
+    for (guint i = 0; i < results->suites->len; i++)
+        if (result_suite_find(results->suites->pdata[i], test))
+            return true;
+    return false;
+}
+
+/* The list of consistent failures names a crashed test even where interleaved output hid it, and
+ * those that failed before a tail begins. */
 static void on_consistent_failures(RunTestReader *reader, char **groups)
 {
     end_process_unless_running(reader->stream);
@@ -242,6 +251,10 @@ static void on_consistent_failures(RunTestReader *reader, char **groups)
         if (test && !attempt_fails(result_test_attempt(test)))
             attempt_set_message(result_suite_judge(suite, test, TF__OUTCOME__CRASHED),
                                 "Its process ended without a result, in every try");
+        if (test || process || is_named_anywhere(reader->stream->results, id.name))
+            continue;
+        suite = stream_results_suite(reader->stream, name);
+        result_suite_judge(suite, result_suite_test(suite, id.name), TF__OUTCOME__FAILED);
     }
 }
 
@@ -330,10 +343,13 @@ static void add_selected(RunTestReader *reader, char **groups)
 static void add_failed_test(StreamResults *stream, const char *dotted)
 {
     g_autofree char *module = NULL;
-    g_autofree char *name = NULL;
-    names_split_dotted(dotted, &module, &name);
+    g_autofree char *classes = NULL;
+    const char *dot = strrchr(dotted, '.');
+    g_autofree char *owner = g_strndup(dotted, dot - dotted);
+    names_split_dotted(owner, &module, &classes);
+    g_autofree char *name = names_test(classes, dot + 1);
     ResultSuite *suite = stream_results_suite(stream, stream->suite ? stream->suite : "");
-    if (*name && !attempt_fails(result_test_attempt(result_suite_test(suite, name))))
+    if (*classes && !attempt_fails(result_test_attempt(result_suite_test(suite, name))))
         result_suite_judge(suite, result_suite_test(suite, name), TF__OUTCOME__FAILED);
 }
 
@@ -396,7 +412,7 @@ bool run_test_read(RunTestReader *reader, const char *line)
         {PATTERN("^Finished ", "^Finished " SUITE " \\.\\.\\. \\[\\d{4}-"), on_finished},
         {PATTERN("^Got exit code", "^Got exit code (-?)(\\d+)(?: \\((\\w+)\\))?"), on_exit_code},
         {PATTERN("^Command took >", "^Command took >(\\d+min)"), on_timeout},
-        {PATTERN("^The following tests failed c", ": \\['(.*)'\\]"), on_consistent_failures},
+        {PATTERN("^The following tests failed c", ": \\['(.*?)(?:'\\]|$)"), on_consistent_failures},
         {PATTERN("^AssertionError: ", "^\\S+ \\d+ unit test\\(s\\) failed:"), on_failed_tests},
     };
     const char *text = after_blanks(line);
