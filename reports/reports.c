@@ -47,6 +47,19 @@ Run *run_load_merged(const char *folder, GError **error)
     return run;
 }
 
+static void read_bulletin(Run *run, const char *folder)
+{
+    g_autofree char *path = g_build_filename(folder, BULLETIN_FILE_NAME, NULL);
+    g_autofree char *text = NULL;
+    if (!g_file_get_contents(path, &text, NULL, NULL))
+        return;
+    char *rest = NULL;
+    int64_t now_ms = g_ascii_strtoll(text, &rest, 10), left_ms = g_ascii_strtoll(rest, &rest, 10);
+    run->elapsed_us = MAX(run->elapsed_us, CLAMP(now_ms, 0, INT64_MAX / 1000) * 1000);
+    run->left_us = CLAMP(left_ms, 0, INT32_MAX) * 1000;
+    run->running = g_strsplit(g_strchug(rest), "\n", -1);
+}
+
 Run *run_watch(const char *folder, bool merged, GError **error)
 {
     /* Ask first: a run that ends in between is then seen as complete, not as killed. */
@@ -54,5 +67,7 @@ Run *run_watch(const char *folder, bool merged, GError **error)
     Run *run = merged ? run_load_merged(folder, error) : run_load(folder, error);
     if (run)
         run->live = live && run->resumable && !run->damage;
+    if (run && run->live)
+        read_bulletin(run, folder);
     return run;
 }

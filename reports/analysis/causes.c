@@ -1,6 +1,7 @@
 #include "reports/analysis/causes.h"
 
 #include "proto/util/text.h"
+#include "reports/analysis/traits.h"
 #include "reports/failure/mismatch.h"
 #include "reports/failure/signature.h"
 
@@ -30,6 +31,7 @@ static void group_free(void *pointer)
 {
     Group *group = pointer;
     g_free(group->cause.message);
+    g_free(group->cause.shared);
     g_array_unref(group->cause.members);
     g_free(group);
 }
@@ -46,7 +48,7 @@ static Group *find_group(Grouping *grouping, char *signature, const char *headli
     group = g_new(Group, 1);
     *group = (Group){
         .cause = {text_one_line(capped), g_array_new(false, false, sizeof(CauseMember)), NAN, NAN,
-                  NAN, NAN, false},
+                  NAN, NAN, false, NULL},
         .order = grouping->groups->len,
     };
     g_ptr_array_add(grouping->groups, group);
@@ -119,7 +121,14 @@ static Group *group_of_failure(Grouping *grouping, const RunTest *test)
         return NULL;
     g_autofree char *message = telling_message(grouping->run, test->decisive);
     g_autofree char *headline = telling_headline(grouping->run, test->decisive, message);
-    Group *group = find_group(grouping, signature_of(headline, test->name, true), headline);
+    /* A compiler's error is the cause, whatever was being built. What leads up to it is long. */
+    g_autofree char *diagnostic = signature_diagnostic(message);
+    g_autofree char *type = signature_type(headline);
+    g_autofree char *shown =
+        diagnostic ? g_strconcat(type, *type ? ": " : "", diagnostic, NULL) : NULL;
+    Group *group =
+        find_group(grouping, signature_of_cause(diagnostic ? diagnostic : headline, test->name),
+                   shown ? shown : headline);
     if (!add_differences(&group->cause, message))
         add_differences_of_traceback(grouping->run, group, test->decisive);
     return group;
@@ -168,12 +177,18 @@ static GPtrArray *group_tests(const Run *run, Group *(*group_of)(Grouping *, con
 
 GPtrArray *causes_of_failures(const Run *run)
 {
-    return group_tests(run, group_of_failure, NULL, NULL);
+    return causes_of_some_failures(run, NULL, NULL);
 }
 
 GPtrArray *causes_of_some_failures(const Run *run, CauseFilter includes, void *data)
 {
-    return group_tests(run, group_of_failure, includes, data);
+    GPtrArray *causes = group_tests(run, group_of_failure, includes, data);
+    g_autoptr(Variety) variety = causes->len > 0 ? traits_variety(run) : NULL;
+    for (guint i = 0; i < causes->len; i++) {
+        Cause *cause = causes->pdata[i];
+        cause->shared = traits_shared(cause->members, variety);
+    }
+    return causes;
 }
 
 GPtrArray *causes_of_skips(const Run *run)
@@ -201,6 +216,14 @@ char *cause_differences(const Cause *cause)
     if (cause->has_nan)
         g_string_append(text, text->len ? "; also a difference of NaN" : "a difference of NaN");
     return g_string_free(text, text->len == 0);
+}
+
+char *cause_remarks(const Cause *cause)
+{
+    g_autofree char *differences = cause_differences(cause);
+    if (cause->shared && differences)
+        return g_strconcat(cause->shared, "; ", differences, NULL);
+    return g_strdup(differences ? differences : cause->shared);
 }
 
 const char *causes_last_failure(const RunTest *test)

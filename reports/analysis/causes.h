@@ -16,6 +16,8 @@ typedef struct {
      * and what those members allowed. NAN for what is not given. */
     double absolute, relative, absolute_tolerance, relative_tolerance;
     bool has_nan; /* A member's difference was itself NaN. */
+
+    char *shared; /* What its tests have in common, from traits.h; or NULL. */
 } Cause;
 
 typedef bool (*CauseFilter)(const RunTest *test, void *data);
@@ -27,6 +29,9 @@ GPtrArray *causes_of_skips(const Run *run);
 
 /* "greatest difference 0.3 absolute (0.05 allowed), 12 relative", to be freed; or NULL. */
 char *cause_differences(const Cause *cause);
+
+/* What its tests share, and its differences, to be freed; or NULL. */
+char *cause_remarks(const Cause *cause);
 
 /* The message of the test's last attempt that failed, as of a flaky test; or "". */
 const char *causes_last_failure(const RunTest *test);

@@ -28,6 +28,23 @@
     "|(?<=\\w=)(?<!error=|reason=|code=|status=|msg=|message=)"                                    \
     "(?:True|False|None|'[a-z][\\w:.]*+'|\"[a-z][\\w:.]*+\"|[a-z][a-z0-9_.]*+\\b)"
 
+/* The line in which a compiler or linker says what is wrong, without the place in the source. */
+#define DIAGNOSTIC                                                                                 \
+    "(?m)(?:^|:\\d++\\)?: |\\): |\\b(?:cc1\\w*+|gcc|[cg]\\+\\+|clang\\S*): )\\K(?:fatal )?error: " \
+    ".++"                                                                                          \
+    "|undefined reference to .++|\\bld(?:\\.\\w++)?: (?:cannot|error).++|\\b(?:nvcc|ptxas) "       \
+    "++fatal.++"
+
+/* The last group that matches names something that the build lacks. */
+#define LIBRARY                                                                                    \
+    "(?:requires compiling \\w++|not (?:compiled|built|linked)) with (?:support for )?([\\w-]++)"  \
+    "|(?:compiled|built) without ([\\w-]++)|\\b(\\w++) library not found"                          \
+    "|\\b(lib[\\w+-]++\\.so[\\d.]*+): cannot open shared|(No module named '[\\w.]++')"
+
+#define OPERATOR                                                                                   \
+    "\\b(?:aten|prims|quantized)::[\\w.]++"                                                        \
+    "|\\btorch(?:\\.[a-z_]\\w*+)++(?![.\\w'])|\"\\w++\"(?= not implemented for)"
+
 typedef enum {
     RE_PLACES,
     RE_VALUES,
@@ -36,6 +53,9 @@ typedef enum {
     RE_VAGUE,
     RE_MODULES,
     RE_SENTENCE,
+    RE_DIAGNOSTIC,
+    RE_LIBRARY,
+    RE_OPERATOR,
     RE_COUNT,
 } RegexId;
 
@@ -50,6 +70,9 @@ static const GRegex *regex(RegexId pattern)
                      "(?:False is not true|True is not false|assert False|None)?$",
         [RE_MODULES] = "^[\\w.<>]*\\.(?=[A-Z]\\w*+(?:[:,]|$))",
         [RE_SENTENCE] = "^(?>.*(?:Error|Exception):)?+.*?\\w\\.(?= [A-Z])",
+        [RE_DIAGNOSTIC] = DIAGNOSTIC,
+        [RE_LIBRARY] = LIBRARY,
+        [RE_OPERATOR] = OPERATOR,
     };
     static GRegex *compiled[RE_COUNT];
     if (!compiled[pattern])
@@ -143,6 +166,31 @@ char *signature_of(const char *headline, const char *test, bool values)
             *to++ = *from;
     *to = '\0';
     return masked;
+}
+
+/* Returns the last group of the first match, or the whole of it; or NULL. */
+static char *find(RegexId pattern, const char *text)
+{
+    g_autoptr(GMatchInfo) match = NULL;
+    return g_regex_match(regex(pattern), text, 0, &match)
+               ? g_match_info_fetch(match, g_match_info_get_match_count(match) - 1)
+               : NULL;
+}
+
+char *signature_diagnostic(const char *message)
+{
+    const char *line_end = strchr(message, '\n');
+    return line_end ? find(RE_DIAGNOSTIC, line_end + 1) : NULL;
+}
+
+char *signature_of_cause(const char *headline, const char *test)
+{
+    g_autofree char *library = find(RE_LIBRARY, headline);
+    if (library)
+        return g_ascii_strdown(library, -1);
+    g_autofree char *general =
+        g_regex_replace_literal(regex(RE_OPERATOR), headline, -1, 0, "0", 0, NULL);
+    return signature_of(general ? general : headline, test, true);
 }
 
 bool signature_is_vague(const char *headline)

@@ -12,6 +12,13 @@ char *signature_headline(const char *message);
  * numbers and parameters. Equal results mean the same cause. */
 char *signature_of(const char *headline, const char *test, bool values);
 
+/* A coarser signature, for showing failures and never for forgiving one. It does not tell operators
+ * apart, and is the same for all that name one missing library. */
+char *signature_of_cause(const char *headline, const char *test);
+
+/* The first error of a compiler or linker below the message's first line, or NULL. */
+char *signature_diagnostic(const char *message);
+
 /* Whether the headline is true of unrelated failures, as a bare "AssertionError" is. */
 bool signature_is_vague(const char *headline);
 

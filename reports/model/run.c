@@ -85,6 +85,7 @@ void run_free(Run *run)
     g_ptr_array_unref(run->shortfalls);
     g_free(run->baseline_problem);
     g_free(run->damage);
+    g_strfreev(run->running);
     g_free(run->folder);
     g_free(run);
 }

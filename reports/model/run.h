@@ -11,6 +11,10 @@
 #include "reports/model/test.h"
 #include "reports/model/verdict.h"
 
+/* A live run keeps this file beside its journal. Its first line has the time on the run's clock
+ * and the time that is left, in milliseconds. Each further one tells of a running test. */
+#define BULLETIN_FILE_NAME "bulletin"
+
 typedef struct {
     uint32_t tests;
     uint32_t of[OUTCOME_COUNT]; /* By Tf__Outcome; they add up to `tests`. */
@@ -73,6 +77,8 @@ typedef struct {
     bool complete;              /* Its last session ended with nothing left to do. */
     bool resumable;             /* It is not complete, and `resume` can go on with it. */
     bool live;                  /* It is still being written; only run_watch looks. */
+    char **running;             /* If it is live: the tests of its bulletin, or NULL. */
+    int64_t left_us;            /* Likewise: the time that is left, if that is above zero. */
     const char *stop_reason;    /* Why that session ended early, if it said; else "". */
     char *damage;               /* What is wrong with the journal, or NULL. */
     int64_t elapsed_us;         /* The latest time on the run's clock. */

@@ -1,5 +1,6 @@
 #include "runner/coordinator/dispatch.h"
 
+#include "runner/coordinator/bulletin.h"
 #include "runner/coordinator/coordinator.h"
 #include "runner/coordinator/fitness.h"
 #include "runner/gang/gang.h"
@@ -165,8 +166,12 @@ static void on_tick(uv_timer_t *ticker)
         release_held_orders(dispatch);
     gangs_tick(dispatch->gangs, recorder_now_ms(dispatch->parts.recorder));
     coordinator_step(coordinator_now(dispatch), (Event){.kind = EVENT_TICK});
-    progress_tick(dispatch->parts.progress, coordinator_sched(dispatch->coordinator),
-                  recorder_now_ms(dispatch->parts.recorder));
+    Recorder *recorder = dispatch->parts.recorder;
+    const Sched *sched = coordinator_sched(dispatch->coordinator);
+    int64_t now_ms = recorder_now_ms(recorder);
+    progress_tick(dispatch->parts.progress, sched, now_ms);
+    if (recorder_wants_bulletin(recorder))
+        recorder_post_bulletin(recorder, bulletin_text(recorder_run(recorder), sched, now_ms));
 }
 
 static Coordinator *make_coordinator(Dispatch *dispatch)

@@ -5,6 +5,7 @@
 #include "proto/util/text.h"
 #include "reports/shortcuts/words.h"
 #include "reports/write/output/sink.h"
+#include "runner/coordinator/bulletin.h"
 
 #include <string.h>
 #include <sys/ioctl.h>
@@ -17,6 +18,7 @@ enum {
     /* Lines come ever more rarely, so that both a minute and a day make a readable log. */
     FIRST_LINE_MS = 10 * 1000,
     LONGEST_GAP_MS = 5 * 60 * 1000,
+    LONG_TEST_MS = 5 * 1000,
 };
 
 struct Progress {
@@ -134,7 +136,19 @@ static void describe(const Progress *progress, const SchedProgress *now, GString
                            progress->run->n_suites, now->slots_busy, now->slots);
 }
 
-static void draw_bar(Progress *progress, const SchedProgress *now, int64_t elapsed_ms)
+/* Returns the words for the test that has run longest, if that is long; or "". */
+static char *describe_longest(const Progress *progress, const Sched *sched, int64_t now_ms)
+{
+    g_autoptr(GArray) busy = sched_busy(sched);
+    const SchedBusy *first = busy->len > 0 ? &g_array_index(busy, SchedBusy, 0) : NULL;
+    bool is_shown =
+        first && now_ms - first->since_ms >= LONG_TEST_MS && progress->style != PROGRESS_COUNTS;
+    g_autofree char *line = is_shown ? bulletin_line(progress->run, first, now_ms) : NULL;
+    return g_strconcat(line ? "; longest: " : "", line, NULL);
+}
+
+static void draw_bar(Progress *progress, const SchedProgress *now, int64_t elapsed_ms,
+                     const char *longest)
 {
     int64_t filled =
         now->left_ms < 0 ? 0 : BAR_COLUMNS * elapsed_ms / (elapsed_ms + now->left_ms + 1);
@@ -143,6 +157,7 @@ static void draw_bar(Progress *progress, const SchedProgress *now, int64_t elaps
         g_string_append_c(line, column < filled ? '=' : column == filled ? '>' : ' ');
     g_string_append(line, "] ");
     describe(progress, now, line);
+    g_string_append(line, longest);
 
     /* A line that wraps cannot be erased. */
     struct winsize window = {0};
@@ -163,12 +178,13 @@ void progress_tick(Progress *progress, const Sched *sched, int64_t now_ms)
 
     int64_t elapsed_ms = now_ms - progress->started_ms;
     SchedProgress now = sched_progress(sched, now_ms);
+    g_autofree char *longest = describe_longest(progress, sched, now_ms);
     if (progress->style == PROGRESS_BAR) {
-        draw_bar(progress, &now, elapsed_ms);
+        draw_bar(progress, &now, elapsed_ms, longest);
         return;
     }
     progress->next_line_ms = now_ms + CLAMP(elapsed_ms / 2, FIRST_LINE_MS, LONGEST_GAP_MS);
     g_autoptr(GString) line = g_string_new(NULL);
     describe(progress, &now, line);
-    progress_say(progress, "%s: %s", text_duration(now_ms * 1000).text, line->str);
+    progress_say(progress, "%s: %s%s", text_duration(now_ms * 1000).text, line->str, longest);
 }

@@ -3,13 +3,15 @@
 #include "proto/util/awake.h"
 #include "proto/util/limits.h"
 
+#include <glib/gstdio.h>
+
 /* SIGKILL may cost a tenth of a second of results, most of which the way here can take. */
-enum { FLUSH_DELAY_MS = 20, SYNC_PERIOD_MS = 5000 };
+enum { FLUSH_DELAY_MS = 20, SYNC_PERIOD_MS = 5000, BULLETIN_PERIOD_MS = 2000 };
 
 typedef struct {
     uv_work_t work;
     Recorder *recorder;
-    bool (*function)(JournalWriter *journal, GError **error);
+    bool (*function)(const Recorder *recorder, GError **error);
     bool due, running;
     GError *error;
 } Chore;
@@ -20,8 +22,9 @@ struct Recorder {
     JournalWriter *journal;
     int64_t clock_offset_ms;
     uv_timer_t timer;
-    Chore flush, sync;
-    uint64_t synced_ms;
+    Chore flush, sync, post;
+    uint64_t synced_ms, posted_ms;
+    char *bulletin_path, *bulletin; /* The text is NULL to take the file away. */
     bool closing;
     GError *error;
 };
@@ -41,10 +44,27 @@ static void keep_first_error(Recorder *recorder, GError *error)
         recorder->error = error;
 }
 
+static bool flush(const Recorder *recorder, GError **error)
+{
+    return journal_writer_flush(recorder->journal, error);
+}
+
+static bool sync_journal(const Recorder *recorder, GError **error)
+{
+    return journal_writer_sync(recorder->journal, error);
+}
+
+static bool post(const Recorder *recorder, G_GNUC_UNUSED GError **error)
+{
+    return recorder->bulletin
+               ? g_file_set_contents(recorder->bulletin_path, recorder->bulletin, -1, NULL)
+               : g_unlink(recorder->bulletin_path) == 0;
+}
+
 static void do_chore(uv_work_t *work)
 {
     Chore *chore = work->data;
-    chore->function(chore->recorder->journal, &chore->error);
+    chore->function(chore->recorder, &chore->error);
 }
 
 static void after_chore(uv_work_t *work, int status G_GNUC_UNUSED)
@@ -90,8 +110,11 @@ Recorder *recorder_new(uv_loop_t *loop, Run *run, JournalWriter *journal, int64_
         .run = run,
         .journal = journal,
         .clock_offset_ms = (run->elapsed_us + 999) / 1000 + age_ms - awake_ms(),
-        .flush = {.recorder = recorder, .function = journal_writer_flush},
-        .sync = {.recorder = recorder, .function = journal_writer_sync},
+        .flush = {.recorder = recorder, .function = flush},
+        .sync = {.recorder = recorder, .function = sync_journal},
+        .post = {.recorder = recorder, .function = post},
+        .posted_ms = uv_now(loop),
+        .bulletin_path = g_build_filename(run->folder, BULLETIN_FILE_NAME, NULL),
     };
     uv_timer_init(loop, &recorder->timer);
     recorder->timer.data = recorder;
@@ -135,6 +158,20 @@ void recorder_add(Recorder *recorder, const Tf__Record *record)
     }
 }
 
+bool recorder_wants_bulletin(const Recorder *recorder)
+{
+    return recorder->journal && !recorder->post.running &&
+           uv_now(recorder->loop) >= recorder->posted_ms + BULLETIN_PERIOD_MS;
+}
+
+void recorder_post_bulletin(Recorder *recorder, char *text)
+{
+    g_free(recorder->bulletin);
+    recorder->bulletin = text;
+    recorder->posted_ms = uv_now(recorder->loop);
+    start_chore(&recorder->post);
+}
+
 bool recorder_is_behind(const Recorder *recorder)
 {
     return recorder->journal && journal_writer_backlog(recorder->journal) > LIMIT_BACKLOG_BYTES;
@@ -152,14 +189,20 @@ static bool is_pending(const Chore *chore)
 
 static void on_closed(uv_handle_t *timer)
 {
-    g_free(timer->data);
+    Recorder *recorder = timer->data;
+    g_free(recorder->bulletin_path);
+    g_free(recorder);
 }
 
 bool recorder_close(Recorder *recorder, GError **error)
 {
     recorder->closing = true;
     wake_in(recorder, 0);
-    while (is_pending(&recorder->flush) || is_pending(&recorder->sync))
+    while (recorder->post.running)
+        uv_run(recorder->loop, UV_RUN_ONCE);
+    if (recorder->journal)
+        recorder_post_bulletin(recorder, NULL);
+    while (is_pending(&recorder->flush) || is_pending(&recorder->sync) || recorder->post.running)
         uv_run(recorder->loop, UV_RUN_ONCE);
 
     bool kept = !recorder->error;

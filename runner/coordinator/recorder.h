@@ -21,6 +21,12 @@ int64_t recorder_now_ms(const Recorder *recorder);
 
 void recorder_add(Recorder *recorder, const Tf__Record *record);
 
+/* Whether the run's bulletin is old, and the disk has taken the last one. */
+bool recorder_wants_bulletin(const Recorder *recorder);
+
+/* Takes the text over, and puts it in the last one's place. Failing to is no error. */
+void recorder_post_bulletin(Recorder *recorder, char *text);
+
 /* Whether so much waits for the disk that no more work should be handed out. */
 bool recorder_is_behind(const Recorder *recorder);
 

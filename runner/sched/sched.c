@@ -546,3 +546,24 @@ SchedProgress sched_progress(const Sched *sched, int64_t now_ms)
         .left_ms = batches_left_ms(sched->batches, now_ms),
     };
 }
+
+static int earliest_first(const void *a, const void *b)
+{
+    int64_t left = ((const SchedBusy *)a)->since_ms, right = ((const SchedBusy *)b)->since_ms;
+    return (left > right) - (left < right);
+}
+
+GArray *sched_busy(const Sched *sched)
+{
+    GArray *busy = g_array_new(FALSE, FALSE, sizeof(SchedBusy));
+    for (const GList *link = tasks_all(sched->tasks); link; link = link->next) {
+        const SchedTask *task = link->data;
+        const Lease *lease = task->lease;
+        if (!lease || (lease->loaded && lease->assigned.count == 0))
+            continue;
+        uint32_t test = lease->loaded ? spans_nth(&lease->assigned, 0) : LOAD_AS_TEST;
+        g_array_append_vals(busy, &(SchedBusy){task->id, task->suite, test, lease->since_ms}, 1);
+    }
+    g_array_sort(busy, earliest_first);
+    return busy;
+}

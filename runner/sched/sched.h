@@ -14,6 +14,7 @@
 #pragma once
 
 #include "runner/sched/base/base.h"
+#include "runner/sched/base/task.h"
 
 typedef struct Sched Sched;
 
@@ -51,3 +52,13 @@ typedef struct {
 } SchedProgress;
 
 SchedProgress sched_progress(const Sched *sched, int64_t now_ms);
+
+/* What a task is busy with. */
+typedef struct {
+    uint32_t task, suite;
+    uint32_t test; /* LOAD_AS_TEST while it loads. */
+    int64_t since_ms;
+} SchedBusy;
+
+/* Returns an array of SchedBusy, the one that began first at the front. */
+GArray *sched_busy(const Sched *sched);

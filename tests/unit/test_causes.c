@@ -53,6 +53,13 @@ static void test_particulars_are_ignored(void)
         {"E: GPU-1b2c3d4e-aaaa-bbbb-cccc-0123456789ab",
          "E: GPU-ffffffff-1111-2222-3333-ab3456789abc"},
         {"E: test_one[a] leaked memory", "E: test_two[b] leaked memory"},
+        {"E: Calling torch.linalg.svd on a CPU tensor requires compiling PyTorch with LAPACK.",
+         "E: eig: LAPACK library not found in compilation"},
+        {"OSError: libcudnn.so.9: cannot open shared object",
+         "ImportError: /a/b.so: libcudnn.so.9: cannot open shared object"},
+        {"E: Could not run 'aten::add.out' on 'SparseCUDA'",
+         "E: Could not run 'aten::mul' on 'SparseCUDA'"},
+        {"E: building 'a'\na.cpp:1:2: error: no 'x'", "F: building 'b'\n/b.cu(7): error: no 'x'"},
         {"timed out after 5m02s", "timed out after 1.5s"},
         {"E: not close\n\nrun: python a.py", "E: not close\n\nsomething else"},
     };
@@ -67,6 +74,10 @@ static void test_different_errors_stay_apart(void)
         {"ImportError: No module named 'scipy'", "ImportError: No module named 'numpy'"},
         {"E: conv2d is not implemented", "E: conv3d is not implemented"},
         {"CUDA error: out of memory", "CUDA error: an illegal memory access"},
+        {"E: not compiled with MKL support", "E: not compiled with CUDA enabled"},
+        {"E: Could not run 'aten::add' on 'SparseCUDA'", "E: Could not run 'aten::add' on 'Meta'"},
+        {"E: compile error\n/usr/bin/ld: cannot find -lgomp\ncollect2: error: ld returned 1",
+         "E: compile error\n/usr/bin/ld: cannot find -lcuda\ncollect2: error: ld returned 1"},
         {"killed by signal 11", "killed by signal 6"},
         {"E: status=alloc_failed", "E: status=not_supported"},
         {"AssertionError: \nArrays are not equal", "AssertionError: \nNot equal to tolerance"},
@@ -170,6 +181,50 @@ static void test_skips_keep_their_numbers(void)
                     "1 fewer than 8 devices\n1 (no reason given)\n");
 }
 
+static void test_compiler_line_is_shown(void)
+{
+    check_pair(
+        (const char *[]){
+            "CppError: it failed\n\ng++ a.cpp\na.cpp:1:10: fatal error: Python.h: No such file",
+            "CppError: it failed\n\ng++ b.cpp\nb.cpp:3:10: fatal error: Python.h: No such file"},
+        "2 CppError: fatal error: Python.h: No such file\n");
+}
+
+static void test_what_tests_share(void)
+{
+    static const char *const cases[][4] = {
+        {"test_out_linalg_svd_cuda_complex64", "test_grad_linalg_svd_cuda_complex64",
+         "test_vmap_linalg_svd_cuda_complex64", "all linalg_svd, complex64, on CUDA"},
+        {"test_out_add_cpu_float16", "test_out_padd_cpu_bfloat16", "test_out_mul_cpu_float16",
+         "all on CPU"},
+        {"test_a[uint8]", "test_b[uint8-3]", "test_c[x-uint8]", "all uint8"},
+        {"test_a", "test_b", "test_print8", NULL},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Sample) sample = sample_with_suite();
+        for (size_t j = 0; j < 3; j++)
+            add_failure(sample, cases[i][j], "E: wrong", "");
+        g_autoptr(Run) run = sample_load(sample);
+        g_autoptr(GPtrArray) causes = causes_of_failures(run);
+        g_assert_cmpstr(((Cause *)causes->pdata[0])->shared, ==, cases[i][3]);
+    }
+}
+
+static void test_one_node_of_several(void)
+{
+    g_autoptr(Sample) sample = sample_with_suite();
+    sample_test(sample, "fine", TF__OUTCOME__PASSED, "");
+    Tf__RankInfo *rank = message_copy(sample->session->ranks[0]);
+    message_set(&rank->node, "n2");
+    MESSAGE_APPEND(sample->session, ranks, rank);
+    rank->rank = sample_task(sample)->rank = 1;
+    for (const char *const *name = (const char *[]){"a", "b", "c", NULL}; *name; name++)
+        add_failure(sample, *name, "E: wrong", "");
+    g_autoptr(Run) run = sample_load(sample);
+    g_autoptr(GPtrArray) causes = causes_of_failures(run);
+    g_assert_cmpstr(((Cause *)causes->pdata[0])->shared, ==, "all on node n2");
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -179,5 +234,8 @@ int main(int argc, char **argv)
     g_test_add_func("/causes/largest-first", test_largest_first_with_its_greatest_difference);
     g_test_add_func("/causes/tracebacks", test_tracebacks);
     g_test_add_func("/causes/skips-keep-their-numbers", test_skips_keep_their_numbers);
+    g_test_add_func("/causes/compiler-line-is-shown", test_compiler_line_is_shown);
+    g_test_add_func("/causes/what-tests-share", test_what_tests_share);
+    g_test_add_func("/causes/one-node-of-several", test_one_node_of_several);
     return g_test_run();
 }

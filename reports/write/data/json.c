@@ -203,6 +203,8 @@ static void write_causes(JsonStream *json, const char *key, const GPtrArray *cau
         json_stream_open_flat(json, NULL, '{');
         json_stream_string(json, "message", cause->message);
         json_stream_integer(json, "count", cause->members->len);
+        if (cause->shared)
+            json_stream_string(json, "shared", cause->shared);
         write_mismatch(json, cause);
         if (with_members)
             write_members(json, cause);

@@ -60,14 +60,6 @@ static void comment(const Sink *sink, const char *margin, const char *format, ..
     fprintf(sink->out, "%s# %s%s\n", margin, g_strchomp(line), is_long ? "..." : "");
 }
 
-/* Another suite's member of the cause may differ in its details. */
-static const char *message_of(const SuiteCause *cause)
-{
-    const RunTest *first = cause->tests->pdata[0];
-    return first->decisive && *first->decisive->gist ? first->decisive->gist
-                                                     : cause->cause->message;
-}
-
 static void warn_if_incomplete(const Run *run, const Sink *sink)
 {
     if (run->judgement.verdict == VERDICT_INCOMPLETE)
@@ -94,7 +86,7 @@ static void explain_suite(const RunSuite *suite, const GArray *causes, const Sin
     for (guint i = 0; i < MIN(causes->len, CAUSES_PER_SUITE); i++) {
         const SuiteCause *cause = &g_array_index(causes, SuiteCause, i);
         comment(sink, margin, "%s%u of %u tests: %s", variant, cause->tests->len,
-                suite->totals.tests, message_of(cause));
+                suite->totals.tests, cause->cause->message);
     }
     if (causes->len > CAUSES_PER_SUITE)
         comment(sink, margin, "and %u more cause%s", causes->len - CAUSES_PER_SUITE,
@@ -163,7 +155,7 @@ static char *glob_of(const char *name, const char *unfit)
 
 static void write_skips(const RunSuite *suite, const SuiteCause *cause, const Sink *sink)
 {
-    comment(sink, "", "%s", message_of(cause));
+    comment(sink, "", "%s", cause->cause->message);
     for (guint i = 0; i < cause->tests->len; i++) {
         const RunTest *test = cause->tests->pdata[i];
         g_autofree char *glob = glob_of(test->name, "*");

@@ -64,8 +64,8 @@ static json_t *cause_json(const HtmlRun *html, const Cause *cause, guint id)
             json_array_append_new(examples, member_json(html, members[i].suite, members[i].test));
     }
     return json_pack("{si so so si si si so}", "id", id, "message", line(cause->message),
-                     "differences", take_line(cause_differences(cause)), "count",
-                     cause->members->len, "suites", suites, "known", known, "examples", examples);
+                     "differences", take_line(cause_remarks(cause)), "count", cause->members->len,
+                     "suites", suites, "known", known, "examples", examples);
 }
 
 static json_t *causes_json(const HtmlRun *html, const GPtrArray *causes, guint first_id)

@@ -13,8 +13,21 @@
 
 /* The environment is all that a reader of a public issue knows of the machine. */
 static const char *const main_facts[] = {
-    "os",         "cpu",       "gpu.model",   "gpu.count",  "gpu.driver", "python", "torch.version",
-    "torch.cuda", "torch.hip", "torch.cudnn", "torch.nccl",
+    "os",
+    "cpu",
+    "gpu.model",
+    "gpu.count",
+    "gpu.driver",
+    "python",
+    "torch.version",
+    "torch.git",
+    "torch.cuda",
+    "torch.hip",
+    "torch.cudnn",
+    "torch.nccl",
+    "torch.build.CXX_COMPILER",
+    "torch.build.BLAS_INFO",
+    "torch.build.LAPACK_INFO",
 };
 
 typedef struct {
@@ -69,9 +82,9 @@ static void add_findings(Markdown *page, const GPtrArray *findings, bool warning
 
 static void add_cause(Markdown *page, const Cause *cause, size_t max_members)
 {
-    g_autofree char *differences = cause_differences(cause);
+    g_autofree char *remarks = cause_remarks(cause);
     markdown_add(page, "- **%n** × %c", (size_t)cause->members->len, cause->message);
-    markdown_add(page, differences ? "<br>%t\n" : "\n", differences);
+    markdown_add(page, remarks ? "<br>%t\n" : "\n", remarks);
     for (guint i = 0; i < MIN(cause->members->len, max_members); i++) {
         const CauseMember *member = &g_array_index(cause->members, CauseMember, i);
         g_autofree char *name = phrase_test(member->suite, member->test);

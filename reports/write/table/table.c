@@ -131,6 +131,20 @@ static void write_progress(const Run *run, const Sink *sink)
     sink_line(sink, STYLE_PLAIN, ".");
 }
 
+static void write_outlook(const Run *run, const Sink *sink)
+{
+    if (run->left_us > 0) {
+        g_autoptr(GDateTime) end =
+            g_date_time_new_from_unix_local((g_get_real_time() + run->left_us) / G_USEC_PER_SEC);
+        g_autofree char *clock = g_date_time_format(end, "%a %H:%M");
+        sink_line(sink, STYLE_PLAIN, "At this pace it ends in %s, on %s.",
+                  text_duration(run->left_us).text, clock);
+    }
+    for (char **line = run->running; line && *line; line++)
+        sink_line(sink, STYLE_PLAIN, "%-17s%s", line == run->running ? "Running longest:" : "",
+                  *line);
+}
+
 void status_write(const Run *run, const Sink *sink)
 {
     if (run->resumable)
@@ -138,6 +152,9 @@ void status_write(const Run *run, const Sink *sink)
     else if (run->elapsed_us > 0)
         sink_line(sink, STYLE_BOLD, "Ended after %s.", text_duration(run->elapsed_us).text);
     write_totals(run, sink);
+    write_outlook(run, sink);
+    if (run->live)
+        table_tests_write_causes(run, sink);
     g_autoptr(GPtrArray) findings = findings_of(run);
     write_findings(sink, findings, true);
     sink_end_line(sink);

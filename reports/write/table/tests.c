@@ -107,9 +107,22 @@ static void write_cause(const Sink *sink, int margin, const Cause *cause)
     g_autofree char *message = phrase_brief(cause->message);
     sink_line(sink, STYLE_PLAIN, "%*s  %s", margin - 2, text_count(cause->members->len).text,
               message);
-    g_autofree char *differences = cause_differences(cause);
-    if (differences)
-        sink_line(sink, STYLE_PLAIN, "%*s%s", margin, "", differences);
+    g_autofree char *remarks = cause_remarks(cause);
+    if (remarks)
+        sink_line(sink, STYLE_PLAIN, "%*s%s", margin, "", remarks);
+}
+
+void table_tests_write_causes(const Run *run, const Sink *sink)
+{
+    enum { CAUSES_SHOWN = 5 };
+    g_autoptr(GPtrArray) causes = causes_of_failures(run);
+    if (causes->len == 0)
+        return;
+    sink_heading(sink, STYLE_BAD, "Causes so far", causes->len);
+    int margin = margin_for(((const Cause *)causes->pdata[0])->members->len);
+    for (guint i = 0; i < MIN(causes->len, CAUSES_SHOWN); i++)
+        write_cause(sink, margin, causes->pdata[i]);
+    sink_rest(sink, CAUSES_SHOWN, causes->len);
 }
 
 void table_tests_write_skips(const Run *run, const Sink *sink)

@@ -8,3 +8,6 @@ void table_tests_write_skips(const Run *run, const Sink *sink);
 
 /* Known failures, flaky tests, what changed since the baseline, and last the failures by cause. */
 void table_tests_write(const Run *run, const Sink *sink);
+
+/* The largest causes of failure, without their tests. */
+void table_tests_write_causes(const Run *run, const Sink *sink);
