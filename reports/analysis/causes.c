@@ -115,6 +115,21 @@ static char *telling_headline(const Run *run, const RunAttempt *attempt, const c
     return g_strdup_printf("%s, at: %s", headline, statement);
 }
 
+/* A verbose build prints its compiler's error, and leaves it out of the exception. */
+static char *find_diagnostic(const Run *run, const RunAttempt *attempt, const char *message)
+{
+    char *diagnostic = signature_diagnostic(message);
+    if (diagnostic || !signature_is_of_build(message))
+        return diagnostic;
+    g_autoptr(Tf__Attempt) details = run_details(run, attempt);
+    g_autofree char *output =
+        details->output.len
+            ? text_printable((const char *)details->output.data, (gssize)details->output.len)
+            : NULL;
+    g_autofree char *text = g_strconcat("\n", output, NULL);
+    return signature_diagnostic(text);
+}
+
 static Group *group_of_failure(Grouping *grouping, const RunTest *test)
 {
     if (!test->fails || !test->decisive)
@@ -122,7 +137,7 @@ static Group *group_of_failure(Grouping *grouping, const RunTest *test)
     g_autofree char *message = telling_message(grouping->run, test->decisive);
     g_autofree char *headline = telling_headline(grouping->run, test->decisive, message);
     /* A compiler's error is the cause, whatever was being built. What leads up to it is long. */
-    g_autofree char *diagnostic = signature_diagnostic(message);
+    g_autofree char *diagnostic = find_diagnostic(grouping->run, test->decisive, message);
     g_autofree char *type = signature_type(headline);
     g_autofree char *shown =
         diagnostic ? g_strconcat(type, *type ? ": " : "", diagnostic, NULL) : NULL;

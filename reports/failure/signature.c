@@ -30,7 +30,8 @@
 
 /* The line in which a compiler or linker says what is wrong, without the place in the source. */
 #define DIAGNOSTIC                                                                                 \
-    "(?m)(?:^|:\\d++\\)?: |\\): |\\b(?:cc1\\w*+|gcc|[cg]\\+\\+|clang\\S*): )\\K(?:fatal )?error: " \
+    "(?m)(?:^|>: |:\\d++\\)?: |\\): |\\b(?:cc1\\w*+|gcc|[cg]\\+\\+|clang\\S*): )\\K(?:fatal "      \
+    ")?error: "                                                                                    \
     ".++"                                                                                          \
     "|undefined reference to .++|\\bld(?:\\.\\w++)?: (?:cannot|error).++|\\b(?:nvcc|ptxas) "       \
     "++fatal.++"
@@ -54,6 +55,7 @@ typedef enum {
     RE_MODULES,
     RE_SENTENCE,
     RE_DIAGNOSTIC,
+    RE_BUILD,
     RE_LIBRARY,
     RE_OPERATOR,
     RE_COUNT,
@@ -71,6 +73,8 @@ static const GRegex *regex(RegexId pattern)
         [RE_MODULES] = "^[\\w.<>]*\\.(?=[A-Z]\\w*+(?:[:,]|$))",
         [RE_SENTENCE] = "^(?>.*(?:Error|Exception):)?+.*?\\w\\.(?= [A-Z])",
         [RE_DIAGNOSTIC] = DIAGNOSTIC,
+        [RE_BUILD] =
+            "^.*(?:Error building|[Cc]ompil(?:e|er|ation) ?(?:[Ee]rror|failed)|returned non-zero)",
         [RE_LIBRARY] = LIBRARY,
         [RE_OPERATOR] = OPERATOR,
     };
@@ -191,6 +195,11 @@ char *signature_of_cause(const char *headline, const char *test)
     g_autofree char *general =
         g_regex_replace_literal(regex(RE_OPERATOR), headline, -1, 0, "0", 0, NULL);
     return signature_of(general ? general : headline, test, true);
+}
+
+bool signature_is_of_build(const char *message)
+{
+    return is(RE_BUILD, message);
 }
 
 bool signature_is_vague(const char *headline)

@@ -19,6 +19,9 @@ char *signature_of_cause(const char *headline, const char *test);
 /* The first error of a compiler or linker below the message's first line, or NULL. */
 char *signature_diagnostic(const char *message);
 
+/* Whether its first line says that a compiler, or some command, has failed. */
+bool signature_is_of_build(const char *message);
+
 /* Whether the headline is true of unrelated failures, as a bare "AssertionError" is. */
 bool signature_is_vague(const char *headline);
 

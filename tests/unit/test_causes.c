@@ -188,6 +188,13 @@ static void test_compiler_line_is_shown(void)
             "CppError: it failed\n\ng++ a.cpp\na.cpp:1:10: fatal error: Python.h: No such file",
             "CppError: it failed\n\ng++ b.cpp\nb.cpp:3:10: fatal error: Python.h: No such file"},
         "2 CppError: fatal error: Python.h: No such file\n");
+
+    g_autoptr(Sample) sample = sample_with_suite();
+    const char output[] = "[1/2] c++ a.cpp\n<command-line>: fatal error: a.h: No such file\n";
+    sample_test(sample, "a", TF__OUTCOME__ERROR, "RuntimeError: Error building extension 'a'")
+        ->output = (ProtobufCBinaryData){strlen(output), (uint8_t *)g_strdup(output)};
+    g_autofree char *text = describe(sample, causes_of_failures);
+    g_assert_cmpstr(text, ==, "1 RuntimeError: fatal error: a.h: No such file\n");
 }
 
 static void test_what_tests_share(void)

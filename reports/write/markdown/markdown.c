@@ -21,6 +21,7 @@ static const char *const main_facts[] = {
     "python",
     "torch.version",
     "torch.git",
+    "torch.build.COMMIT_SHA",
     "torch.cuda",
     "torch.hip",
     "torch.cudnn",
