@@ -1,7 +1,7 @@
 /* findings.h - what a reader should know of a run besides its outcomes.
  *
  * The modules of this room each answer one question about a settled Run, so that every format says
- * the same: findings here, failures grouped in causes.h, the slots' time in usage.h, and the
+ * the same: findings here, the slots' time in usage.h, and the
  * verdict's words in conclusion.h. They change nothing and print nothing. Their sentences hold
  * users' text, and so still need escaping.
  */

@@ -77,6 +77,21 @@ static bool is_dominant(const Run *run, int64_t us)
     return (double)us >= dominant * (double)run->elapsed_us;
 }
 
+/* Returns the time of this attempt and of those before it. */
+static int64_t attempts_us(const RunAttempt *attempt)
+{
+    int64_t us = 0;
+    for (; attempt; attempt = attempt->previous)
+        us += attempt->task ? attempt->duration_us : 0;
+    return us;
+}
+
+/* A test that hangs does so in its trials too. */
+static int64_t trials_us(const RunTest *test)
+{
+    return test->trials ? attempts_us(test->trials->last) : 0;
+}
+
 static char *blame_long_test(const Run *run)
 {
     const RunSuite *its_suite = NULL;
@@ -85,9 +100,7 @@ static char *blame_long_test(const Run *run)
     for (uint32_t i = 0; i < run->n_suites; i++) {
         for (uint32_t j = 0; j < run->suites[i].n_listed; j++) {
             const RunTest *test = &run->suites[i].tests[j];
-            int64_t us = 0;
-            for (const RunAttempt *attempt = test->last; attempt; attempt = attempt->previous)
-                us += attempt->task ? attempt->duration_us : 0;
+            int64_t us = attempts_us(test->last) + trials_us(test);
             if (us > longest_us) {
                 its_suite = &run->suites[i];
                 longest = test;
@@ -225,7 +238,10 @@ Usage *usage_new(const Run *run)
     }
     for (uint32_t i = 0; i < run->n_suites; i++) {
         usage->loading += width_of(&run->suites[i]) * (double)run->suites[i].load_us / capacity;
-        usage->testing += width_of(&run->suites[i]) * (double)run->suites[i].test_us / capacity;
+        int64_t test_us = run->suites[i].test_us;
+        for (uint32_t j = 0; j < run->suites[i].n_tests; j++)
+            test_us += trials_us(&run->suites[i].tests[j]);
+        usage->testing += width_of(&run->suites[i]) * (double)test_us / capacity;
     }
     usage->busy = MIN(usage->busy, 1);
     usage->loading = MIN(usage->loading, usage->busy);

@@ -1,7 +1,7 @@
 #include "reports/compare/compare.h"
 
 #include "proto/util/text.h"
-#include "reports/analysis/causes.h"
+#include "reports/causes/causes.h"
 #include "reports/compare/parts.h"
 #include "reports/failure/signature.h"
 #include "reports/model/failures.h"

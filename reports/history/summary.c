@@ -3,7 +3,7 @@
 
 #include "proto/util/error.h"
 #include "proto/util/text.h"
-#include "reports/analysis/causes.h"
+#include "reports/causes/causes.h"
 #include "reports/failure/signature.h"
 #include "reports/reports.h"
 

@@ -7,7 +7,7 @@
 
 #include "runner/cli/deadline.h"
 #include "runner/cli/options.h"
-#include "runner/coordinator/progress.h"
+#include "runner/progress/progress.h"
 
 typedef struct {
     Ranks *ranks;

@@ -3,7 +3,7 @@
  * This room is rank 0's side of a session. ranks.h gathers the ranks, each of which is a rank.h
  * with a worker, and fitness.h says which of them may work. dispatch.h then runs a Coordinator on
  * the event loop until the scheduler is done or the ranks are interrupted. recorder.h keeps the
- * records, and progress.h shows them. The room knows nothing of commands or report formats.
+ * records, and progress/ shows them. The room knows nothing of commands or report formats.
  *
  * The Coordinator itself knows no clock, link or file, so tests/sim runs the same code. Make it
  * once the run has its Session record. Then, for whatever happens, set the time and call

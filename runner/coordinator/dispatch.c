@@ -1,9 +1,9 @@
 #include "runner/coordinator/dispatch.h"
 
-#include "runner/coordinator/bulletin.h"
 #include "runner/coordinator/coordinator.h"
 #include "runner/coordinator/fitness.h"
 #include "runner/gang/gang.h"
+#include "runner/progress/bulletin.h"
 
 enum { TICK_MS = 100 };
 

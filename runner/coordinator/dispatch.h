@@ -1,10 +1,10 @@
 /* dispatch.h - the loop that connects the coordinator to the ranks, the recorder and the clock. */
 #pragma once
 
-#include "runner/coordinator/progress.h"
 #include "runner/coordinator/ranks.h"
 #include "runner/coordinator/recorder.h"
 #include "runner/coordinator/sched_input.h"
+#include "runner/progress/progress.h"
 
 typedef struct {
     Ranks *ranks;

@@ -21,7 +21,7 @@ import pytest
 
 @pytest.mark.parametrize("n", range(300))
 def test_number(n):
-    assert n % 100 != 7, f"unlucky {n}"
+    assert n % 100 != 7, f"unlucky {n}\n\nsee the almanac"
 PY
     export HOSTILE
     testfan run tests --python "$TEST_PYTHON" -o runs/first --max-failed 3 >/dev/null
@@ -82,7 +82,68 @@ class T(unittest.TestCase):
     def test_2_suffers(self): self.assertFalse(spoilt)
 PY
     run -1 testfan run cascade --python "$TEST_PYTHON" -o cascade/run
-    run -0 "$TOOLS/browse" cascade/run/report.html 'print location.hash = "tests?test=1"' \
+    run -0 "$TOOLS/browse" cascade/run/report.html 'print location.hash = "tests?test=test_cascade::T::test_2_suffers"' \
         'text dialog[open] p:has(> .badge.warn)'
     contains "$output" "It failed only after the failure of T::test_1_spoils."
+}
+
+@test "the history leads to each night and each failure, whose command can be pasted" {
+    testfan history runs --format html >runs/inside.html
+    testfan history runs --format html >beside.html
+    for page in runs/inside.html beside.html; do
+        run -0 "$TOOLS/browse" "$page" 'print document.querySelector("#runs tbody tr:last-child a").href' \
+            'print document.querySelector("#failing a.name").href'
+        same "file://$PWD/runs/first/report.html" "${lines[0]}"
+        contains "${lines[1]}" "file://$PWD/runs/%3Cb%3Esecond/report.html#"
+    done
+    run -0 "$TOOLS/browse" "runs/<b>second/report.html" "print location.hash = '${lines[1]#*#}'" \
+        'text dialog[open] p.faint code'
+    run -0 bash -c "${lines[1]}"
+    contains "$output" "ValueError: $HOSTILE"
+}
+
+@test "going back restores a view, search reads whole messages, and a filter keeps the focus" {
+    run -0 "$TOOLS/browse" --height 300 runs/first/report.html \
+        'click nav a[href="#tests"]' 'click #tests th:nth-child(2) button' \
+        'wait (scrollTo(0, 700), scrollY == 700)' 'wait location.hash = "suites"' \
+        'wait document.querySelector("#suites")' 'print scrollY' \
+        'wait (history.back(), true)' 'text #tests th[aria-sort]' 'print scrollY' \
+        'click nav input' 'type almanac' 'wait document.querySelectorAll("#tests td a").length == 3' \
+        'wait (s = document.querySelector("select"), s.focus(), s.value = "failing", s.onchange(), true)' \
+        'wait !s.isConnected' 'print document.activeElement.value' \
+        'click nav a[href="#suites"]' 'text #suites tbody tr:first-child td:last-child' \
+        "print duration(1e6 * $(json runs/first '.suites[] | select(.name == "test_many") | .seconds + .load_seconds'))"
+    same $'0\nTest\n700\nfailing' "$(head -4 <<<"$output")"
+    same "${lines[5]}" "${lines[4]}"
+}
+
+@test "the timeline shows a failed load as such, and works by keyboard" {
+    write unloaded/test_a.py <<<'import time; time.sleep(0.5); import no_such_module'
+    run -1 testfan run unloaded --python "$TEST_PYTHON" -o unloaded/run -j 1
+    has() {
+        echo "(c = document.querySelector('canvas').getContext('2d'), c.fillStyle = getComputedStyle(c.canvas).getPropertyValue('--$1'),
+            (window.row ??= c.getImageData(0, 26, c.canvas.width, 1).data.reduce((hex, n, i) => hex + (i % 4 ? '' : '#') + n.toString(16).padStart(2, '0'), '')).includes(c.fillStyle))"
+    }
+    run -0 "$TOOLS/browse" unloaded/run/report.html 'click nav a[href="#timeline"]' \
+        'wait document.querySelector("canvas")?.width > 1000' "print $(has warn)" "print $(has link)" \
+        'wait (c.canvas.focus(), true)' 'key ArrowRight' 'text .caption' \
+        'wait before = c.canvas.toDataURL()' 'key +' 'print before != c.canvas.toDataURL()' \
+        'key Enter' 'text #tests td a'
+    same $'True\nFalse' "$(head -2 <<<"$output")"
+    contains "${lines[2]}" "and did not load"
+    same $'True\ntest_a::(load)' "$(tail -2 <<<"$output")"
+}
+
+@test "an imported log shows its failed suites first, and what it does not know as unknown" {
+    testfan import - -o imported <<'LOG'
+WARNING: 2 test failures, 0 test errors (out of 90):
+Failed tests (suites/files):
+	test_a (2 failed, 8 passed, 0 skipped, 0 errors)
+Could not count failed tests for the following test suites/files:
+	test_b (Terminated with SIGABRT)
+LOG
+    run -0 "$TOOLS/browse" imported/report.html 'print document.querySelector("main .card").id' \
+        'text #failed td.number' 'print document.querySelectorAll("main a, .counts a[href^=\"#tests\"]").length' \
+        'click nav a[href="#suites"]' 'text #suites tbody td:last-child'
+    same $'failed\n?\n2 of 10\n0\n?\n?' "$output"
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# What status shows of a run that is still going.
+# What status shows of a run that is still going, and where a run's time went.
 
 load common
 
@@ -26,4 +26,14 @@ PY
     wait $! || (($? == 1))
     [[ ! -e run/bulletin ]]
     run -1 shows "Running"
+}
+
+@test "a test that hangs in its trial too has that time counted" {
+    write t/test_a.py <<'PY'
+import time, unittest
+class T(unittest.TestCase):
+    def test_hangs(self): time.sleep(99)
+PY
+    run -1 testfan run t -o run -j 1 --timeout 0.5
+    same true "$(json run '.usage.testing * .run.seconds > 1.5 * .suites[0].seconds')"
 }

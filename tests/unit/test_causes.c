@@ -1,4 +1,4 @@
-#include "reports/analysis/causes.h"
+#include "reports/causes/causes.h"
 #include "tests/unit/sample_run.h"
 
 /* A line for each cause: its count, its message, and its differences after a bar. */

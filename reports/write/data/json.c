@@ -1,11 +1,11 @@
 /* The report for programs. docs/reports.md lists its keys, none of which may change its meaning. */
 #include "reports/write/data/data.h"
 
-#include "reports/analysis/causes.h"
 #include "reports/analysis/conclusion.h"
 #include "reports/analysis/devices.h"
 #include "reports/analysis/findings.h"
 #include "reports/analysis/usage.h"
+#include "reports/causes/causes.h"
 #include "reports/shortcuts/shortcuts.h"
 #include "reports/shortcuts/words.h"
 #include "reports/write/diff/diff.h"

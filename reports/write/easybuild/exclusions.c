@@ -1,7 +1,7 @@
 #include "reports/write/easybuild/exclusions.h"
 
 #include "proto/util/text.h"
-#include "reports/analysis/causes.h"
+#include "reports/causes/causes.h"
 
 #include <string.h>
 

@@ -41,6 +41,8 @@ static void write_tests(JsonStream *json, const History *history, const char *ke
         json_stream_boolean(json, "known", test->known);
         json_stream_string(json, "since",
                            test->failing ? history_night(history, test->since)->name : NULL);
+        json_stream_string(json, "last_failed",
+                           test->streaks ? history_night(history, test->last_failed)->name : NULL);
         json_stream_integer(json, "runs", test->failing ? test->streak : 0);
         json_stream_integer(json, "failing_streaks", test->streaks);
         json_stream_integer(json, "flaky_runs", test->flaky_nights);

@@ -13,6 +13,7 @@
 
 enum {
     MESSAGE_BYTES = 240,
+    SEARCHED_TEXT_BYTES = 48 << 20, /* The rows have whole messages until they come to this. */
     /* Tracebacks and output end at the first of these limits. */
     DETAILED_TESTS = 2000,
     DETAILS_TEXT_BYTES = 24 << 20,
@@ -50,8 +51,9 @@ static void append_message(GString *row, const char *message)
     append_one_line(g_string_append_c(row, '\t'), capped ? capped : text);
 }
 
-/* Name, outcome, duration and task; then perhaps flags, cause, end and message. Zero is empty. */
-static void format_test(GString *row, const RunTest *test, uint32_t cause)
+/* Name, outcome, duration and task; then perhaps flags, cause, end, headline and the whole
+ * message. Zero is empty. */
+static void format_test(GString *row, const RunTest *test, uint32_t cause, bool has_room)
 {
     static const RunAttempt untried = {.message = ""};
     const RunAttempt *attempt = test->decisive ? test->decisive : &untried;
@@ -67,6 +69,9 @@ static void format_test(GString *row, const RunTest *test, uint32_t cause)
     append_number(row, cause);
     append_number(row, test->fails ? (attempt->started_at_us + attempt->duration_us) / 1000 : 0);
     append_message(row, message);
+    if (has_room && (test->fails || test->flaky) &&
+        (strchr(message, '\n') || strlen(message) > MESSAGE_BYTES))
+        append_one_line(g_string_append_c(row, '\t'), message);
 }
 
 static void number_causes(const HtmlRun *html, const GPtrArray *causes, guint first,
@@ -90,7 +95,8 @@ static void write_tests(const HtmlRun *html, HtmlBlock *block)
     g_autoptr(GString) row = g_string_new(NULL);
     for (const RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++) {
         for (const RunTest *test = suite->tests; test < suite->tests + suite->n_tests; test++) {
-            format_test(row, test, causes[html_test_id(html, suite, test)]);
+            format_test(row, test, causes[html_test_id(html, suite, test)],
+                        html_block_text_bytes(block) < SEARCHED_TEXT_BYTES);
             html_block_add(block, row->str, row->len);
         }
     }
@@ -189,10 +195,12 @@ static void write_tasks(const HtmlRun *html, HtmlBlock *block)
             const RunTask *task = tasks->pdata[i];
             g_autofree char *place = phrase_place(task);
             html_block_add_json(
-                block, json_pack("{si si si sI sI sI so}", "id", task->id, "suite", task->suite,
-                                 "lane", lane, "start", (json_int_t)task->started_at_us, "load",
-                                 (json_int_t)task->load_us, "end", (json_int_t)task->ended_at_us,
-                                 "place", html_text(place, HTML_LINE_BYTES)));
+                block,
+                json_pack("{sb sb si si si sI sI sI so}", "loaded", task->loaded, "load_failed",
+                          !task->loaded && task->ended, "id", task->id, "suite", task->suite,
+                          "lane", lane, "start", (json_int_t)task->started_at_us, "load",
+                          (json_int_t)task->load_us, "end", (json_int_t)task->ended_at_us, "place",
+                          html_text(place, HTML_LINE_BYTES)));
         }
     }
 }

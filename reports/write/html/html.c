@@ -6,8 +6,9 @@
 
 void html_write(const Run *run, const Sink *sink)
 {
-    static const char *const scripts[] = {"common.js",   "data.js", "overview.js", "tests.js",
-                                          "machines.js", "run.js",  NULL};
+    static const char *const scripts[] = {"common.js", "data.js",     "overview.js",
+                                          "tests.js",  "timeline.js", "environment.js",
+                                          "run.js",    NULL};
     g_autoptr(GPtrArray) causes = causes_of_failures(run);
     g_autoptr(GPtrArray) skips = causes_of_skips(run);
     g_autoptr(GArray) lanes = usage_lanes(run);

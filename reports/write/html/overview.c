@@ -173,13 +173,32 @@ static json_t *suites_json(const Run *run)
                                          [SUITE_GIVEN_UP] = "not counted"};
     json_t *json = json_array();
     for (const RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++)
-        json_array_append_new(json, json_pack("{so ss so si sI sI so}", "name", line(suite->name),
-                                              "state", states[suite->state], "reason",
-                                              take_line(phrase_brief(suite->reason)), "named",
-                                              suite->n_tests, "test_us", (json_int_t)suite->test_us,
-                                              "load_us", (json_int_t)suite->load_us, "totals",
-                                              totals_json(&suite->totals)));
+        json_array_append_new(
+            json, json_pack("{sb so ss so si sI sI so}", "counts_unknown",
+                            !run->knows.tests && suite->state != SUITE_COUNTED &&
+                                suite->totals.tests == 0,
+                            "name", line(suite->name), "state", states[suite->state], "reason",
+                            take_line(phrase_brief(suite->reason)), "named", suite->n_tests,
+                            "test_us", (json_int_t)suite->test_us, "load_us",
+                            (json_int_t)suite->load_us, "totals", totals_json(&suite->totals)));
     return json;
+}
+
+/* A log may count more tests than it names. */
+static json_t *named_totals_json(const Run *run)
+{
+    Totals totals = {0};
+    for (const RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++)
+        for (uint32_t i = 0; i < suite->n_tests; i++)
+            totals_add_test(&totals, &suite->tests[i]);
+    return totals_json(&totals);
+}
+
+static json_t *report_command_json(const Run *run)
+{
+    g_autofree char *folder = text_shell_word(run->folder);
+    return take_line(
+        g_strconcat("testfan report ", folder, run->n_reruns ? " --merged" : "", NULL));
 }
 
 static json_t *context_json(const Run *run)
@@ -243,6 +262,10 @@ json_t *html_overview(const HtmlRun *html)
     json_object_set_new(page, "reason", take_line(conclusion_line(run)));
     json_object_set_new(page, "outcomes", outcomes);
     json_object_set_new(page, "totals", totals_json(&run->totals));
+    json_object_set_new(page, "named", named_totals_json(run));
+    json_object_set_new(page, "knows_tests", json_boolean(run->knows.tests));
+    json_object_set_new(page, "knows_times", json_boolean(run->knows.times));
+    json_object_set_new(page, "report_command", report_command_json(run));
     json_object_set_new(page, "findings", findings_json(run));
     if (run->comparison)
         json_object_set_new(page, "changes", changes_json(html, run->comparison));

@@ -1,7 +1,7 @@
 /* parts.h - the parts of a run's page. */
 #pragma once
 
-#include "reports/analysis/causes.h"
+#include "reports/causes/causes.h"
 #include "reports/write/html/page.h"
 
 enum { HTML_LINE_BYTES = 600 }; /* For text that is shown in a list. */

@@ -2,10 +2,10 @@
 #include "reports/write/markdown/markdown.h"
 
 #include "proto/util/text.h"
-#include "reports/analysis/causes.h"
 #include "reports/analysis/conclusion.h"
 #include "reports/analysis/findings.h"
 #include "reports/analysis/phrase.h"
+#include "reports/causes/causes.h"
 #include "reports/write/diff/diff.h"
 #include "reports/write/markdown/page.h"
 

@@ -1,9 +1,9 @@
 #include "reports/write/table/tests.h"
 
 #include "proto/util/text.h"
-#include "reports/analysis/causes.h"
 #include "reports/analysis/phrase.h"
 #include "reports/analysis/quota.h"
+#include "reports/causes/causes.h"
 #include "reports/model/failures.h"
 #include "reports/write/diff/diff.h"
 

@@ -2,7 +2,7 @@
 #include "runner/cli/commands/commands.h"
 
 #include "proto/util/text.h"
-#include "reports/analysis/causes.h"
+#include "reports/causes/causes.h"
 #include "reports/compare/compare.h"
 #include "reports/model/failures.h"
 

@@ -147,3 +147,6 @@ function roundTimeStep(roughUs) {
   if (roughUs <= 1e7) return roundStep(Math.max(roughUs, 1000));
   return steps.find((step) => step >= roughUs) ?? roundStep(roughUs / 3.6e9) * 3.6e9;
 }
+
+// A test's address holds its names, so that it leads to the same test in another run.
+const testAddress = (test) => `${test.suite}::${test.name}`;

@@ -37,7 +37,7 @@ const allTests = once(async () => {
   for (const suite of page.suites) {
     for (let i = 0; i < suite.named; i++) {
       const id = tests.length;
-      const [name, outcome, us, task, flags, cause, at, message] = lines[id].split("\t");
+      const [name, outcome, us, task, flags, cause, at, message, whole] = lines[id].split("\t");
       tests.push({
         id,
         suite: suite.name,
@@ -51,6 +51,7 @@ const allTests = once(async () => {
         cause,
         at: at * 1000,
         message: message ?? "",
+        whole: whole ?? "",
         words: null,
       });
     }

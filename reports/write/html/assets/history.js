@@ -3,6 +3,14 @@
 const runs = page.runs.map((run) => ({ ...run, started: run.created * 1000 }));
 const CHART = { height: 190, left: 52, top: 10, bottom: 22 };
 
+// The page lies in the folder of the runs, or else beside it.
+const isInside = decodeURIComponent(location.pathname.split("/").at(-2)) === page.name;
+const reportOf = (name) =>
+  [...(isInside ? [] : [page.name]), name, "report.html"].map(encodeURIComponent).join("/");
+const runLink = (name) => h("a.name", { href: reportOf(name) }, name);
+const testReport = (test, name) =>
+  `${reportOf(name)}#overview?${new URLSearchParams({ test: testAddress(test) })}`;
+
 function svg(tag, attributes, ...children) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
@@ -20,6 +28,8 @@ function describeRun(run) {
 function hoverable(element, run) {
   element.onmousemove = (event) => showTip(event, describeRun(run));
   element.onmouseleave = (event) => showTip(event);
+  element.onclick = () => location.assign(reportOf(run.name));
+  element.style.cursor = "pointer";
   return element;
 }
 
@@ -116,7 +126,7 @@ const numeric = (title, key, tone, style = "") => ({
 
 function testsCard(id, title, tests, total, columns) {
   const cell = (test) => [
-    h("span.name", testName(test)),
+    h("a.name", { href: testReport(test, test.last_failed ?? runs.at(-1).name) }, testName(test)),
     test.known && badge("idle", "known"),
     h("p.remark", test.message),
   ];
@@ -129,7 +139,7 @@ function testsCard(id, title, tests, total, columns) {
 function runsCard() {
   const verdict = (run) => badge(VERDICT_TONES[run.verdict], run.damaged ? "damaged" : run.verdict);
   const columns = [
-    { title: "Run", key: (run) => run.name, cell: (run) => h("span.name", run.name) },
+    { title: "Run", key: (run) => run.name, cell: (run) => runLink(run.name) },
     {
       title: "Started",
       style: "tight.optional",
@@ -180,7 +190,7 @@ const since = {
   title: "Since",
   style: "tight",
   key: (test) => runs.findIndex((run) => run.name === test.since),
-  cell: (test) => test.since,
+  cell: (test) => h("a", { href: testReport(test, test.since) }, test.since),
 };
 document.body.append(
   banner(

@@ -18,7 +18,7 @@ function outcomeCounts(totals) {
     totals[outcome] > 0 &&
     h(
       `a.key.${tone}`,
-      { href: address("tests", { outcome }) },
+      { href: page.named[outcome] > 0 ? address("tests", { outcome }) : "#suites" },
       h("b", count(totals[outcome])),
       ` ${outcome === "error" && totals.error > 1 ? "errors" : spoken(outcome)}`,
     );
@@ -26,7 +26,7 @@ function outcomeCounts(totals) {
     ".counts",
     h(
       "a",
-      { href: "#tests" },
+      { href: page.named.tests > 0 ? "#tests" : "#suites" },
       h("b", count(totals.tests)),
       totals.tests === 1 ? " test" : " tests",
     ),
@@ -118,6 +118,19 @@ function causesCard(id, title, noun, causes, tone, first) {
   return card(id, title, h("span.faint", aside), list, h(".scroll", more));
 }
 
+// A log may count failures that it does not name, and then they have no cause.
+function failedSuitesCard() {
+  const suites = worstFirst(page.suites.filter((suite) => trouble(suite) > 0));
+  const failing = ({ counts_unknown, totals }) =>
+    counts_unknown ? unknown() : `${count(totals.failing)} of ${count(totals.tests)}`;
+  const columns = [
+    { title: "Suite", style: "main", cell: suiteName },
+    { title: "Failing", style: "number", cell: failing },
+  ];
+  const aside = h("span.faint", count(suites.length));
+  return suites.length > 0 && card("failed", "Failed suites", aside, table(columns, suites, 25));
+}
+
 function overviewView() {
   const advice = [
     { style: "tight", cell: ([purpose]) => h("span.faint", purpose) },
@@ -125,6 +138,7 @@ function overviewView() {
   ];
   const allWell = !page.changes && !page.causes.count && page.verdict === "passed";
   return [
+    !page.knows_tests && failedSuitesCard(),
     findingsCard(page.findings.filter((finding) => finding.warning)),
     page.changes && changesCard(page.changes),
     allWell && !page.totals.failing && h("section.card", h(".row", "No test failed.")),

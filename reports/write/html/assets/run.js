@@ -44,27 +44,47 @@ const dialog = h("dialog", {
   },
 });
 
-let shownAddress;
+// Each entry of the browser's history has the number of a visit, whose view is kept as it was left.
+const VISITS_KEPT = 20;
+const visits = new Map();
+let shown = { number: 0 };
+let visitsMade = 0;
+history.scrollRestoration = "manual";
+
+function display(visit) {
+  if (visit !== shown) return;
+  const hadFocus = document.activeElement.closest(".tools");
+  main.replaceChildren(visit.view);
+  scrollTo(0, visit.scroll);
+  if (hadFocus) main.querySelector(".tools select")?.focus();
+}
 
 // The overview needs nothing unpacked, so it is there when the page has loaded.
+function newVisit(view, query) {
+  const visit = { number: ++visitsMade, address: address(view, query), scroll: 0 };
+  visits.set(visit.number, visit);
+  visits.delete(visit.number - VISITS_KEPT);
+  const keep = (content) => (visit.view = fill(h(".view"), content));
+  const apology = (error) => h(".card", h(".row.warn", `This view cannot be shown: ${error}`));
+  const content = VIEWS[view][1](query);
+  if (content instanceof Promise)
+    content.catch(apology).then((ready) => keep(ready) && display(visit));
+  else keep(content);
+  return visit;
+}
+
 function showView(view, query) {
   const wanted = address(view, query);
-  if (wanted === shownAddress) return;
-  shownAddress = wanted;
-  for (const tab of tabs) tab.ariaCurrent = tab.hash === `#${view}` ? "page" : null;
-  if (view !== "tests" || document.activeElement !== search) search.value = query.get("q") ?? "";
-  tip.hidden = true;
-
-  const show = (content) => {
-    if (shownAddress !== wanted) return;
-    main.replaceChildren();
-    fill(main, content);
-  };
-  const content = VIEWS[view][1](query);
-  const apologise = (error) =>
-    show(h(".card", h(".row.warn", `This view cannot be shown: ${error}`)));
-  if (content instanceof Promise) content.then(show, apologise);
-  else show(content);
+  if (wanted !== shown.address) {
+    shown.scroll = scrollY;
+    const earlier = visits.get(history.state);
+    shown = earlier?.address === wanted ? earlier : newVisit(view, query);
+    for (const tab of tabs) tab.ariaCurrent = tab.hash === `#${view}` ? "page" : null;
+    if (view !== "tests" || document.activeElement !== search) search.value = query.get("q") ?? "";
+    tip.hidden = true;
+    if (shown.view) display(shown);
+  }
+  history.replaceState(shown.number, "");
 }
 
 async function navigate() {
@@ -73,7 +93,7 @@ async function navigate() {
   query.delete("test");
   showView(view, query);
 
-  const detail = test && (await testDetail(+test));
+  const detail = test && (await testDetail(test));
   if (test !== route().query.get("test")) return;
   if (!detail) return dialog.close();
   dialog.replaceChildren(detail);

@@ -1,25 +1,33 @@
 // The tables of suites and of tests, and one test at length.
 
+const unknown = () => h("span.faint", { title: "The log does not say." }, "?");
+const timeCell = (us) => (us > 0 || page.knows_times ? duration(us) : unknown());
+const trouble = (suite) => (suite.state ? 1e9 : (suite.totals.failing ?? 0));
+const worstFirst = (suites) => suites.slice().sort((a, b) => trouble(b) - trouble(a));
+
+const suiteName = (suite) => [
+  suite.named > 0
+    ? h("a.name", { href: address("tests", { suite: suite.name }) }, suite.name)
+    : h("span.name", suite.name),
+  suite.state && badge("warn", suite.state),
+  suite.reason && h("p.remark", suite.reason),
+];
+
 function suitesView() {
   const total = (title, key, tone, style = "") => ({
     title,
     style: `number.${style}`,
     key: (suite) => suite.totals[key] ?? 0,
-    cell: (suite) => numberCell(suite.totals[key] ?? 0, tone),
+    cell: (suite) => (suite.counts_unknown ? unknown() : numberCell(suite.totals[key] ?? 0, tone)),
   });
   const time = (title, key, style = "") => ({
     title,
     style: `number.${style}`,
-    key: (suite) => suite[key],
-    cell: (suite) => duration(suite[key]),
+    key,
+    cell: (suite) => timeCell(key(suite)),
   });
-  const name = (suite) => [
-    h("a.name", { href: address("tests", { suite: suite.name }) }, suite.name),
-    suite.state && badge("warn", suite.state),
-    suite.reason && h("p.remark", suite.reason),
-  ];
   const columns = [
-    { title: "Suite", style: "main", key: (suite) => suite.name, cell: name },
+    { title: "Suite", style: "main", key: (suite) => suite.name, cell: suiteName },
     { title: "", style: "tight.optional", cell: (suite) => outcomeBar(suite.totals) },
     total("Tests", "tests"),
     total("Failing", "failing", "bad"),
@@ -27,11 +35,10 @@ function suitesView() {
     total("Skipped", "skipped", null, "optional"),
     total("Xfailed", "xfailed", null, "optional"),
     page.totals.not_run && total("Not run", "not_run", "warn"),
-    time("Loading", "load_us", "optional"),
-    time("Time", "test_us"),
+    time("Loading", (suite) => suite.load_us, "optional"),
+    time("Time", (suite) => suite.load_us + suite.test_us),
   ];
-  const trouble = (suite) => (suite.state ? 1e9 : (suite.totals.failing ?? 0));
-  const suites = page.suites.slice().sort((a, b) => trouble(b) - trouble(a));
+  const suites = worstFirst(page.suites);
   const aside = h("span.faint", count(suites.length));
   return card("suites", "Suites", aside, table(columns.filter(Boolean), suites, 500));
 }
@@ -40,7 +47,7 @@ function suitesView() {
 function testLink(test) {
   if (test.id === undefined) return h("span.name", testName(test));
   const query = new URLSearchParams(route().query);
-  query.set("test", test.id);
+  query.set("test", testAddress(test));
   return h("a.name", { href: address(route().view, query) }, testName(test));
 }
 
@@ -59,7 +66,7 @@ function testFilter(query) {
   };
   const isKind = kinds[outcome] ?? ((test) => !outcome || test.outcome === outcome);
   const hasWords = (test) => {
-    test.words ??= `${test.suite}::${test.name} ${test.message}`.toLowerCase();
+    test.words ??= `${testAddress(test)} ${test.message} ${test.whole}`.toLowerCase();
     return words.every((word) => test.words.includes(word));
   };
   return (test) =>
@@ -106,7 +113,7 @@ async function testsView(query) {
       cell: (t) => outcomeBadge(t.outcome),
     },
     { title: "Test", style: "main", key: (t) => t.name, cell: name },
-    { title: "Time", style: "number", key: (t) => t.us, cell: (t) => duration(t.us) },
+    { title: "Time", style: "number", key: (t) => t.us, cell: (t) => timeCell(t.us) },
   ];
   const unnamed = page.totals.tests - tests.length;
   return card(
@@ -140,9 +147,11 @@ function attemptSection(attempt, title, open, tasks) {
   );
 }
 
-async function testDetail(id) {
+const shellWord = (text) => `'${text.replaceAll("'", `'\\''`)}'`;
+
+async function testDetail(wanted) {
   const [tests, details, tasks] = await Promise.all([allTests(), allDetails(), allTasks()]);
-  const test = tests[id];
+  const test = tests.find((each) => wanted.endsWith(each.name) && testAddress(each) === wanted);
   if (!test) return null;
   const detail = details.get(test.id);
   const attempts = detail?.attempts ?? [test];
@@ -166,7 +175,7 @@ async function testDetail(id) {
           ? "Uncut, and with"
           : "This page has no room for its traceback and output. For those, and",
         " what ran before it in its process: ",
-        h("code", "testfan report RUN --test NAME"),
+        h("code", `${page.report_command} --test ${shellWord(wanted)}`),
       ),
   );
 }

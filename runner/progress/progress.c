@@ -1,11 +1,11 @@
-#include "runner/coordinator/progress.h"
+#include "runner/progress/progress.h"
 
 #include "proto/transport/launcher.h"
 #include "proto/util/console.h"
 #include "proto/util/text.h"
 #include "reports/shortcuts/words.h"
 #include "reports/write/output/sink.h"
-#include "runner/coordinator/bulletin.h"
+#include "runner/progress/bulletin.h"
 
 #include <string.h>
 #include <sys/ioctl.h>

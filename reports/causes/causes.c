@@ -1,7 +1,7 @@
-#include "reports/analysis/causes.h"
+#include "reports/causes/causes.h"
 
 #include "proto/util/text.h"
-#include "reports/analysis/traits.h"
+#include "reports/causes/traits.h"
 #include "reports/failure/mismatch.h"
 #include "reports/failure/signature.h"
 
@@ -201,7 +201,10 @@ GPtrArray *causes_of_some_failures(const Run *run, CauseFilter includes, void *d
     g_autoptr(Variety) variety = causes->len > 0 ? traits_variety(run) : NULL;
     for (guint i = 0; i < causes->len; i++) {
         Cause *cause = causes->pdata[i];
-        cause->shared = traits_shared(cause->members, variety);
+        g_autoptr(GPtrArray) tests = g_ptr_array_new();
+        for (guint j = 0; j < cause->members->len; j++)
+            g_ptr_array_add(tests, (void *)g_array_index(cause->members, CauseMember, j).test);
+        cause->shared = traits_shared(tests, variety);
     }
     return causes;
 }

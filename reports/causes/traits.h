@@ -8,6 +8,6 @@ typedef struct Variety Variety;
 Variety *traits_variety(const Run *run);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Variety, g_free)
 
-/* Returns "all linalg_svd, complex64, on CUDA" for an array of CauseMember, to be freed; or NULL.
+/* Returns "all linalg_svd, complex64, on CUDA" for an array of RunTest, to be freed; or NULL.
  */
-char *traits_shared(const GArray *members, const Variety *variety);
+char *traits_shared(const GPtrArray *tests, const Variety *variety);

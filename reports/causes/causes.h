@@ -1,4 +1,8 @@
-/* causes.h - tests grouped by what went wrong. */
+/* causes.h - tests grouped by what went wrong.
+ *
+ * A Cause is the tests whose messages have one signature, and traits.h finds what else they share.
+ * The groups are for people to read: the room decides no outcome, and forgives no failure.
+ */
 #pragma once
 
 #include "reports/model/run.h"

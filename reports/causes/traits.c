@@ -1,6 +1,4 @@
-#include "reports/analysis/traits.h"
-
-#include "reports/analysis/causes.h"
+#include "reports/causes/traits.h"
 
 #include <string.h>
 
@@ -87,14 +85,14 @@ static void add(GString *text, const char *label, const char *value)
         g_string_append_printf(text, "%s%s%s", text->len ? ", " : "all ", label, value);
 }
 
-char *traits_shared(const GArray *members, const Variety *variety)
+char *traits_shared(const GPtrArray *tests, const Variety *variety)
 {
-    if (members->len < FEWEST_TESTS)
+    if (tests->len < FEWEST_TESTS)
         return NULL;
-    g_auto(Traits) shared = traits_of(g_array_index(members, CauseMember, 0).test);
+    g_auto(Traits) shared = traits_of(tests->pdata[0]);
     const char *ending = shared.stem;
-    for (guint i = 1; i < members->len; i++) {
-        g_auto(Traits) other = traits_of(g_array_index(members, CauseMember, i).test);
+    for (guint i = 1; i < tests->len; i++) {
+        g_auto(Traits) other = traits_of(tests->pdata[i]);
         ending = common_ending(ending, other.stem);
         keep_if_same(shared.device, other.device);
         keep_if_same(shared.dtype, other.dtype);

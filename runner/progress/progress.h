@@ -1,4 +1,9 @@
-/* progress.h - tells the user, on standard error, how a run is going. */
+/* progress.h - tells the user, on standard error, how a run is going.
+ *
+ * The coordinator calls progress_attempt for each result and progress_tick all along. bulletin.h
+ * has the same news for `testfan status`. The room reads the run and the scheduler, and changes
+ * neither.
+ */
 #pragma once
 
 #include "reports/model/run.h"

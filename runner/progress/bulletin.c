@@ -1,4 +1,4 @@
-#include "runner/coordinator/bulletin.h"
+#include "runner/progress/bulletin.h"
 
 #include "proto/util/text.h"
 
