@@ -79,6 +79,20 @@ static const char *common_ending(const char *words, const char *other)
     return words ? words : "";
 }
 
+/* Tests of one process share its place by chance, and a failure elsewhere clears the place. */
+static bool is_place_telling(const GPtrArray *tests, const char *node)
+{
+    g_autoptr(GHashTable) tasks = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < tests->len; i++) {
+        const RunTest *test = tests->pdata[i];
+        g_hash_table_add(tasks, (void *)test->decisive->task);
+        for (const RunAttempt *attempt = test->last; attempt; attempt = attempt->previous)
+            if (attempt->task && !g_str_equal(attempt->task->node, node))
+                return false;
+    }
+    return g_hash_table_size(tasks) >= FEWEST_TESTS;
+}
+
 static void add(GString *text, const char *label, const char *value)
 {
     if (*value)
@@ -104,7 +118,9 @@ char *traits_shared(const GPtrArray *tests, const Variety *variety)
     add(text, "", ending + (*ending == '_'));
     add(text, "", shared.dtype);
     add(text, "on ", device);
-    add(text, "on node ", variety->nodes ? shared.node : "");
-    add(text, "on GPU ", variety->gpus && *shared.node ? shared.gpus : "");
+    if (*shared.node && is_place_telling(tests, shared.node)) {
+        add(text, "on node ", variety->nodes ? shared.node : "");
+        add(text, "on GPU ", variety->gpus ? shared.gpus : "");
+    }
     return g_string_free(text, text->len == 0);
 }

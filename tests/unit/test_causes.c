@@ -224,12 +224,17 @@ static void test_one_node_of_several(void)
     Tf__RankInfo *rank = message_copy(sample->session->ranks[0]);
     message_set(&rank->node, "n2");
     MESSAGE_APPEND(sample->session, ranks, rank);
-    rank->rank = sample_task(sample)->rank = 1;
-    for (const char *const *name = (const char *[]){"a", "b", "c", NULL}; *name; name++)
+    rank->rank = 1;
+    for (const char *const *name = (const char *[]){"a", "b", "c", NULL}; *name; name++) {
+        sample_task(sample)->rank = 1;
         add_failure(sample, *name, "E: wrong", "");
+    }
+    for (const char *const *name = (const char *[]){"d", "e", "f", NULL}; *name; name++)
+        add_failure(sample, *name, "E: in one process", "");
     g_autoptr(Run) run = sample_load(sample);
     g_autoptr(GPtrArray) causes = causes_of_failures(run);
     g_assert_cmpstr(((Cause *)causes->pdata[0])->shared, ==, "all on node n2");
+    g_assert_null(((Cause *)causes->pdata[1])->shared);
 }
 
 int main(int argc, char **argv)
