@@ -50,7 +50,7 @@ install_packages() {
 Missing, by their names in Debian: ${missing[*]}
   With root:     sudo apt-get install ${missing[*]}
   Without root:  micromamba create -f $ROOT/environment.yml && micromamba activate testfan
-  With modules:  load those that docs/install.md lists
+  With modules:  load those that docs/guide/install.md lists
 MESSAGE
         return 1
     fi

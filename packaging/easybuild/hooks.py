@@ -2,7 +2,7 @@
 
 The hook reads each shell command that EasyBuild is about to run. Where one calls a test runner in a
 way that it understands, it replaces that call and keeps the text around it. It imports nothing of
-EasyBuild, and is one file so that a site can load it by its path. docs/easybuild.md is its manual.
+EasyBuild, and is one file so that a site can load it by its path. docs/guide/easybuild.md is its manual.
 """
 
 import contextlib

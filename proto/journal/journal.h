@@ -3,7 +3,7 @@
  * The file is a row of checked, compressed frames (frame.h), each of which holds some records. One
  * process at a time (ownership.h) opens a writer, adds records, and flushes them; readers may
  * follow meanwhile. Functions take the run's folder, not the file. This room does not know what a
- * record means. docs/run-folder.md has the format.
+ * record means. docs/reference/run-folder.md has the format.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* limits.h - how large things may get. docs/limits.md says what happens past each. */
+/* limits.h - how large things may get. docs/reference/limits.md says what happens past each. */
 #pragma once
 
 enum {

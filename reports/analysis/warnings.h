@@ -1,5 +1,5 @@
 /* warnings.h - the findings that put a verdict in doubt: what testfan cannot vouch for, short of a
- * failure. docs/verdict.md lists them. */
+ * failure. docs/reference/verdict.md lists them. */
 #pragma once
 
 #include "reports/model/run.h"

@@ -3,7 +3,7 @@
  * An entry lists a test or a glob of tests, perhaps only on some hardware, and records the failure
  * that it covers. The file is read once, into the settings, so that a run keeps the entries that it
  * was judged by. A KnownIndex then finds the entry that covers a test's failure. This room knows
- * nothing of runs: the model asks it. docs/nightly.md has the file's format.
+ * nothing of runs: the model asks it. docs/reference/comparing.md has the file's format.
  */
 #pragma once
 

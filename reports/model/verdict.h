@@ -1,8 +1,8 @@
 /* verdict.h - the one function that says whether a test, a suite or a run has passed, and why.
  *
  * Its callers gather Evidence, and do not weigh it. A test, a suite and a run have the same kinds
- * of evidence, in different amounts. Empty evidence is no pass. docs/verdict.md has the table of
- * reasons.
+ * of evidence, in different amounts. Empty evidence is no pass. docs/reference/verdict.md has the
+ * table of reasons.
  */
 #pragma once
 

@@ -4,8 +4,8 @@
  * otherwise. Both fill a Results (results/), which holds suites, tests and counts. The Results
  * of all files are merged, and then emitted as the records of a journal, so that every report
  * takes an imported run like a live one. A file that may lack results is "partial", and its run
- * is incomplete. The readers know nothing of run folders, verdicts or reports. docs/import.md
- * has the rules. */
+ * is incomplete. The readers know nothing of run folders, verdicts or reports.
+ * docs/reference/import.md has the rules. */
 #pragma once
 
 #include "proto/record.pb-c.h"

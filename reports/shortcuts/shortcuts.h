@@ -3,7 +3,7 @@
  * A shortcut is a way in which an attempt's conditions differ from those of the project's own
  * runner; proto/plan.proto lists them. A trial runs a test again with other shortcuts. This room
  * reads a settled Run, so that runner/trials, which plans trials, and the reports judge them alike.
- * words.h puts the answers into sentences. docs/shortcuts.md has the rules.
+ * words.h puts the answers into sentences. docs/design/shortcuts.md has the rules.
  */
 #pragma once
 

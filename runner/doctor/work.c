@@ -6,7 +6,7 @@
 #include "runner/forecast/forecast.h"
 #include "runner/sched/cluster/booking.h"
 
-/* What to ask for, in forecasts. docs/forecast.md says how far off those have been. */
+/* What to ask for, in forecasts. docs/reference/forecast.md says how far off those have been. */
 static const double TIME_MARGIN = 1.25;
 
 static Cluster *make_cluster(const Ranks *ranks)

@@ -5,7 +5,7 @@
  * orders to the workers of virtual.h. floor.h finds the time that no schedule could beat. Call
  * workload_new once, and forecast_new for each allocation. advice.h prints the results. The room
  * starts no process, and copies no rule of the scheduler or of how slots are counted.
- * docs/forecast.md has the model.
+ * docs/reference/forecast.md has the model.
  */
 #pragma once
 

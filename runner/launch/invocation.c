@@ -26,7 +26,7 @@ static char *join_names(const GPtrArray *nodes)
     return g_string_free(names, false);
 }
 
-/* docs/launchers.md says what each option is for. */
+/* docs/reference/launchers.md says what each option is for. */
 static void add_srun(GPtrArray *words, const Job *job, const GPtrArray *nodes, const char *names)
 {
     add(words,

@@ -9,7 +9,7 @@
  *
  * sched.c takes each event through three rooms: suites/ records it, retry/ decides what runs again,
  * and dispatch/ hands out work on the slots of cluster/. A room reads those before it, and never
- * calls a later one. docs/scheduling.md gives the rules and their reasons.
+ * calls a later one. docs/design/scheduling.md gives the rules and their reasons.
  */
 #pragma once
 

@@ -7,7 +7,7 @@
  * inquiry.h holds a suite's tests in doubt, and doubt.h says what each needs next. round.h makes
  * trials of those that budget.h can afford, with the earlier tests of order.h. lessons.h carries
  * the blame to the next run. The results are in the Run, so a resumed run goes on where it was. The
- * room knows no slots, workers or clocks. docs/shortcuts.md gives the rules.
+ * room knows no slots, workers or clocks. docs/design/shortcuts.md gives the rules.
  */
 #pragma once
 

@@ -65,11 +65,11 @@ options_in_man() {
 
 @test "the docs' links lead somewhere, and the README lists every page" {
     cd "$ROOT"
-    links=$(grep -oP '\]\(\K(?!https?:)[^)#]+' ./*.md docs/*.md)
+    links=$(grep -oP '\]\(\K(?!https?:)[^)#]+' ./*.md docs/*/*.md)
     while IFS=: read -r file link; do
         [[ -e $(dirname "$file")/$link ]] || { echo "$file: $link" && false; }
     done <<<"$links"
-    for page in docs/*.md; do
+    for page in docs/*/*.md; do
         grep -qF "($page)" README.md || { echo "$page" && false; }
     done
 }

@@ -37,7 +37,7 @@ verdict() {
     [[ ! -e one ]]
     kinds=${output#*there are all, }
     for kind in ${kinds//,/}; do
-        grep -q "^| .*\`$kind\`" "$ROOT/docs/verdict.md"
+        grep -q "^| .*\`$kind\`" "$ROOT/docs/reference/verdict.md"
     done
     run -2 testfan run t -o one --fail-on ''
 }

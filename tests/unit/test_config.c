@@ -226,7 +226,7 @@ static void test_errors(void)
 /* The tables of the page have a row for each key and no other, and its examples are valid. */
 static void test_manual(void)
 {
-    g_autofree char *page = read_source("docs/configuration.md");
+    g_autofree char *page = read_source("docs/reference/configuration.md");
     g_auto(GStrv) rows =
         g_regex_split_simple("^\\| `(\\w+)(?:\\.NAME)?` \\|", page, G_REGEX_MULTILINE, 0);
     char **row = rows + 1;

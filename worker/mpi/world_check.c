@@ -54,7 +54,7 @@ static int check(int status, const void *caller)
     int name parameters;                                                                           \
     int name parameters                                                                            \
     {                                                                                              \
-        int(*real) parameters = find(#name, __builtin_return_address(0));                          \
+        __typeof__(name) *real = find(#name, __builtin_return_address(0));                         \
         return check(real arguments, __builtin_return_address(0));                                 \
     }
 

@@ -1,4 +1,5 @@
-/* The report for programs. docs/reports.md lists its keys, none of which may change its meaning. */
+/* The report for programs. docs/reference/reports.md lists its keys, none of which may change its
+ * meaning. */
 #include "reports/write/data/data.h"
 
 #include "reports/analysis/conclusion.h"

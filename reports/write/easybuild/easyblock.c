@@ -1,5 +1,5 @@
 /* The easyblock finds its counts with regular expressions over all that a run prints, and with
- * rules for the paths and contents of XML files. docs/easybuild.md has both. */
+ * rules for the paths and contents of XML files. docs/reference/easyblock.md has both. */
 #include "reports/write/easybuild/easyblock.h"
 
 #include "proto/util/error.h"

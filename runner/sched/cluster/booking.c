@@ -427,6 +427,8 @@ bool booking_take(Cluster *cluster, const Demand *demand, uint64_t expected_mb, 
 {
     if (!plan_all(cluster, demand, expected_mb, true, booking))
         return false;
+    if (*demand->needs->group)
+        g_hash_table_insert(cluster->groups, demand->needs->group, &cluster->ranks[booking->rank]);
     uint32_t slots = needs_slots(demand->needs);
     for (Booking *part = booking; part; part = part->next) {
         ClusterRank *rank = &cluster->ranks[part->rank];
@@ -437,8 +439,6 @@ bool booking_take(Cluster *cluster, const Demand *demand, uint64_t expected_mb, 
         count_booking(cluster, part, false, 1);
         cluster->free_slots -= rank_gets_work(cluster, rank) ? slots : 0;
     }
-    if (*demand->needs->group)
-        g_hash_table_insert(cluster->groups, demand->needs->group, &cluster->ranks[booking->rank]);
     return true;
 }
 
