@@ -245,7 +245,7 @@ def for_run_test(call: Call) -> StandIn:
 
 PYTEST = Grammar(
     flags=r"-[vqsxl]+|--(verbose|quiet|exitfirst|showlocals|pyargs|no-header|no-cov|full-trace)"
-    r"|--(disable-(pytest-)?warnings|strict-\w+|doctest-modules|benchmark-\w+|cov(=.+)?)",
+    r"|--(disable-(pytest-)?warnings|strict-\w+|doctest-modules|benchmark-(disable|skip)|cov=.+)",
     with_value=r"-[kmponrcW]|--(ignore(-glob)?|deselect|numprocesses|maxprocesses|dist|maxfail|tb)"
     r"|--(durations|color|capture|timeout|rootdir|confcutdir|import-mode|override-ini|reruns)",
 )
@@ -410,7 +410,8 @@ def may_launch(work_dir: str, run: str) -> bool:
 def replacement(stand_in: StandIn, before: str, work_dir: str, build: str) -> str:
     """Returns the text for one call, and says where its run will be. `before` leads up to it."""
     run = new_run_folder(build)
-    launch = may_launch(work_dir, run)
+    is_serial = "-j 1 " in " ".join(stand_in.options) + " "  # Its tests may not run side by side.
+    launch = not is_serial and may_launch(work_dir, run)
     # EasyBuild's temporary folder is then a shared one, and the tests' own belong on their nodes.
     variables = stand_in.variables + ['TMPDIR="${TESTFAN_TMP:-/tmp}"'] * launch
     program = ["env", *variables] * bool(variables) + [shlex.quote(TESTFAN)]
@@ -437,16 +438,14 @@ def pre_run_shell_cmd_hook(cmd: object, *args: object, **kwargs: object) -> Opti
     if is_sanity_check:
         return None
     work_dir = os.path.abspath(str(kwargs.get("work_dir") or "."))
+    rewritten, position = "", 0
     try:
         calls = [call for call in find_calls(cmd, runners) if runs_tests(call, work_dir)]
-        stand_ins = [STAND_INS[call.runner](call) for call in calls]
-    except NotUnderstood as reason:
+        for call, stand_in in [(call, STAND_INS[call.runner](call)) for call in calls]:
+            start, last = call.program[0].start, (call.program + call.arguments)[-1]
+            rewritten += cmd[position:start] + replacement(stand_in, cmd[:start], work_dir, build)
+            position = last.start + len(last.text)
+    except (NotUnderstood, OSError) as reason:
         say(f"this command runs without testfan, because {reason}: {cmd}", logging.WARNING)
         return None
-
-    rewritten, position = "", 0
-    for call, stand_in in zip(calls, stand_ins):
-        start, last = call.program[0].start, (call.program + call.arguments)[-1]
-        rewritten += cmd[position:start] + replacement(stand_in, cmd[:start], work_dir, build)
-        position = last.start + len(last.text)
     return rewritten + cmd[position:] if calls else None

@@ -71,6 +71,8 @@ PY
     warns 'python run_test.py -i a; python run_test.py -i b' "it calls run_test.py twice, and the easyblock reads one report"
     warns 'python run_test.py "-x a' "it has an open quote or a here-document"
     TESTFAN_STEPS=pytest warns 'python -m pytest a.py::test_b' "its argument a.py::test_b may be no file or folder"
+    TESTFAN_STEPS=pytest warns 'python -m pytest --cov src' "its option --cov is not known"
+    TESTFAN_RUNS=/dev/null/runs warns 'python run_test.py' "[Errno 20] Not a directory: '/dev/null/runs'"
     TESTFAN_STEPS=ctest warns 'ctest --repeat until-pass:3' "its option --repeat is not known"
 }
 
@@ -133,6 +135,7 @@ fake_job() {
     fake_job :
     run -0 step "$TEST_PYTHON test/run_test.py"
     contains "$(grep '^+' <<<"$output")" " --launch"
+    TESTFAN_STEPS=ctest becomes 'ctest --parallel 1' 'TF run . --format ctest -j 1 -o RUN'
 
     fake_job "find '$PWD' -name x -delete"
     run -0 step "$TEST_PYTHON test/run_test.py"
