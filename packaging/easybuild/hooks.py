@@ -2,7 +2,8 @@
 
 The hook reads each shell command that EasyBuild is about to run. Where one calls a test runner in a
 way that it understands, it replaces that call and keeps the text around it. It imports nothing of
-EasyBuild, and is one file so that a site can load it by its path. docs/guide/easybuild.md is its manual.
+EasyBuild, and is one file so that a site can load it by its path.
+docs/guide/easybuild.md is its manual.
 """
 
 import contextlib
@@ -267,7 +268,7 @@ def for_pytest(call: Call) -> StandIn:
     variables, python = python_variables(call), call.program[0].text
     if len(call.program) == 1:
         # Unlike `python -m pytest`, the script does not import from the current folder.
-        variables, python = ["TESTFAN_SAFE_PATH=1"], interpreter_of(call.program[0].value)
+        variables, python = ["PYTEST_TESTFAN_SAFE_PATH=1"], interpreter_of(call.program[0].value)
     options, passed_on = ["--framework", "pytest", "--python", python], []
     for option, value in parts:
         if not option and ("::" in value or re.match(r"[\"']?[$`][^/]*$", value)):

@@ -116,9 +116,11 @@ PY
     write installed/package.py <<<'built = True'
     write package.py <<<'built = False'
     write tests/test_a.py <<<$'import package\ndef test_built(): assert package.built'
+    cp tests/test_a.py tests/test_b.py
+    write tests/conftest.py <<<'import package'
     export TESTFAN_STEPS=pytest PYTHONPATH=$PWD/installed PATH=$PWD/bin:$PATH
     run -0 step 'pytest -v tests'
-    contains "$output" "Verdict: passed (0 of 1 test"
+    contains "$output" "Verdict: passed (0 of 2 tests"
     run -1 step "$TEST_PYTHON -m pytest -v tests"
 }
 

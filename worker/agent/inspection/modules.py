@@ -76,4 +76,4 @@ def run_main(module: ModuleType, code: CodeType) -> None:
 
 def working_path(folder: str) -> List[str]:
     """Returns what `python -m pytest` adds to sys.path. The `pytest` script adds nothing."""
-    return [] if os.environ.get("TESTFAN_SAFE_PATH") else [folder]
+    return [] if os.environ.get("PYTEST_TESTFAN_SAFE_PATH") else [folder]
