@@ -63,6 +63,11 @@ RunTask *fold_find_task(const Run *run, uint32_t id, GError **error)
     return NULL;
 }
 
+const RunTask *run_find_task(const Run *run, uint32_t id)
+{
+    return fold_find_task(run, id, NULL);
+}
+
 void fold_adopt_suites(Run *run)
 {
     RunFold *fold = run->fold;

@@ -133,6 +133,9 @@ bool run_test_awaits_end(const RunSuite *suite, const RunTest *test);
 const RunSuite *run_find_suite(const Run *run, const char *name);
 const RunTest *run_find_test(const Run *run, const RunSuite *suite, const char *name);
 
+/* NULL if the run has no record of it. */
+const RunTask *run_find_task(const Run *run, uint32_t id);
+
 /* The facts of the node, or NULL. */
 const Tf__Environment *run_find_environment(const Run *run, const char *node);
 

@@ -4,17 +4,9 @@
 
 enum { TESTS_NAMED = 5 };
 
-static const RunTask *find_task(const Run *run, uint32_t id)
-{
-    for (guint i = run->tasks->len; i-- > 0;)
-        if (((const RunTask *)run->tasks->pdata[i])->id == id)
-            return run->tasks->pdata[i];
-    return NULL;
-}
-
 char *bulletin_line(const Run *run, const SchedBusy *busy, int64_t now_ms)
 {
-    const RunTask *task = find_task(run, busy->task);
+    const RunTask *task = run_find_task(run, busy->task);
     if (!task)
         return NULL;
     const RunSuite *suite = &run->suites[busy->suite];
