@@ -101,3 +101,24 @@ passes_with() {
     fan -j 1 --retries 0 --no-trials
     have "test_a T::test passed" "test_b T::test passed"
 }
+
+@test "a library of the template that crashes as the interpreter frees it fails each fork" {
+    torch_tree 'class Group:
+    def __del__(self, abort=os.abort): abort()
+world = [Group()]'
+    fan test/nn -j 1 --retries 0 --no-trials
+    same "True True" "$(cut -d' ' -f1 trace | xargs)"
+    have "test_a "{"T::test passed","(exit) crashed"} "test_b "{"T::test passed","(exit) crashed"}
+}
+
+@test "a test that runs the exit handlers keeps the standard library" {
+    write t/test_handlers.py <<'PY'
+import atexit, sys, unittest
+class T(unittest.TestCase):
+    def test(self):
+        atexit._run_exitfuncs()
+        self.assertIs(sys.modules["unittest"], unittest)
+PY
+    fan t --retries 0 --no-trials
+    same '["template"] passed' "$(json run '.suites[].tests[] | "\(.shortcuts) \(.outcome)"')"
+}

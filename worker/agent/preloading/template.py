@@ -20,12 +20,15 @@ from typing import Callable, Container, Dict, List, NoReturn, Optional, Tuple
 from ..pytorch import preload
 from ..serving.request import Request
 from .shadows import Shadows
+from .teardown import Teardown
 
 _REQUESTS_FD = 3
 _FIRST_FD = 3
 _MAX_FDS = 16
 PR_SET_CHILD_SUBREAPER = 36
 ALL_SIGNALS = [*range(1, 32), *range(signal.SIGRTMIN, signal.SIGRTMAX + 1)]
+# The wrapper in `signal` spends half a millisecond on naming the signals of the old mask.
+_set_mask = importlib.import_module("_signal").pthread_sigmask
 
 
 def serve(request: Request) -> List[str]:
@@ -46,6 +49,7 @@ class Server:
         self._requests = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET, fileno=_REQUESTS_FD)
         self._script = sys.argv[0]
         self._before = dict(os.environb)
+        self._teardown = Teardown()
 
     def restart_empty(self) -> NoReturn:
         """Every child will start afresh, so what was loaded would only take up memory."""
@@ -54,11 +58,13 @@ class Server:
 
     def fork(self, is_fit: bool = True, keeps_seeds: Container[str] = ()) -> List[str]:
         """Returns only in a forked child, with the words for the agent."""
+        importlib.invalidate_caches()  # Each fork lists the folders of its path anew.
         shadows = Shadows()
         # Python gives this generator a new seed in each fork.
         random_state = sys.modules["random"].getstate() if "random" in keeps_seeds else None
         changes = _changes_to(self._before)
         prctl = ctypes.CDLL(None).prctl
+        self._teardown.keep(self, shadows, prctl)
         on_child = signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # No zombies.
         if hasattr(gc, "freeze"):  # Collections in a child would copy every page of ours.
             gc.freeze()
@@ -77,7 +83,7 @@ class Server:
         os.setpgid(0, 0)
         _place_descriptors(output, passed)
         signal.signal(signal.SIGCHLD, on_child or signal.SIG_DFL)
-        signal.pthread_sigmask(signal.SIG_SETMASK, [])
+        _set_mask(signal.SIG_SETMASK, [])
         if folder:
             os.chdir(folder)
         if not forks:
@@ -90,7 +96,7 @@ class Server:
 
     def _fork_under_keeper(self, program: int, keeper: int, prctl: Callable[..., int]) -> None:
         """This process becomes the keeper, and its child returns."""
-        signal.pthread_sigmask(signal.SIG_SETMASK, ALL_SIGNALS)
+        _set_mask(signal.SIG_SETMASK, ALL_SIGNALS)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         os.setsid()
         prctl(PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
@@ -205,7 +211,8 @@ def _set_environment(
             env[key] = value.replace(ours, theirs)
     for key in inherited.keys() - env.keys():
         del os.environb[key]
-    os.environb.update({key: value for key, value in env.items() if inherited.get(key) != value})
+    for key, value in env.items() - inherited.items():
+        os.environb[key] = value
 
 
 def forget(keeps_seeds: Container[str] = ()) -> None:
@@ -221,4 +228,3 @@ def forget(keeps_seeds: Container[str] = ()) -> None:
         vars(modules["tempfile"])["tempdir"] = None
     if "multiprocessing.process" in modules:
         vars(modules["multiprocessing.process"])["ORIGINAL_DIR"] = os.getcwd()
-    importlib.invalidate_caches()
