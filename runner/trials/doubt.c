@@ -130,14 +130,20 @@ static DoubtStep next_control(const Doubt *doubt, const RunAttempt *challenger)
     return (DoubtStep){0};
 }
 
+bool doubt_runs_backwards(Tf__Purpose purpose, uint32_t shortcuts)
+{
+    return purpose == TF__PURPOSE__CLEAN || (purpose == TF__PURPOSE__PLAIN && shortcuts & SPLIT);
+}
+
 DoubtStep doubt_clean_step(const Doubt *doubt)
 {
     uint32_t taken = doubt->original->shortcuts;
     /* Where the cause is known to be a cascade, each culprit may spoil one more trial. */
     uint32_t most =
         doubt->cause->blamed == TF__SHORTCUT__CASCADE ? MOST_CULPRITS : MOST_CLEAN_TRIALS;
-    if (doubt->cause->seen_clean && !doubt->cause->blamed && last_trial(doubt) &&
-        last_trial(doubt)->task->purpose == TF__PURPOSE__CLEAN)
+    const RunAttempt *last = last_trial(doubt);
+    if (doubt->cause->seen_clean && !doubt->cause->blamed && last &&
+        doubt_runs_backwards(last->task->purpose, last->shortcuts))
         return (DoubtStep){0};
     if (!doubt->test->fails || !(taken & CASCADE) || ended_alike_without(doubt, CASCADE) ||
         doubt_count_trials(doubt, TF__PURPOSE__CLEAN) >= most)

@@ -50,3 +50,7 @@ bool doubt_is_no_victim(const Doubt *doubt);
 
 /* Whether the test's failure is its own, so that it could have caused those of `cause`. */
 bool doubt_may_be_culprit(const Doubt *doubt, const DoubtCause *cause);
+
+/* Whether such a trial runs its tests from the last to the first. Victims follow their culprit, so
+ * a plain trial that needs no earlier tests then serves as a clean one too. */
+bool doubt_runs_backwards(Tf__Purpose purpose, uint32_t shortcuts);

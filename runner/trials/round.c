@@ -179,7 +179,8 @@ static GPtrArray *finish_drafts(Round *round)
     for (guint i = 0; i < round->drafts->len; i++) {
         const Draft *draft = &g_array_index(round->drafts, Draft, i);
         Trial *trial = draft->trial;
-        trial->ranges = order_ranges(draft->order, trial->purpose == TF__PURPOSE__CLEAN);
+        trial->ranges =
+            order_ranges(draft->order, doubt_runs_backwards(trial->purpose, trial->shortcuts));
         trial->needs.alone =
             !(trial->shortcuts & TF__SHORTCUT__SHARED_GPU) || order_has_alone(draft->order);
         if (g_hash_table_size(trial->subjects)) {

@@ -71,6 +71,20 @@ END
     same "2 1" "$(json next .failing) $(field next T::test_17 .attempts)"
 }
 
+@test "one trial confirms failures that follow each other and owe nothing to it" {
+    write t/test_wrong.py <<'END'
+import unittest
+open("loads", "a").write("load\n")
+class T(unittest.TestCase):
+    def test_1(self): self.fail("wrong sum")
+    def test_2(self): self.fail("wrong sum")
+    def test_3(self): self.fail("wrong sum")
+END
+    run -1 testfan run t -o run -j 1 --retries 0
+    same "3 2" "$(json run .failing) $(wc -l <loads)"
+    same "[]" "$(json run '[.suites[].tests[].unconfirmed // empty] | tojson')"
+}
+
 @test "a test that fails in a fork passes in a fresh interpreter, also in a merged rerun" {
     write t/test_fork.py <<'END'
 import os, unittest
