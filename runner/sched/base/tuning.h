@@ -46,6 +46,10 @@ static const double LEAST_GAIN = 0.5;
 /* A batch that would end after the rest of the run is joined before new suites start. But a suite
  * that may hold a test of this share of the run's remaining time starts first. */
 static const double URGENT_SHARE = 0.15;
+/* Without timings both ends are guesses, and a failure behind a needless split costs a trial with
+ * all the tests before it. So the batch must then seem to last this many times as long as the run.
+ */
+static const double UNTIMED_MARGIN = 2;
 /* Without timings, a batch's loads may cost this many times the test time seen so far, so that one
  * slow first test does not set the whole cluster loading. */
 static const double MOST_LOAD_RATIO = 4;

@@ -82,8 +82,9 @@ static bool goes_first(const DispatchPass *dispatch, const SlotRequest *waiting,
     if (running->is_narrow)
         return waiting->tier == TIER_PROBE || waiting->demand->gpus_up_to;
     double longest_us = estimate_longest_us(dispatch->estimates, waiting->suite);
-    return running->end_us <= dispatch->left_us || waiting->tier < TIER_ORDINARY ||
-           longest_us > URGENT_SHARE * dispatch->left_us;
+    bool is_timed = estimate_of(dispatch->estimates, batches_request(running->batch)->suite)->timed;
+    return running->end_us <= dispatch->left_us * (is_timed ? 1 : UNTIMED_MARGIN) ||
+           waiting->tier < TIER_ORDINARY || longest_us > URGENT_SHARE * dispatch->left_us;
 }
 
 static uint64_t expected_mb(const DispatchPass *dispatch, const SlotRequest *request)
