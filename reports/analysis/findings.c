@@ -188,7 +188,10 @@ static bool is_refused(const Tf__Settings *settings, const Finding *finding)
 
 GPtrArray *findings_kinds(const Run *run, FindingChoice choice)
 {
-    g_autoptr(GPtrArray) findings = findings_of(run);
+    g_autoptr(GPtrArray) findings = g_ptr_array_new_with_free_func(finding_free);
+    find_kinds(run, warning_kinds, findings);
+    if (choice != FINDINGS_WARNINGS)
+        find_kinds(run, remark_kinds, findings);
     GPtrArray *kinds = g_ptr_array_new();
     for (guint i = 0; i < findings->len + (run->totals.flaky > 0); i++) {
         const Finding *finding = i < findings->len ? findings->pdata[i] : &flaky;

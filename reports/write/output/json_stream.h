@@ -1,5 +1,6 @@
 /* json_stream.h - writes JSON as it comes. A tree of a million tests would take gigabytes.
  *
+ * The outermost value must be an object or an array, and reaches the file when it is closed.
  * `key` names the member inside an object, and is NULL elsewhere.
  */
 #pragma once
@@ -16,6 +17,8 @@ typedef struct {
     int depth;
     int flat_from; /* The depth from which everything stays on one line, or zero. */
     bool needs_comma;
+    char pending[4096]; /* A call of stdio for each short word was half the time of a report. */
+    size_t n_pending;
 } JsonStream;
 
 /* `bracket` is '{' or '['. Each member gets a line of its own, */
