@@ -94,7 +94,9 @@ static void post(Link *link, GByteArray **batch, const void *message)
     message_append_packed(*batch, message);
     if (link->wait_ms > POLL_MIN_MS) {
         link->wait_ms = POLL_MIN_MS;
-        uv_timer_start(&link->timer, on_timer, POLL_MIN_MS, 0);
+        /* A rank that is alone has no messages to save, and a slot may be waiting for the answer.
+         */
+        uv_timer_start(&link->timer, on_timer, link->wire ? POLL_MIN_MS : 0, 0);
     }
 }
 

@@ -74,6 +74,9 @@ class FakeChannel:
     def say(self, *fields):
         self.events.append(fields)
 
+    def list_test(self, name, fingerprint):
+        self.say("test", name, *([f"{fingerprint:x}"] if fingerprint else []))
+
     def begin(self, index):
         self.say("begin", index)
 

@@ -258,9 +258,10 @@ static void drain(void *state)
     deliver(state);
 }
 
+/* Events are left to gather only while the agent has tests to go on with. */
 static void rest(PythonTask *python)
 {
-    if (python->pipes && python->loaded && python->alert_for == 0 && !is_watched(python))
+    if (python->pipes && python->queued > 0 && python->alert_for == 0 && !is_watched(python))
         python_pipes_rest(python->pipes);
 }
 

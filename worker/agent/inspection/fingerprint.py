@@ -219,7 +219,7 @@ def _are_written_out(names: List[str], source: str) -> bool:
     spelt = " ".join(names)
     if "[" in spelt or len(set(names)) < len(names):
         return False
-    return set(source.translate(_SPACED).split()).issuperset(spelt.translate(_SPACED).split())
+    return not set(spelt.translate(_SPACED).split()).difference(source.translate(_SPACED).split())
 
 
 def of_tests(names: List[str], tests: List[Any], source: str = "") -> List[int]:

@@ -1,5 +1,6 @@
 """What the agent needs to know of PyTorch while it runs. Importing this does not import torch."""
 
+import functools
 import glob
 import importlib
 import os
@@ -176,6 +177,7 @@ def hidden_skip(test: Any) -> Optional[str]:
     return None
 
 
+@functools.lru_cache(maxsize=256)  # Thousands of tests skip for one reason.
 def gpus_wanted(skip_reason: str) -> int:
     """With how many GPUs a skipped test would have run; 0 unless it wants several."""
     reason = skip_reason.lower()

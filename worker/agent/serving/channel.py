@@ -96,6 +96,10 @@ class Channel:
         """Adds an event, which `flush` sends."""
         self._pending.append(_FIELD.join(map(_field, fields)))
 
+    def list_test(self, name: str, fingerprint: int) -> None:
+        event = f"test{_FIELD}{_field(name)}"
+        self._pending.append(f"{event}{_FIELD}{fingerprint:x}" if fingerprint else event)
+
     def begin(self, index: int) -> None:
         self._pending.append(f"begin{_FIELD}{index}")
         self._announce()

@@ -12,7 +12,15 @@ _PYTEST_OUTCOMES = {"Skipped": "skipped", "XFailed": "xfailed", "Failed": "faile
 
 
 class Result:
-    __slots__ = ("outcome", "message", "traceback", "strict", "failures", "shared_teardown")
+    __slots__ = (
+        "outcome",
+        "message",
+        "traceback",
+        "strict",
+        "fails",
+        "failures",
+        "shared_teardown",
+    )
 
     def __init__(
         self, outcome: str, message: str = "", traceback: str = "", strict: bool = False
@@ -21,12 +29,9 @@ class Result:
         self.message = message
         self.traceback = traceback
         self.strict = strict
+        self.fails = strict or outcome in ("failed", "error")
         self.failures = int(self.fails)  # How many separate failures this result stands for.
         self.shared_teardown = False  # One of them was in the teardown of a shared fixture.
-
-    @property
-    def fails(self) -> bool:
-        return self.strict or self.outcome in ("failed", "error")
 
     def then(self, later: "Result") -> "Result":
         """One outcome for two things that happened: the first failure, with every traceback."""

@@ -127,7 +127,7 @@ class Session:
             channel.begin(index)
             started = clock()
             result = tests.run(index, following)
-            us = max(1, int((clock() - started) * 1e6))
+            us = int((clock() - started) * 1e6) or 1
             if subject is not None:
                 tests.spent |= hooks.spoils_class(subject)
                 reason = result.outcome == "passed" and hooks.hidden_skip(subject)
@@ -178,8 +178,7 @@ class Session:
     def _list(self, tests: Tests, has_torch: bool) -> None:
         fingerprints = fingerprint.of_tests(tests.names, tests.subjects, self.source)
         for name, subject, number in zip(tests.names, tests.subjects, fingerprints):
-            fields = (name, f"{number:x}") if number else (name,)
-            self.channel.say("test", *fields)
+            self.channel.list_test(name, number)
             if has_torch and subject is not None:
                 alone, gpus = hooks.is_serial(subject), worlds.gpus_up_to(subject)
                 if alone or gpus:
