@@ -147,7 +147,7 @@ class Conversation(Sandbox):
     def test_a_child_that_comes_back_into_the_runner_says_nothing(self):
         def agent(channel):
             if os.fork() == 0:
-                channel.begin(1)
+                channel.fixture(0, 1)
                 os._exit(9)
             assert os.wait()[1] == 0
             channel.begin(2)

@@ -43,7 +43,7 @@ class Channel:
     def __init__(self, folder: str, token: str, is_watched: bool = False) -> None:
         self._folder = folder
         # If watched, the worker hears of each test before that can take the node down.
-        self._announce = self._wait_for_worker if is_watched else self.flush
+        self._is_watched = is_watched
         self._marker = b"\0" + token.encode() + b"%016x"
         self._pid = getpid()
         self._output_inode = fstat(1).st_ino
@@ -101,8 +101,12 @@ class Channel:
         self._pending.append(f"{event}{_FIELD}{fingerprint:x}" if fingerprint else event)
 
     def begin(self, index: int) -> None:
+        """The caller has made sure that this process is no fork."""
         self._pending.append(f"begin{_FIELD}{index}")
-        self._announce()
+        if self._is_watched:
+            self._wait_for_worker()
+        else:
+            self._send()
 
     def end(
         self, index: int, result: Result, us: int, device: str, gpus_wanted: int, late_skip: bool
@@ -139,7 +143,10 @@ class Channel:
     def fixture(self, first: int, count: int) -> None:
         """A death from here on is that of all these tests. A count of zero ends that."""
         self.say("fixture", str(first), str(count))
-        self._announce()
+        if self._is_watched:
+            self._wait_for_worker()
+        else:
+            self.flush()
 
     def begin_teardown(self) -> None:
         """A death from here to the next `fixture` is in the teardown of a shared fixture."""
@@ -161,9 +168,11 @@ class Channel:
         return None if word == _FINISH else int.from_bytes(word, "little")
 
     def flush(self) -> None:
-        if not self._pending:
-            return
-        self.leave_if_forked(0)
+        if self._pending:
+            self.leave_if_forked(0)
+            self._send()
+
+    def _send(self) -> None:
         data = (_RECORD.join(self._pending) + _RECORD).encode("utf-8", "backslashreplace")
         self._pending.clear()
         # What was printed before this marker came before these events.

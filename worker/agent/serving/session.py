@@ -189,6 +189,7 @@ class Session:
     def _jump(self, tests: Tests, index: Optional[int]) -> None:
         self.channel.flush()
         result = tests.jump(index)
+        self.channel.leave_if_forked(0)
         if result.fails:
             self.fault(result)
 
