@@ -111,11 +111,15 @@ static DoubtStep next_control(const Doubt *doubt, const RunAttempt *challenger)
     const RunAttempt *last = unless_countercheck(last_trial(doubt));
     if (last->outcome == TF__OUTCOME__NOT_RUN)
         return (DoubtStep){0};
+    bool is_control = last->task->purpose == TF__PURPOSE__CONTROL;
+    const RunAttempt *before = unless_countercheck(last->previous);
+    Tf__Shortcut added = first_of(tested_by(last) & ~(before ? tested_by(before) : 0));
+    /* The control for a cascade adds nothing if the culprits pass in it. Should they spoil the test
+     * all the same, they do so under its own runner too. */
+    bool is_spent = is_control && !added;
     if (!ends_otherwise(doubt, last))
-        return blame(doubt,
-                     first_of(tested_by(last) & ~tested_by(unless_countercheck(last->previous))),
-                     challenger);
-    Tf__Shortcut next = first_of(taken & ~tested_by(last));
+        return is_spent ? (DoubtStep){0} : blame(doubt, added, challenger);
+    Tf__Shortcut next = first_of(is_spent ? 0 : taken & ~tested_by(last));
     if (next)
         return (DoubtStep){.purpose = TF__PURPOSE__CONTROL, .shortcuts = tested_by(last) | next};
     /* No control repeats the jumps of a process, so these get the benefit of the doubt, unless the

@@ -119,9 +119,9 @@ static void record_trial(Trials *trials, uint32_t suite, Trial *trial, Tf__Attem
         return;
     /* To the worker, the failing tests that a trial leaves out are a split. Nor does it know the
      * rank's other GPUs. A control stands for the shortcuts that it was offered, whether or not it
-     * could take them. */
+     * could take them; but it shows no cascade if the earlier failures did not fail in it. */
     uint32_t seen = attempt.shortcuts;
-    attempt.shortcuts = trial->shortcuts;
+    attempt.shortcuts = trial->shortcuts & (seen | ~TF__SHORTCUT__CASCADE);
     if (trial->purpose != TF__PURPOSE__CONTROL)
         attempt.shortcuts = (trial->shortcuts & SHORTCUTS_OF_GPUS) |
                             (trial->shortcuts & seen & TF__SHORTCUT__SPLIT) |

@@ -85,6 +85,22 @@ END
     same "[]" "$(json run '[.suites[].tests[].unconfirmed // empty] | tojson')"
 }
 
+@test "no cascade is blamed on a failure that passes in the control, and spoils all the same" {
+    write t/test_once.py <<'END'
+import unittest
+warned = []
+class T(unittest.TestCase):
+    def warns(self):
+        warned.append(1)
+        self.assertEqual(warned, [1], "no warning")
+    def test_0(self): warned.append(1)
+    test_1 = test_2 = warns
+END
+    run -1 testfan run t -o run -j 1 --retries 0
+    same "2 null" "$(json run .failing) $(field run T::test_2 .blamed)"
+    same '["split","template"]' "$(field run T::test_2 '.trials[-1].shortcuts | tojson')"
+}
+
 @test "a test that fails in a fork passes in a fresh interpreter, also in a merged rerun" {
     write t/test_fork.py <<'END'
 import os, unittest
