@@ -183,6 +183,7 @@ class StandIn(NamedTuple):
     variables: List[str]
     options: List[str]  # With the PATHs.
     selection: List[str]  # Lists of names, or "--" and what follows it. It comes last.
+    slots: int = 0  # As the step's own -j or -n gives them; else 0.
 
 
 class Grammar(NamedTuple):
@@ -218,8 +219,8 @@ def python_variables(call: Call) -> List[str]:
     return [of_flag[word.text] for word in call.program if word.text in of_flag]
 
 
-def jobs(count: str) -> List[str]:
-    return ["-j", count] if re.fullmatch(r"[1-9]\d*", count) else []
+def slots_of(count: str) -> int:
+    return int(count) if re.fullmatch(r"[1-9]\d*", count) else 0
 
 
 RUN_TEST = Grammar(
@@ -270,16 +271,17 @@ def for_pytest(call: Call) -> StandIn:
         # Unlike `python -m pytest`, the script does not import from the current folder.
         variables, python = ["PYTEST_TESTFAN_SAFE_PATH=1"], interpreter_of(call.program[0].value)
     options, passed_on = ["--framework", "pytest", "--python", python], []
+    slots = 0
     for option, value in parts:
         if not option and ("::" in value or re.match(r"[\"']?[$`][^/]*$", value)):
             raise NotUnderstood(f"its argument {value} may be no file or folder")
         if not option:
             options += ["-m", value] if ("--pyargs", "") in parts and "/" not in value else [value]
         elif option in ("-n", "--numprocesses"):
-            options += jobs(value)
+            slots = slots_of(value)
         elif option not in ("--pyargs", "--maxprocesses", "--dist"):
             passed_on += [option, value] if value else [option]
-    return StandIn(variables, options, ["--", *passed_on] if passed_on else [])
+    return StandIn(variables, options, ["--", *passed_on] if passed_on else [], slots)
 
 
 CTEST = Grammar(
@@ -290,7 +292,7 @@ CTEST = Grammar(
 
 
 def for_ctest(call: Call) -> StandIn:
-    folder, options, passed_on = ".", ["--format", "ctest"], []
+    folder, options, passed_on, slots = ".", ["--format", "ctest"], [], 0
     for option, value in parse(call.arguments, CTEST):
         if not option or value.startswith("-"):
             raise NotUnderstood(f"its argument {value} belongs to no option")
@@ -299,10 +301,10 @@ def for_ctest(call: Call) -> StandIn:
         elif option == "--timeout":
             options += [option, value]
         elif option in ("-j", "--parallel"):
-            options += jobs(value)
+            slots = slots_of(value)
         elif value:
             passed_on += [option, value]
-    return StandIn([], [folder, *options], ["--", *passed_on] if passed_on else [])
+    return StandIn([], [folder, *options], ["--", *passed_on] if passed_on else [], slots)
 
 
 STAND_INS = {"run_test.py": for_run_test, "pytest": for_pytest, "ctest": for_ctest}
@@ -411,8 +413,8 @@ def may_launch(work_dir: str, run: str) -> bool:
 def replacement(stand_in: StandIn, before: str, work_dir: str, build: str) -> str:
     """Returns the text for one call, and says where its run will be. `before` leads up to it."""
     run = new_run_folder(build)
-    is_serial = "-j 1 " in " ".join(stand_in.options) + " "  # Its tests may not run side by side.
-    launch = not is_serial and may_launch(work_dir, run)
+    # With one slot, the step's tests may not run side by side.
+    launch = stand_in.slots != 1 and may_launch(work_dir, run)
     # EasyBuild's temporary folder is then a shared one, and the tests' own belong on their nodes.
     variables = stand_in.variables + ['TMPDIR="${TESTFAN_TMP:-/tmp}"'] * launch
     program = ["env", *variables] * bool(variables) + [shlex.quote(TESTFAN)]
@@ -426,7 +428,13 @@ def replacement(stand_in: StandIn, before: str, work_dir: str, build: str) -> st
     say(f"the run and its reports are kept in {run}")
     say(f"to rerun what fails: {' && '.join(steps)} && {before}{' '.join(rerun)}")
 
-    words = [*program, "run", *stand_in.options, "-o", shlex.quote(run), *["--launch"] * launch]
+    words = [
+        *program,
+        "run",
+        *stand_in.options,
+        *["-j", str(stand_in.slots)] * bool(stand_in.slots),
+    ]
+    words += ["-o", shlex.quote(run), *["--launch"] * launch]
     return " ".join([*words, *map(shlex.quote, options), *stand_in.selection])
 
 

@@ -79,7 +79,7 @@ PY
 @test "pytest and CTest are replaced where the site asks" {
     export TESTFAN_STEPS='CTest, pytest'
     becomes 'python -m pytest -vv -n 4 -k "not a" --ignore=b tests c.py' \
-        'TF run --framework pytest --python python -j 4 tests c.py -o RUN -- -vv -k "not a" --ignore b'
+        'TF run --framework pytest --python python tests c.py -j 4 -o RUN -- -vv -k "not a" --ignore b'
     becomes 'python -m pytest -m core --pyargs pkg' 'TF run --framework pytest --python python -m pkg -o RUN -- -m core'
     becomes 'make && ctest -j8 --output-on-failure -LE slow -E "a|b" --test-dir obj' \
         'make && TF run obj --format ctest -j 8 -o RUN -- -LE slow -E "a|b"'
