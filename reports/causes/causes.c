@@ -118,7 +118,8 @@ static char *telling_headline(const Run *run, const RunAttempt *attempt, const c
 /* A verbose build prints its compiler's error, and leaves it out of the exception. */
 static char *find_diagnostic(const Run *run, const RunAttempt *attempt, const char *message)
 {
-    char *diagnostic = signature_diagnostic(message);
+    /* The first line is the exception's own, which may speak of an error too. */
+    char *diagnostic = signature_diagnostic(message + strcspn(message, "\n"));
     if (diagnostic || !signature_is_of_build(message))
         return diagnostic;
     g_autoptr(Tf__Attempt) details = run_details(run, attempt);
@@ -126,8 +127,7 @@ static char *find_diagnostic(const Run *run, const RunAttempt *attempt, const ch
         details->output.len
             ? text_printable((const char *)details->output.data, (gssize)details->output.len)
             : NULL;
-    g_autofree char *text = g_strconcat("\n", output, NULL);
-    return signature_diagnostic(text);
+    return output ? signature_diagnostic(output) : NULL;
 }
 
 static Group *group_of_failure(Grouping *grouping, const RunTest *test)

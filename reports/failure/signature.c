@@ -181,10 +181,9 @@ static char *find(RegexId pattern, const char *text)
                : NULL;
 }
 
-char *signature_diagnostic(const char *message)
+char *signature_diagnostic(const char *text)
 {
-    const char *line_end = strchr(message, '\n');
-    return line_end ? find(RE_DIAGNOSTIC, line_end + 1) : NULL;
+    return find(RE_DIAGNOSTIC, text);
 }
 
 char *signature_of_cause(const char *headline, const char *test)

@@ -16,8 +16,8 @@ char *signature_of(const char *headline, const char *test, bool values);
  * apart, and is the same for all that name one missing library. */
 char *signature_of_cause(const char *headline, const char *test);
 
-/* The first error of a compiler or linker below the message's first line, or NULL. */
-char *signature_diagnostic(const char *message);
+/* The first error of a compiler or linker in the text, or NULL. */
+char *signature_diagnostic(const char *text);
 
 /* Whether its first line says that a compiler, or some command, has failed. */
 bool signature_is_of_build(const char *message);
