@@ -121,6 +121,12 @@ const RunTest *run_find_test(const Run *run, const RunSuite *suite, const char *
     return NULL;
 }
 
+bool run_has_timings(const Run *run)
+{
+    return *run->plan->settings->timings || *run->plan->settings->baseline ||
+           *run->plan->parent_path;
+}
+
 const Tf__Environment *run_find_environment(const Run *run, const char *node)
 {
     guint found = GPOINTER_TO_UINT(g_hash_table_lookup(run->fold->node_index, node));

@@ -133,6 +133,9 @@ bool run_test_awaits_end(const RunSuite *suite, const RunTest *test);
 const RunSuite *run_find_suite(const Run *run, const char *name);
 const RunTest *run_find_test(const Run *run, const RunSuite *suite, const char *name);
 
+/* Whether its scheduler has the durations of an earlier run. */
+bool run_has_timings(const Run *run);
+
 /* NULL if the run has no record of it. */
 const RunTask *run_find_task(const Run *run, uint32_t id);
 

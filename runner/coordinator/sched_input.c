@@ -78,7 +78,7 @@ static void expect(SchedSuite *out, const Run *timings, const RunSuite *timed,
     }
 }
 
-static void expect_loads(SchedInput *input)
+static void expect_tasks(SchedInput *input)
 {
     for (guint i = 0; i < input->timings->tasks->len; i++) {
         const RunTask *task = input->timings->tasks->pdata[i];
@@ -86,8 +86,11 @@ static void expect_loads(SchedInput *input)
             run_find_suite(input->run, input->timings->suites[task->suite].name);
         if (!suite || task->load_us <= 0)
             continue;
+        SchedSuite *out = &input->suites[suite - input->run->suites];
+        if (task->purpose != TF__PURPOSE__WORK)
+            out->expected_trials_us += (uint64_t)(task->ended_at_us - task->started_at_us);
         /* The shortest: a run's first loads also wait for cold caches. */
-        uint64_t *load_us = &input->suites[suite - input->run->suites].expected_load_us;
+        uint64_t *load_us = &out->expected_load_us;
         if (!*load_us || (uint64_t)task->load_us < *load_us)
             *load_us = (uint64_t)task->load_us;
     }
@@ -133,7 +136,7 @@ SchedInput *sched_input_new(const Run *run, const Tf__Settings *settings, const 
             expect(suite, timings, timed_suite(input, i), &spec);
     }
     if (timings)
-        expect_loads(input);
+        expect_tasks(input);
     return input;
 }
 

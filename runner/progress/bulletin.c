@@ -20,7 +20,7 @@ char *bulletin_text(const Run *run, const Sched *sched, int64_t now_ms)
 {
     GString *text = g_string_new(NULL);
     g_string_printf(text, "%" G_GINT64_FORMAT " %" G_GINT64_FORMAT, now_ms,
-                    sched_progress(sched, now_ms).left_ms);
+                    sched_left_ms(sched, now_ms));
     g_autoptr(GArray) busy = sched_busy(sched);
     for (guint i = 0; i < MIN(busy->len, TESTS_NAMED); i++) {
         g_autofree char *line = bulletin_line(run, &g_array_index(busy, SchedBusy, i), now_ms);

@@ -130,7 +130,8 @@ static void describe(const Progress *progress, const SchedProgress *now, GString
     if (progress->failing)
         g_string_append_printf(out, ", %s failing", text_count(progress->failing).text);
     if (now->left_ms >= 0)
-        g_string_append_printf(out, ", about %s left",
+        g_string_append_printf(out, ", %s %s left",
+                               run_has_timings(progress->run) ? "about" : "perhaps",
                                text_duration(MAX(now->left_ms / 1000, 1) * G_USEC_PER_SEC).text);
     g_string_append_printf(out, ", %u/%u suites, %u/%u slots busy", now->suites_done,
                            progress->run->n_suites, now->slots_busy, now->slots);
@@ -178,6 +179,7 @@ void progress_tick(Progress *progress, const Sched *sched, int64_t now_ms)
 
     int64_t elapsed_ms = now_ms - progress->started_ms;
     SchedProgress now = sched_progress(sched, now_ms);
+    now.left_ms = sched_left_ms(sched, now_ms);
     g_autofree char *longest = describe_longest(progress, sched, now_ms);
     if (progress->style == PROGRESS_BAR) {
         draw_bar(progress, &now, elapsed_ms, longest);

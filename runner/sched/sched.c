@@ -8,6 +8,7 @@
 #include "runner/sched/cluster/booking.h"
 #include "runner/sched/dispatch/dispatch.h"
 #include "runner/sched/dispatch/ranges.h"
+#include "runner/sched/dispatch/remainder.h"
 #include "runner/sched/retry/health.h"
 
 struct Sched {
@@ -30,6 +31,12 @@ struct Sched {
     bool started;
 };
 
+static BatchInputs batch_inputs(const Sched *sched)
+{
+    return (BatchInputs){sched->suites, sched->tasks, sched->estimates, sched->retries,
+                         sched->cluster};
+}
+
 Sched *sched_new(const SchedSuite *suites, uint32_t n_suites, const SchedRank *ranks,
                  uint32_t n_ranks, uint32_t first_task)
 {
@@ -49,9 +56,7 @@ Sched *sched_new(const SchedSuite *suites, uint32_t n_suites, const SchedRank *r
     sched->retries = retry_new(sched->suites, sched->cluster);
     sched->health = health_new(sched->suites, sched->cluster);
     sched->waiting = waiting_new();
-    BatchInputs inputs = {sched->suites, sched->tasks, sched->estimates, sched->retries,
-                          sched->cluster};
-    sched->batches = batches_new(inputs, sched->waiting);
+    sched->batches = batches_new(batch_inputs(sched), sched->waiting);
     return sched;
 }
 
@@ -545,6 +550,11 @@ SchedProgress sched_progress(const Sched *sched, int64_t now_ms)
         .slots_busy = slots - cluster_free_slots(sched->cluster),
         .left_ms = batches_left_ms(sched->batches, now_ms),
     };
+}
+
+int64_t sched_left_ms(const Sched *sched, int64_t now_ms)
+{
+    return remainder_ms(sched->batches, batch_inputs(sched), now_ms);
 }
 
 static int earliest_first(const void *a, const void *b)

@@ -53,6 +53,9 @@ typedef struct {
 
 SchedProgress sched_progress(const Sched *sched, int64_t now_ms);
 
+/* A better estimate, which costs a look at every suite. */
+int64_t sched_left_ms(const Sched *sched, int64_t now_ms);
+
 /* What a task is busy with. */
 typedef struct {
     uint32_t task, suite;

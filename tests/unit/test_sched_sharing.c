@@ -134,6 +134,19 @@ static void test_time_left_counts_idle_slots(void)
     g_assert_cmpint(sched_progress(t->sched, 0).left_ms, ==, 50000);
 }
 
+static void test_end_time_counts_what_waits_and_its_trials(void)
+{
+    g_autoptr(Trace) t = trace_new(1, 4, 1);
+    SimSuite *suite = trace_add(t, 2, 0);
+    suite->spec.expected_tests_us = 200 * G_USEC_PER_SEC;
+    suite->spec.expected_trials_us = 30 * G_USEC_PER_SEC;
+    g_array_append_vals(suite->alone, &(uint32_t){1}, 1);
+    trace_begin(t);
+    trace_loaded(t, 1, true);
+    /* One test of 100 s runs, and the other waits to have all four slots' GPU. */
+    g_assert_cmpint(sched_left_ms(t->sched, 0) / 1000, ==, (100 + 4 * 101 + 30) / 4);
+}
+
 static void test_expected_memory(void)
 {
     g_autoptr(Trace) t = trace_new(1, 4, 0);
@@ -189,6 +202,8 @@ int main(int argc, char **argv)
                     test_wide_request_idles_gpus_briefly);
     g_test_add_func("/sharing/urgent-wide-request-holds-on", test_urgent_wide_request_holds_on);
     g_test_add_func("/sharing/time-left-counts-idle-slots", test_time_left_counts_idle_slots);
+    g_test_add_func("/sharing/end-time-counts-what-waits-and-its-trials",
+                    test_end_time_counts_what_waits_and_its_trials);
     g_test_add_func("/sharing/large-suite-holds-up-no-small-one",
                     test_large_suite_holds_up_no_small_one);
     return g_test_run();

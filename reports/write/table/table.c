@@ -137,8 +137,9 @@ static void write_outlook(const Run *run, const Sink *sink)
         g_autoptr(GDateTime) end =
             g_date_time_new_from_unix_local((g_get_real_time() + run->left_us) / G_USEC_PER_SEC);
         g_autofree char *clock = g_date_time_format(end, "%a %H:%M");
-        sink_line(sink, STYLE_PLAIN, "At this pace it ends in %s, on %s.",
-                  text_duration(run->left_us).text, clock);
+        sink_line(sink, STYLE_PLAIN, "At this pace it ends in %s, on %s%s.",
+                  text_duration(run->left_us).text, clock,
+                  run_has_timings(run) ? "" : "; without --timings, that is a guess");
     }
     for (char **line = run->running; line && *line; line++)
         sink_line(sink, STYLE_PLAIN, "%-17s%s", line == run->running ? "Running longest:" : "",

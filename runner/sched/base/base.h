@@ -33,7 +33,7 @@ typedef struct {
 
     uint64_t size_hint;
     uint64_t expected_load_us, expected_tests_us; /* From an earlier run; else 0. */
-    uint64_t expected_longest_us;
+    uint64_t expected_longest_us, expected_trials_us;
     uint32_t expected_tests;
     uint64_t expected_memory_mb;
 } SchedSuite;

@@ -452,3 +452,17 @@ int64_t batches_left_ms(const Batches *batches, int64_t now_ms)
     }
     return (int64_t)(MAX(us / slots, longest_us) / 1e3);
 }
+
+const GSList *batches_of_suite(const Batches *batches, uint32_t suite)
+{
+    return batches->of[suite].batches;
+}
+
+BatchWork batches_work(const Batches *batches, const Batch *batch, int64_t now_ms)
+{
+    const TestPool *pool = &batch->pool;
+    double loads = batch->request.spec->process_per_test ? pool->left : !pool->leases.length;
+    return (BatchWork){.us = batches_outlook(batches, batch, now_ms).work_us +
+                             loads * estimate_load_us(batches->in.estimates, batch->request.suite),
+                       .is_divisible = !is_unsplit(batches, batch) && pool->left > 1};
+}

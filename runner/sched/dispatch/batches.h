@@ -59,3 +59,14 @@ bool batches_is_joinable(const Batch *batch);
 Outlook batches_outlook(const Batches *batches, const Batch *batch, int64_t now_ms);
 /* Returns the time until the run ends, or -1 while there is nothing to go by. */
 int64_t batches_left_ms(const Batches *batches, int64_t now_ms);
+
+/* Returns a list of Batch, with those that wait for a slot. */
+const GSList *batches_of_suite(const Batches *batches, uint32_t suite);
+
+/* What a batch has left, with its loads. */
+typedef struct {
+    double us;
+    bool is_divisible;
+} BatchWork;
+
+BatchWork batches_work(const Batches *batches, const Batch *batch, int64_t now_ms);
