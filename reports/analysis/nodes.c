@@ -24,8 +24,8 @@ static int compare_camps(const void *left, const void *right)
     return (a < b) - (a > b);
 }
 
-/* The largest first. `facts` has a table of values for each environment. */
-static GArray *find_camps(const Run *run, const GPtrArray *facts, const char *key)
+/* The largest first. `facts` has a table of values for each of the nodes' names. */
+static GArray *find_camps(const GPtrArray *nodes, const GPtrArray *facts, const char *key)
 {
     GArray *camps = g_array_new(FALSE, FALSE, sizeof(Camp));
     g_array_set_clear_func(camps, camp_clear);
@@ -36,8 +36,7 @@ static GArray *find_camps(const Run *run, const GPtrArray *facts, const char *ke
             at++;
         if (at == camps->len)
             g_array_append_vals(camps, &(Camp){value, g_ptr_array_new()}, 1);
-        const Tf__Environment *environment = run->environments->pdata[i];
-        g_ptr_array_add(g_array_index(camps, Camp, at).nodes, environment->node);
+        g_ptr_array_add(g_array_index(camps, Camp, at).nodes, nodes->pdata[i]);
     }
     g_array_sort(camps, compare_camps);
     return camps;
@@ -64,10 +63,13 @@ static bool differs_by_design(const char *key)
 GPtrArray *nodes_differences(const Run *run)
 {
     g_autoptr(GPtrArray) facts = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref);
-    g_autoptr(GPtrArray) keys = g_ptr_array_new();
+    g_autoptr(GPtrArray) nodes = g_ptr_array_new(), keys = g_ptr_array_new();
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < run->environments->len; i++) {
         const Tf__Environment *environment = run->environments->pdata[i];
+        if (!*environment->node) /* It is that of a log which was rerun, and names other facts. */
+            continue;
+        g_ptr_array_add(nodes, environment->node);
         GHashTable *values = g_hash_table_new(g_str_hash, g_str_equal);
         g_ptr_array_add(facts, values);
         for (size_t j = 0; j < environment->n_facts; j++) {
@@ -80,7 +82,7 @@ GPtrArray *nodes_differences(const Run *run)
 
     GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < keys->len; i++) {
-        g_autoptr(GArray) camps = find_camps(run, facts, keys->pdata[i]);
+        g_autoptr(GArray) camps = find_camps(nodes, facts, keys->pdata[i]);
         for (guint j = 1; j < camps->len; j++)
             g_ptr_array_add(lines, describe(keys->pdata[i], &g_array_index(camps, Camp, j),
                                             &g_array_index(camps, Camp, 0)));

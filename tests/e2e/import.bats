@@ -91,3 +91,11 @@ PY
     same "1.8.1 2.3.0+cu121" \
         "$(jq -r '.environment[] | select(.key == "torch.version") | .old + " " + .new' <<<"$output")"
 }
+
+@test "the environment of a log that was rerun is no node that differs" {
+    echo 'def test_join(): pass' | write tests/test_mesh.py
+    cat "$FIXTURES/read_dump/collect_env.log" "$FIXTURES/read_pytest/dots.log" >both.log
+    testfan rerun both.log . -o again
+    same '2 []' "$(testfan report again --merged --format json |
+        jq -r '"\(.environment | length) \([.findings[] | select(.kind == "nodes_differ")])"')"
+}
