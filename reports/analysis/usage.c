@@ -18,7 +18,7 @@ static int compare_numbers(uint32_t a, uint32_t b)
 
 static int compare_slots(const RunTask *a, const RunTask *b)
 {
-    int order = strcmp(a->node, b->node);
+    int order = strverscmp(a->node, b->node);
     order = order ? order : compare_numbers(a->rank, b->rank);
     return order ? order : compare_numbers(a->slot, b->slot);
 }

@@ -108,6 +108,10 @@ static json_t *attempt_json(const Run *run, const RunAttempt *attempt, size_t ma
         json_pack("{ss sI si so}", "outcome", outcome_name(attempt->outcome), "us",
                   (json_int_t)attempt->duration_us, "task", attempt->task ? attempt->task->id : 0,
                   "message", html_text(attempt->message, LIMIT_MESSAGE_BYTES));
+    if (attempt->task) {
+        g_autofree char *names = shortcuts_list(attempt->shortcuts);
+        json_object_set_new(json, "shortcuts", json_sprintf("with %s", names));
+    }
     if (max_bytes == 0 || !outcome_fails(attempt->outcome, attempt->strict))
         return json;
     g_autoptr(Tf__Attempt) details = run_details(run, attempt);
@@ -131,10 +135,14 @@ static json_t *details_json(const HtmlRun *html, const CauseMember *member)
                                                                 : 0;
         json_array_append_new(list, attempt_json(html->run, attempts->pdata[i], max_bytes));
     }
+    g_autoptr(GPtrArray) tried = run_attempts(test->trials ? test->trials->last : NULL);
+    json_t *trials = json_array();
+    for (guint i = 0; i < tried->len; i++)
+        json_array_append_new(trials, attempt_json(html->run, tried->pdata[i], 0));
     g_autofree char *blame = shortcuts_blame(test);
-    return json_pack("{si so so so}", "id", html_test_id(html, member->suite, test), "attempts",
-                     list, "blame", html_text(blame, LIMIT_MESSAGE_BYTES), "reason",
-                     html_text(test->known ? test->known->reason : "", HTML_LINE_BYTES));
+    return json_pack("{si so so so so}", "id", html_test_id(html, member->suite, test), "attempts",
+                     list, "trials", trials, "blame", html_text(blame, LIMIT_MESSAGE_BYTES),
+                     "reason", html_text(test->known ? test->known->reason : "", HTML_LINE_BYTES));
 }
 
 /* Lists of CauseMember: the new failures, the tests that were retried and do not fail, and then
@@ -187,21 +195,29 @@ static void write_details(const HtmlRun *html, HtmlBlock *block)
     }
 }
 
+static json_t *task_json(const RunTask *task, guint lane, bool gpus_are_shared)
+{
+    g_autofree char *place = phrase_place(task);
+    json_t *gpus = json_array();
+    for (const char *const *gpu = task->gpus; *gpu; gpu++)
+        json_array_append_new(gpus, html_text(*gpu, HTML_LINE_BYTES));
+    return json_pack("{sb sb sb sb si si si sI sI sI so so}", "loaded", task->loaded, "load_failed",
+                     !task->loaded && task->ended, "trial", task->purpose != TF__PURPOSE__WORK,
+                     "alone", gpus_are_shared && task->gpus[0] && !task->shares_gpu, "id", task->id,
+                     "suite", task->suite, "lane", lane, "start", (json_int_t)task->started_at_us,
+                     "load", (json_int_t)task->load_us, "end", (json_int_t)task->ended_at_us,
+                     "place", html_text(place, HTML_LINE_BYTES), "gpus", gpus);
+}
+
 static void write_tasks(const HtmlRun *html, HtmlBlock *block)
 {
+    bool gpus_are_shared = false;
+    for (guint i = 0; i < html->run->tasks->len; i++)
+        gpus_are_shared |= ((const RunTask *)html->run->tasks->pdata[i])->shares_gpu;
     for (guint lane = 0; lane < html->lanes->len; lane++) {
         const GPtrArray *tasks = g_array_index(html->lanes, Lane, lane).tasks;
-        for (guint i = 0; i < tasks->len; i++) {
-            const RunTask *task = tasks->pdata[i];
-            g_autofree char *place = phrase_place(task);
-            html_block_add_json(
-                block,
-                json_pack("{sb sb si si si sI sI sI so}", "loaded", task->loaded, "load_failed",
-                          !task->loaded && task->ended, "id", task->id, "suite", task->suite,
-                          "lane", lane, "start", (json_int_t)task->started_at_us, "load",
-                          (json_int_t)task->load_us, "end", (json_int_t)task->ended_at_us, "place",
-                          html_text(place, HTML_LINE_BYTES)));
-        }
+        for (guint i = 0; i < tasks->len; i++)
+            html_block_add_json(block, task_json(tasks->pdata[i], lane, gpus_are_shared));
     }
 }
 
@@ -214,9 +230,10 @@ static void write_nodes(const HtmlRun *html, HtmlBlock *block)
             g_autofree char *key = text_one_line(node->facts[j]->key);
             json_object_set_new(facts, key, html_text(node->facts[j]->value, LIMIT_MESSAGE_BYTES));
         }
-        html_block_add_json(
-            block,
-            json_pack("{so so}", "node", html_text(node->node, HTML_LINE_BYTES), "facts", facts));
+        html_block_add_json(block, json_pack("{so so}", "node",
+                                             html_text(*node->node ? node->node : "the log's node",
+                                                       HTML_LINE_BYTES),
+                                             "facts", facts));
     }
 }
 

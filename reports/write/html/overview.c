@@ -94,6 +94,21 @@ static json_t *change_list_json(const HtmlRun *html, const ChangeList *list)
                      list->regression, "count", (json_int_t)list->count, "rows", rows);
 }
 
+/* With a baseline, the changes have this list. */
+static json_t *flaky_json(const HtmlRun *html)
+{
+    const Run *run = html->run;
+    json_t *rows = json_array();
+    for (const RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++)
+        for (const RunTest *test = suite->tests; test < suite->tests + suite->n_tests; test++)
+            if (test->flaky && json_array_size(rows) < CHANGES_SHOWN) {
+                g_autofree char *message = phrase_brief(causes_last_failure(test));
+                json_array_append_new(rows, mention(html, suite->name, test->name, message));
+            }
+    return json_pack("{ss ss sI so}", "key", "flaky", "title", "Tests that passed only on a retry",
+                     "count", (json_int_t)run->totals.flaky, "rows", rows);
+}
+
 static json_t *changes_json(const HtmlRun *html, const Tf__Comparison *comparison)
 {
     json_t *lists = json_array(), *notes = json_array(), *facts = json_array();
@@ -165,6 +180,18 @@ static json_t *findings_json(const Run *run)
     return json;
 }
 
+/* Returns what an MPI job takes or where a suite must run; or NULL. */
+static char *describe_place(const Tf__Needs *needs)
+{
+    if (needs->nodes > 1)
+        return g_strdup_printf("%u ranks on %u nodes", needs->ranks, needs->nodes);
+    if (needs->ranks)
+        return g_strdup_printf("%u rank%s", needs->ranks, text_plural(needs->ranks));
+    return *needs->node
+               ? g_strconcat("on ", needs->node, *needs->gpu ? ", GPU " : "", needs->gpu, NULL)
+               : NULL;
+}
+
 static json_t *suites_json(const Run *run)
 {
     static const char *const states[] = {[SUITE_PENDING] = "unfinished",
@@ -174,7 +201,8 @@ static json_t *suites_json(const Run *run)
     json_t *json = json_array();
     for (const RunSuite *suite = run->suites; suite < run->suites + run->n_suites; suite++)
         json_array_append_new(
-            json, json_pack("{sb so ss so si sI sI so}", "counts_unknown",
+            json, json_pack("{so sb so ss so si sI sI so}", "place",
+                            take_line(describe_place(suite->spec->needs)), "counts_unknown",
                             !run->knows.tests && suite->state != SUITE_COUNTED &&
                                 suite->totals.tests == 0,
                             "name", line(suite->name), "state", states[suite->state], "reason",
@@ -213,8 +241,9 @@ static json_t *context_json(const Run *run)
         json_array_append_new(json, take_line(g_strconcat("PyTorch ", torch, NULL)));
     if (gpu)
         json_array_append_new(json, line(gpu));
-    if (run->environments->len > 1)
-        json_array_append_new(json, take_line(g_strdup_printf("%u nodes", run->environments->len)));
+    guint nodes = run->environments->len - !*node->node; /* A log's environment has no name. */
+    if (nodes > 1)
+        json_array_append_new(json, take_line(g_strdup_printf("%u nodes", nodes)));
     return json;
 }
 
@@ -235,8 +264,8 @@ static json_t *timeline_json(const HtmlRun *html)
     json_t *lanes = json_array();
     for (guint i = 0; i < html->lanes->len; i++) {
         const Lane *lane = &g_array_index(html->lanes, Lane, i);
-        json_array_append_new(
-            lanes, take_line(g_strdup_printf("%s %u.%u", lane->node, lane->rank, lane->slot)));
+        json_array_append_new(lanes, json_pack("{so si si}", "node", line(lane->node), "rank",
+                                               lane->rank, "slot", lane->slot));
     }
     g_autoptr(Usage) usage = usage_new(html->run);
     char *sentences = usage ? g_strjoin(" ", usage->busy_sentence,
@@ -269,6 +298,8 @@ json_t *html_overview(const HtmlRun *html)
     json_object_set_new(page, "findings", findings_json(run));
     if (run->comparison)
         json_object_set_new(page, "changes", changes_json(html, run->comparison));
+    else if (run->totals.flaky)
+        json_object_set_new(page, "flaky", flaky_json(html));
     json_object_set_new(page, "causes", causes_json(html, html->causes, 1));
     json_object_set_new(page, "skips", causes_json(html, html->skips, 1 + html->causes->len));
     json_object_set_new(page, "advice", advice_json(run));

@@ -55,13 +55,13 @@ const findingsCard = (findings) =>
 
 const mention = (test) => h("", testLink(test), test.remark && h("p.remark", test.remark));
 
-function changeFold(list) {
+function changeFold(list, open = list.regression) {
   const tones = { fixed: "good", flaky: "warn", slower: "warn" };
   const rows = h(".inside");
   const more = paged(rows, list.rows, mention, 8);
   const unlisted = list.count - list.rows.length;
   const tone = list.regression ? "bad" : (tones[list.key] ?? "idle");
-  const element = fold(tone, list.count, list.regression, h("b", list.title), more);
+  const element = fold(tone, list.count, open, h("b", list.title), more);
   element.id = list.key;
   element.lastChild.before(rows);
   element.lastChild.hidden = more.hidden && !unlisted;
@@ -82,7 +82,7 @@ function changesCard(changes) {
     "Changes",
     h("span.faint", `since ${changes.old}: ${changes.summary}`),
     changes.notes.map((note) => h(".row.warn", note)),
-    changes.lists.map(changeFold),
+    changes.lists.map((list) => changeFold(list)),
     facts.length > 0 &&
       fold("plain", facts.length, facts.length <= 8, h("b", "Environment"), table(columns, facts)),
   );
@@ -131,18 +131,34 @@ function failedSuitesCard() {
   return suites.length > 0 && card("failed", "Failed suites", aside, table(columns, suites, 25));
 }
 
+function unfinishedCard() {
+  const suites = page.suites.filter((suite) => suite.state === "unfinished");
+  const left = ({ totals }) =>
+    totals.tests ? `${count(totals.not_run ?? 0)} of ${count(totals.tests)}` : "not loaded";
+  const columns = [
+    { title: "Suite", style: "main", cell: (suite) => suiteName({ ...suite, state: "" }) },
+    { title: "Not run", style: "number", cell: left },
+  ];
+  const aside = h("span.faint", count(suites.length));
+  return (
+    suites.length > 0 && card("unfinished", "Unfinished suites", aside, table(columns, suites, 10))
+  );
+}
+
 function overviewView() {
   const advice = [
     { style: "tight", cell: ([purpose]) => h("span.faint", purpose) },
     { cell: ([, command]) => h("code", command) },
   ];
-  const allWell = !page.changes && !page.causes.count && page.verdict === "passed";
+  const allWell = !page.changes && !page.flaky && !page.causes.count && page.verdict === "passed";
   return [
     !page.knows_tests && failedSuitesCard(),
     findingsCard(page.findings.filter((finding) => finding.warning)),
     page.changes && changesCard(page.changes),
     allWell && !page.totals.failing && h("section.card", h(".row", "No test failed.")),
     causesCard("causes", "Failures by cause", "cause", page.causes, "bad", 15),
+    page.knows_tests && unfinishedCard(),
+    page.flaky && h("section.card", changeFold(page.flaky, true)),
     causesCard("skips", "Skips by reason", "reason", page.skips, "idle", 5),
     findingsCard(page.findings.filter((finding) => !finding.warning)),
     page.advice.length > 0 && card("advice", "What next", null, table(advice, page.advice)),

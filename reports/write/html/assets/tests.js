@@ -10,6 +10,7 @@ const suiteName = (suite) => [
     ? h("a.name", { href: address("tests", { suite: suite.name }) }, suite.name)
     : h("span.name", suite.name),
   suite.state && badge("warn", suite.state),
+  suite.place && badge("idle", suite.place),
   suite.reason && h("p.remark", suite.reason),
 ];
 
@@ -128,7 +129,8 @@ async function testsView(query) {
 
 function attemptSection(attempt, title, open, tasks) {
   const block = (label, text, style = "") => text && h("", h("h3", label), h(`pre.${style}`, text));
-  const facts = [title, duration(attempt.us), tasks.get(attempt.task)?.place].filter(Boolean);
+  const place = tasks.get(attempt.task)?.place;
+  const facts = [title, timeCell(attempt.us), place, attempt.shortcuts].filter(Boolean);
   return h(
     "details",
     { open },
@@ -167,6 +169,7 @@ async function testDetail(wanted) {
     h(
       "",
       attempts.map((attempt, i) => attemptSection(attempt, title(i), attempt === telling, tasks)),
+      detail?.trials.map((trial) => attemptSection(trial, "a trial", false, tasks)),
     ),
     (test.fails || test.flaky) &&
       h(
