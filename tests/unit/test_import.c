@@ -322,6 +322,46 @@ static void test_counts_that_may_differ(void)
         assert_reads_as(files[i], VERDICT_PASSED, "");
 }
 
+static char *with_odd_names(const char *text)
+{
+    g_autoptr(GRegex) suite = g_regex_new("\\btest_(fft|grad|boot)\\b", 0, 0, NULL);
+    return g_regex_replace(suite, text, -1, 0, "\\0_noë", 0, NULL);
+}
+
+static void test_odd_names(const void *path)
+{
+    g_autofree char *text = read_file(path);
+    g_autofree char *renamed = with_odd_names(text);
+    g_autoptr(Run) plain = import_path(path, NULL);
+    g_autoptr(Run) odd = import_text(renamed, strlen(renamed), NULL);
+    g_assert_nonnull(odd);
+    g_autofree char *before = describe(plain, false);
+    g_autofree char *expected = with_odd_names(before), *actual = describe(odd, false);
+    g_assert_cmpstr(actual, ==, expected);
+}
+
+static void test_prose_beside_summary(void)
+{
+    static const char *const texts[] = {
+        "2 tests (out of 9) failed: see below\n* test_a\n* test_b\n",
+        "2 tests (out of 9) failed:* test_a * test_bThe PyTorch test suite is known to be flaky.",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        g_autoptr(Run) run = import_text(texts[i], strlen(texts[i]), NULL);
+        g_assert_cmpuint(run->n_suites, ==, 2);
+        g_assert_cmpstr(run->suites[1].name, ==, "test_b");
+    }
+}
+
+static void test_wrapped_run_test_says_so(void)
+{
+    const char *text = "Running test_a ... [2024-01-01 10:00:00]\nExecuting ['python', '-bb',\n"
+                       "'test_a.py'] ... [2024-01-01 10:00:00]\ntest_a failed!\n";
+    g_autoptr(Run) run = import_text(text, strlen(text), NULL);
+    g_assert_cmpuint(run->notices->len, ==, 1);
+    g_assert_nonnull(strstr(((const Tf__Notice *)run->notices->pdata[0])->text, "wrapped"));
+}
+
 static void test_long_line(void)
 {
     g_autofree char *noise = g_strnfill(20 << 20, 'x');
@@ -382,6 +422,10 @@ int main(int argc, char **argv)
     add_fixtures("read_saved", "reading", test_reading, "");
     add_fixtures("read_junit", "reading", test_reading, "");
     add_fixtures("read_junit", "cutting", test_cutting, ".xml");
+    add_fixtures("read_easybuild", "odd-names", test_odd_names, "");
+    add_fixtures("read_run_test", "odd-names", test_odd_names, "");
+    g_test_add_func("/import/prose-beside-summary", test_prose_beside_summary);
+    g_test_add_func("/import/wrapped-run-test-says-so", test_wrapped_run_test_says_so);
     g_test_add_func("/import/refusals", test_refusals);
     g_test_add_func("/import/declaring-more", test_declaring_more);
     g_test_add_func("/import/unnamed-failures", test_unnamed_failures);

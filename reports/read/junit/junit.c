@@ -44,7 +44,7 @@ bool junit_is_pytorch_report(const char *path)
 
 static bool is_python(const XmlCase *test)
 {
-    static Pattern module = PATTERN("", "(?:^|\\.)(?:test_\\w+|__main__)(?:\\.|$)");
+    static Pattern module = PATTERN("", "(?:^|\\.)(?:test_[" WORD_BYTES "]+|__main__)(?:\\.|$)");
     static Pattern stamped = PATTERN("-", "-\\d{14}$"); /* xmlrunner's suites. */
     return test->from_pytest || g_str_has_suffix(test->file, ".py") ||
            pattern_test(&stamped, test->group) ||

@@ -158,10 +158,11 @@ static void add_row(EasybuildSummary *summary, const char *name, const char *rem
 /* Reads "* NAME", "NAME 1/2 (COUNTS)" or "NAME (REASON)". Returns what follows, or NULL. */
 static const char *read_item(EasybuildSummary *summary, const char *text, bool clipped)
 {
-    enum { LONGEST_NAME = 512 };
-    const char *start = after_bullet(text), *end = start;
-    while ((g_ascii_isalnum(*end) || (*end && strchr("_/.-", *end))) && end - start < LONGEST_NAME)
-        end++;
+    /* Without line ends, EasyBuild's next sentence is stuck to a name. */
+    static Pattern word =
+        PATTERN("", "^[" SUITE_BYTES "]{1,512}?(?=(?:You can|The PyTorch) |[^" SUITE_BYTES "]|$)");
+    const char *start = after_bullet(text), *end = pattern_skip(&word, start);
+    end = end ? end : start;
     g_autofree char *name = g_strndup(start, end - start);
     const char *rest = after_shard(end), *open = after_space(rest);
     bool has_remark = *open == '(' && !after_phrase(open, "(ateasybuild") &&
@@ -190,7 +191,12 @@ static EasybuildSummary parse_summary(const char *text, bool clipped)
     while (*next) {
         const char *rest = after_heading(next, &summary);
         summary.is_torn = rest != NULL;
-        if (!rest && !(rest = read_item(&summary, next, clipped)))
+        rest = rest ? rest : read_item(&summary, next, clipped);
+        /* Someone may have written a remark behind the first line. */
+        const char *first_end = strchr(text, '\n');
+        if (!rest && first_end && next < first_end && next == after_space(text))
+            rest = first_end;
+        if (!rest)
             break;
         next = after_space(rest);
     }

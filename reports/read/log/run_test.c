@@ -9,7 +9,7 @@
 #include <string.h>
 
 /* The groups are the suite, and its shard with the blank before it. */
-#define SUITE "([\\w/.-]+)( \\d+/\\d+)?"
+#define SUITE "([" SUITE_BYTES "]+)( \\d+/\\d+)?"
 
 typedef enum { LIST_NONE, LIST_SELECTED, LIST_EXCLUDED, LIST_FAILED_TESTS } RunTestList;
 
@@ -121,6 +121,10 @@ static void on_executing(RunTestReader *reader, char **groups)
     /* From 2.3 on a parallel suite runs twice, first only for the tests that must be alone. */
     if (*groups[1] && reader->latest)
         g_hash_table_add(reader->unstarted, g_strdup(reader->latest));
+    if (!strchr(groups[2], ']'))
+        results_add_notice(reader->stream->results,
+                           "The log's lines were wrapped, so a name may be torn, and a test may "
+                           "count twice or lack its outcome.");
     reader->processes++;
     reader->is_idle = false;
 }
@@ -405,7 +409,7 @@ bool run_test_read(RunTestReader *reader, const char *line)
                                   "(?: with (env|file))?"),
          on_backend},
         {PATTERN("^Running test batch", "^Running test batch .* cost"), on_end},
-        {PATTERN("^Executing [", "^Executing \\['(?:.*('-m', '\\(?serial))?"), on_executing},
+        {PATTERN("^Executing [", "^Executing \\['(?:.*('-m', '\\(?serial))?(.*)"), on_executing},
         {PATTERN("^PRINTING ", "^PRINTING (?:BEGINNING OF )?LOG FILE of " SUITE), on_printing},
         {PATTERN("^FINISHED ", "^FINISHED PRINTING LOG FILE of " SUITE), on_printed},
         {PATTERN(" was successful, full", "^" SUITE " was successful"), on_successful},

@@ -22,7 +22,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(UnittestId, id_clear)
 /* Reads "test_pad (nn.test_conv.TestConv)", to which Python 3.11 adds the function again. */
 static bool parse_id(const char *text, UnittestId *id)
 {
-    static Pattern dotted_name = PATTERN("", "^(?!\\d)[\\w.<>\\x80-\\xff-]+\\)");
+    static Pattern dotted_name = PATTERN("", "^(?!\\d)[" WORD_BYTES ".<>-]+\\)");
     size_t length = strcspn(text, " ");
     const char *place = after_prefix(text + length, " (");
     const char *end = place ? strchr(place, ')') : NULL;
@@ -253,7 +253,8 @@ static void count_marks(StreamResults *stream, const char *text)
 {
     static Pattern command =
         PATTERN("python", "^(?:\\S*[$+#%] )?\\S*python[\\d.]* (?:-[a-ln-zA-Z]+ )*"
-                          "(?:\\S*?([\\w/]*test[\\w/]*)\\.py|-m ([\\w.]+\\.test_\\w+))(?: |$)");
+                          "(?:\\S*?([" WORD_BYTES "/]*test[" WORD_BYTES "/+-]*)\\.py"
+                          "|-m ([" WORD_BYTES ".]+\\.test_[" WORD_BYTES "]+))(?: |$)");
     size_t count = strspn(text, ".sFExu");
     if (count > 0 && (text[count] == '\0' || memchr(text, '.', count))) {
         stream->marks += count;

@@ -5,11 +5,11 @@
 #include <string.h>
 
 /* Every repetition is bounded, so a search takes linear time. */
-#define NODE_ID "[\\w./-]{1,200}+::"
+#define NODE_ID "[" SUITE_BYTES "]{1,200}+::"
 #define PYTEST_WORD "(?:PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)"
 #define PYTEST_TITLE                                                                               \
     "(?:test session starts|FAILURES|ERRORS|RERUNS|short test summary info|warnings summary)"
-#define SUITE "[\\w/.-]{1,200}(?: \\d{1,4}/\\d{1,4})?"
+#define SUITE "[" SUITE_BYTES "]{1,200}(?: \\d{1,4}/\\d{1,4})?"
 #define DUMP_KEY                                                                                   \
     "(?:PyTorch version|Is debug build|(?:CUDA|ROCM) used to build PyTorch|OS|"                    \
     "(?:GCC|Clang|CMake|Libc|Python|Nvidia driver|cuDNN|(?:CUDA|HIP|MIOpen) runtime) version|"     \
@@ -70,13 +70,13 @@ static const GRegex *line_boundaries(void)
         "\\(\\d{1,9}\\):"
         "|\\d{1,4} workers \\[\\d{1,9} items\\]|test\\w{1,300}+ \\w{1,9} - num_retries_left: \\d"
         "|Got exit code -?\\d{1,3}(?: \\(SIG\\w{1,9}\\))?"
-        "|(?<![\\w/.-])" SUITE " failed!(?: Received signal: SIG[A-Z]{1,9})?)"
+        "|(?<![" SUITE_BYTES "])" SUITE " failed!(?: Received signal: SIG[A-Z]{1,9})?)"
         "|((?:FAIL|ERROR|UNEXPECTED SUCCESS): \\S{1,300} \\([\\w.]{1,300}\\)"
         "|" PYTEST_WORD " (?:\\[[\\d.]{1,12}s\\] )?" NODE_ID "|SKIPPED \\[\\d"
-        "|(?<![\\w./'-]|, |shard: |only )[\\w./-]{1,200}+(?<=\\.py)::"
+        "|(?<!['" SUITE_BYTES "]|, |shard: |only )[" SUITE_BYTES "]{1,200}+(?<=\\.py)::"
         "|test\\w{0,300}+ \\([\\w.]{1,300}\\)"
         "|\\[gw\\d{1,4}\\] \\[ {0,2}\\d{1,3}%\\] [A-Z]{5,7} (?:\\[[\\d.]{1,12}s\\] )?" NODE_ID
-        "|(?<![\\w/.-])" SUITE " was successful"
+        "|(?<![" SUITE_BYTES "])" SUITE " was successful"
         "|File \"|(?<![\\w.:]|: |- |E |E  |E   )[A-Z]\\w{0,60}(?:Error|Exception):|E   "
         "|During handling of|The above exception|To execute this test|platform \\w{1,9} --"
         "|Executing \\[|Running \\d{1,9} items|stepcurrent:|Command took|Fatal Python error"

@@ -18,6 +18,10 @@ typedef struct {
         guard, source, NULL                                                                        \
     }
 
+/* For a character class: the bytes of a word in any script, and those of a suite's name. */
+#define WORD_BYTES "\\w\\x80-\\xff"
+#define SUITE_BYTES WORD_BYTES "/.+@-"
+
 /* The groups of a match, from 0; one that took no part is "". NULL if there is no match. Hold the
  * result in a g_auto(GStrv). */
 char **pattern_match(Pattern *pattern, const char *text);
