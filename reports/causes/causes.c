@@ -1,6 +1,7 @@
 #include "reports/causes/causes.h"
 
 #include "proto/util/text.h"
+#include "reports/causes/echoes.h"
 #include "reports/causes/traits.h"
 #include "reports/failure/mismatch.h"
 #include "reports/failure/signature.h"
@@ -135,7 +136,8 @@ static Group *group_of_failure(Grouping *grouping, const RunTest *test)
     if (!test->fails || !test->decisive)
         return NULL;
     g_autofree char *message = telling_message(grouping->run, test->decisive);
-    g_autofree char *headline = telling_headline(grouping->run, test->decisive, message);
+    g_autofree char *relayed = telling_headline(grouping->run, test->decisive, message);
+    const char *headline = signature_unrelayed(relayed);
     /* A compiler's error is the cause, whatever was being built. What leads up to it is long. */
     g_autofree char *diagnostic = find_diagnostic(grouping->run, test->decisive, message);
     g_autofree char *type = signature_type(headline);
@@ -198,6 +200,8 @@ GPtrArray *causes_of_failures(const Run *run)
 GPtrArray *causes_of_some_failures(const Run *run, CauseFilter includes, void *data)
 {
     GPtrArray *causes = group_tests(run, group_of_failure, includes, data);
+    echoes_fold(run, causes);
+    g_ptr_array_sort(causes, largest_first);
     g_autoptr(Variety) variety = causes->len > 0 ? traits_variety(run) : NULL;
     for (guint i = 0; i < causes->len; i++) {
         Cause *cause = causes->pdata[i];

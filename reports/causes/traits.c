@@ -4,6 +4,7 @@
 
 /* Two tests often agree by chance. */
 enum { FEWEST_TESTS = 3 };
+enum { OPERATORS_NAMED = 4, SHORTEST_OPERATOR = 3 };
 
 struct Variety {
     bool nodes, gpus;
@@ -99,14 +100,55 @@ static void add(GString *text, const char *label, const char *value)
         g_string_append_printf(text, "%s%s%s", text->len ? ", " : "all ", label, value);
 }
 
+/* Counts the stem's last word that may be an operator's name: "polygamma" of "polygamma_n_4". */
+static void count_operator(GHashTable *counts, const char *stem)
+{
+    g_auto(GStrv) words = g_strsplit(stem, "_", -1);
+    for (guint i = g_strv_length(words); i-- > 1;) {
+        if (strlen(words[i]) >= SHORTEST_OPERATOR && g_ascii_isalpha(*words[i])) {
+            guint count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, words[i]));
+            g_hash_table_replace(counts, g_strdup(words[i]), GUINT_TO_POINTER(count + 1));
+            return;
+        }
+    }
+}
+
+static int commonest_first(const void *a, const void *b, void *counts)
+{
+    guint x = GPOINTER_TO_UINT(g_hash_table_lookup(counts, a));
+    guint y = GPOINTER_TO_UINT(g_hash_table_lookup(counts, b));
+    return x == y ? strcmp(a, b) : x < y ? 1 : -1;
+}
+
+/* One message, such as "not close", may come from several faults. A few operators then have most of
+ * its tests. */
+static void add_operators(GString *text, GHashTable *counts, guint tests)
+{
+    g_autoptr(GList) names =
+        g_list_sort_with_data(g_hash_table_get_keys(counts), commonest_first, counts);
+    g_autoptr(GString) list = g_string_new(NULL);
+    guint named = 0, covered = 0;
+    for (const GList *name = names; name && named++ < OPERATORS_NAMED; name = name->next) {
+        guint count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, name->data));
+        if (count < FEWEST_TESTS)
+            break;
+        g_string_append_printf(list, "%s%s (%u)", covered ? ", " : "", (char *)name->data, count);
+        covered += count;
+    }
+    if (3 * covered >= 2 * tests)
+        g_string_append_printf(text, "%smostly %s", text->len ? "; " : "", list->str);
+}
+
 char *traits_shared(const GPtrArray *tests, const Variety *variety)
 {
     if (tests->len < FEWEST_TESTS)
         return NULL;
     g_auto(Traits) shared = traits_of(tests->pdata[0]);
     const char *ending = shared.stem;
-    for (guint i = 1; i < tests->len; i++) {
+    g_autoptr(GHashTable) operators = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < tests->len; i++) {
         g_auto(Traits) other = traits_of(tests->pdata[i]);
+        count_operator(operators, other.stem);
         ending = common_ending(ending, other.stem);
         keep_if_same(shared.device, other.device);
         keep_if_same(shared.dtype, other.dtype);
@@ -115,6 +157,7 @@ char *traits_shared(const GPtrArray *tests, const Variety *variety)
     }
     g_autofree char *device = g_ascii_strup(shared.device, -1);
     GString *text = g_string_new(NULL);
+    ending = strlen(ending) > SHORTEST_OPERATOR ? ending : ""; /* A variant's number is none. */
     add(text, "", ending + (*ending == '_'));
     add(text, "", shared.dtype);
     add(text, "on ", device);
@@ -122,5 +165,7 @@ char *traits_shared(const GPtrArray *tests, const Variety *variety)
         add(text, "on node ", variety->nodes ? shared.node : "");
         add(text, "on GPU ", variety->gpus ? shared.gpus : "");
     }
+    if (!*ending)
+        add_operators(text, operators, tests->len);
     return g_string_free(text, text->len == 0);
 }

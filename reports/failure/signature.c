@@ -58,6 +58,7 @@ typedef enum {
     RE_BUILD,
     RE_LIBRARY,
     RE_OPERATOR,
+    RE_RELAY,
     RE_COUNT,
 } RegexId;
 
@@ -77,6 +78,7 @@ static const GRegex *regex(RegexId pattern)
             "^.*(?:Error building|[Cc]ompil(?:e|er|ation) ?(?:[Ee]rror|failed)|returned non-zero)",
         [RE_LIBRARY] = LIBRARY,
         [RE_OPERATOR] = OPERATOR,
+        [RE_RELAY] = "^.*(?:and exception|with error|raised): (?=\\S)",
     };
     static GRegex *compiled[RE_COUNT];
     if (!compiled[pattern])
@@ -191,6 +193,8 @@ char *signature_of_cause(const char *headline, const char *test)
     g_autofree char *library = find(RE_LIBRARY, headline);
     if (library)
         return g_ascii_strdown(library, -1);
+    /* What relays an error of C++ may leave out this type. */
+    headline += g_str_has_prefix(headline, "RuntimeError: ") ? strlen("RuntimeError: ") : 0;
     g_autofree char *general =
         g_regex_replace_literal(regex(RE_OPERATOR), headline, -1, 0, "0", 0, NULL);
     return signature_of(general ? general : headline, test, true);
@@ -232,6 +236,11 @@ char *signature_type(const char *headline)
 const char *signature_unqualified(const char *headline)
 {
     return headline + match_length(RE_MODULES, headline);
+}
+
+const char *signature_unrelayed(const char *headline)
+{
+    return headline + match_length(RE_RELAY, headline);
 }
 
 size_t signature_first_sentence(const char *headline)

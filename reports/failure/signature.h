@@ -16,6 +16,9 @@ char *signature_of(const char *headline, const char *test, bool values);
  * apart, and is the same for all that name one missing library. */
 char *signature_of_cause(const char *headline, const char *test);
 
+/* Skips the words with which a parent process, a retry or a compiler's backend relays an error. */
+const char *signature_unrelayed(const char *headline);
+
 /* The first error of a compiler or linker in the text, or NULL. */
 char *signature_diagnostic(const char *text);
 

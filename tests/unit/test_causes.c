@@ -1,6 +1,8 @@
 #include "reports/causes/causes.h"
 #include "tests/unit/sample_run.h"
 
+#include <string.h>
+
 /* A line for each cause: its count, its message, and its differences after a bar. */
 static char *describe(Sample *sample, GPtrArray *(*group)(const Run *))
 {
@@ -60,6 +62,11 @@ static void test_particulars_are_ignored(void)
         {"E: Could not run 'aten::add.out' on 'SparseCUDA'",
          "E: Could not run 'aten::mul' on 'SparseCUDA'"},
         {"E: building 'a'\na.cpp:1:2: error: no 'x'", "F: building 'b'\n/b.cu(7): error: no 'x'"},
+        {"RuntimeError: Process 0 exited with error code 10 and exception:\nTraceback (most recent "
+         "call last):\n  File \"a\"\nRuntimeError: no address",
+         "RuntimeError: Failing after 10 retries with error: no address"},
+        {"AssertionError: \"is singular\" does not match \"the FFT library refuses its plan\"",
+         "RuntimeError: the FFT library refuses its plan"},
         {"timed out after 5m02s", "timed out after 1.5s"},
         {"E: not close\n\nrun: python a.py", "E: not close\n\nsomething else"},
     };
@@ -78,6 +85,7 @@ static void test_different_errors_stay_apart(void)
         {"E: Could not run 'aten::add' on 'SparseCUDA'", "E: Could not run 'aten::add' on 'Meta'"},
         {"E: compile error\n/usr/bin/ld: cannot find -lgomp\ncollect2: error: ld returned 1",
          "E: compile error\n/usr/bin/ld: cannot find -lcuda\ncollect2: error: ld returned 1"},
+        {"AssertionError: \"is singular\" does not match \"no plan\"", "RuntimeError: no plan"},
         {"killed by signal 11", "killed by signal 6"},
         {"E: status=alloc_failed", "E: status=not_supported"},
         {"AssertionError: \nArrays are not equal", "AssertionError: \nNot equal to tolerance"},
@@ -90,6 +98,37 @@ static void test_different_errors_stay_apart(void)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(pairs); i++)
         check_pair(pairs[i], "1 ");
+}
+
+static void test_error_in_output_is_the_cause(void)
+{
+    g_autoptr(Sample) sample = sample_with_suite();
+    static const char *const outputs[] = {"OSError: the FFT library refuses its plan", "Got: 3"};
+    for (size_t i = 0; i < G_N_ELEMENTS(outputs); i++) {
+        Tf__Attempt *attempt = sample_test(sample, i ? "test_b" : "test_a", TF__OUTCOME__FAILED,
+                                           "AssertionError: Doctest failed");
+        attempt->output =
+            (ProtobufCBinaryData){strlen(outputs[i]), (uint8_t *)g_strdup(outputs[i])};
+    }
+    add_failure(sample, "test_c", outputs[0], "");
+    g_autofree char *text = describe(sample, causes_of_failures);
+    g_assert_cmpstr(
+        text, ==,
+        "2 OSError: the FFT library refuses its plan\n1 AssertionError: Doctest failed\n");
+}
+
+static void test_few_operators_are_named(void)
+{
+    g_autoptr(Sample) sample = sample_with_suite();
+    for (int i = 0; i < 8; i++) {
+        const char *form = i < 4 ? "polygamma_n" : i < 7 ? "hypot" : "erf";
+        g_autofree char *name = g_strdup_printf("T::test_small_%s_%d_cuda_float32", form, i);
+        add_failure(sample, name, "AssertionError: not close", "");
+    }
+    g_autoptr(Run) run = sample_load(sample);
+    g_autoptr(GPtrArray) causes = causes_of_failures(run);
+    g_assert_cmpstr(((Cause *)causes->pdata[0])->shared, ==,
+                    "all float32, on CUDA; mostly polygamma (4), hypot (3)");
 }
 
 static void test_wordings(void)
@@ -249,5 +288,7 @@ int main(int argc, char **argv)
     g_test_add_func("/causes/compiler-line-is-shown", test_compiler_line_is_shown);
     g_test_add_func("/causes/what-tests-share", test_what_tests_share);
     g_test_add_func("/causes/one-node-of-several", test_one_node_of_several);
+    g_test_add_func("/causes/error-in-output-is-the-cause", test_error_in_output_is_the_cause);
+    g_test_add_func("/causes/few-operators-are-named", test_few_operators_are_named);
     return g_test_run();
 }
