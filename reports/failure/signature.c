@@ -43,6 +43,7 @@
     "|\\b(lib[\\w+-]++\\.so[\\d.]*+): cannot open shared|(No module named '[\\w.]++')"
 
 #define OPERATOR                                                                                   \
+    "(?:^|(?<=Error: ))[a-z_][\\w.]*+(?:\\(\\))?: (?:\\(Batch element \\d++\\): )?|"               \
     "\\b(?:aten|prims|quantized)::[\\w.]++"                                                        \
     "|\\btorch(?:\\.[a-z_]\\w*+)++(?![.\\w'])|\"\\w++\"(?= not implemented for)"
 

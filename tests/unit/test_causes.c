@@ -67,6 +67,8 @@ static void test_particulars_are_ignored(void)
          "RuntimeError: Failing after 10 retries with error: no address"},
         {"AssertionError: \"is singular\" does not match \"the FFT library refuses its plan\"",
          "RuntimeError: the FFT library refuses its plan"},
+        {"LinAlgError: linalg.inv: (Batch element 3): it is singular",
+         "LinAlgError: inv: it is singular"},
         {"timed out after 5m02s", "timed out after 1.5s"},
         {"E: not close\n\nrun: python a.py", "E: not close\n\nsomething else"},
     };
