@@ -11,7 +11,10 @@ char *bulletin_line(const Run *run, const SchedBusy *busy, int64_t now_ms)
         return NULL;
     const RunSuite *suite = &run->suites[busy->suite];
     const char *test = busy->test < suite->n_tests ? suite->tests[busy->test].name : LOAD_TEST_NAME;
-    g_autofree char *line = g_strdup_printf("%s::%s on %s, for %s", suite->name, test, task->node,
+    g_autofree char *what = task->purpose == TF__PURPOSE__WORK
+                                ? g_strconcat(suite->name, "::", test, NULL)
+                                : g_strconcat("a trial of ", suite->name, NULL);
+    g_autofree char *line = g_strdup_printf("%s on %s, for %s", what, task->node,
                                             text_duration((now_ms - busy->since_ms) * 1000).text);
     return text_one_line(line);
 }

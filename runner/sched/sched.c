@@ -569,9 +569,10 @@ GArray *sched_busy(const Sched *sched)
     for (const GList *link = tasks_all(sched->tasks); link; link = link->next) {
         const SchedTask *task = link->data;
         const Lease *lease = task->lease;
-        if (!lease || (lease->loaded && lease->assigned.count == 0))
+        if (!lease || (lease->loaded && lease->assigned.count == 0 && !task->trial))
             continue;
-        uint32_t test = lease->loaded ? spans_nth(&lease->assigned, 0) : LOAD_AS_TEST;
+        uint32_t test =
+            lease->loaded && !task->trial ? spans_nth(&lease->assigned, 0) : LOAD_AS_TEST;
         g_array_append_vals(busy, &(SchedBusy){task->id, task->suite, test, lease->since_ms}, 1);
     }
     g_array_sort(busy, earliest_first);

@@ -59,7 +59,7 @@ int64_t sched_left_ms(const Sched *sched, int64_t now_ms);
 /* What a task is busy with. */
 typedef struct {
     uint32_t task, suite;
-    uint32_t test; /* LOAD_AS_TEST while it loads. */
+    uint32_t test; /* LOAD_AS_TEST while it loads, and for a trial. */
     int64_t since_ms;
 } SchedBusy;
 

@@ -37,3 +37,19 @@ PY
     run -1 testfan run t -o run -j 1 --timeout 0.5
     same true "$(json run '.usage.testing * .run.seconds > 1.5 * .suites[0].seconds')"
 }
+
+@test "status names a trial that is running, and the causes of a run that has ended" {
+    write t/test_a.py <<'PY'
+import os, time, unittest
+class T(unittest.TestCase):
+    def test_a(self):
+        while os.path.exists("TRIED") and not os.path.exists("GO"): time.sleep(0.05)
+        open("TRIED", "w").close()
+        raise OSError("disk full")
+PY
+    testfan run t -o run -j 1 --timeout 100 3>&- &
+    wait_for 60 shows "Running longest: a trial of test_a on "
+    touch GO
+    wait $! || (($? == 1))
+    shows "1  OSError: disk full"
+}

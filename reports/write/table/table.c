@@ -154,8 +154,7 @@ void status_write(const Run *run, const Sink *sink)
         sink_line(sink, STYLE_BOLD, "Ended after %s.", text_duration(run->elapsed_us).text);
     write_totals(run, sink);
     write_outlook(run, sink);
-    if (run->live)
-        table_tests_write_causes(run, sink);
+    table_tests_write_causes(run, sink);
     g_autoptr(GPtrArray) findings = findings_of(run);
     write_findings(sink, findings, true);
     sink_end_line(sink);

@@ -118,7 +118,7 @@ void table_tests_write_causes(const Run *run, const Sink *sink)
     g_autoptr(GPtrArray) causes = causes_of_failures(run);
     if (causes->len == 0)
         return;
-    sink_heading(sink, STYLE_BAD, "Causes so far", causes->len);
+    sink_heading(sink, STYLE_BAD, run->live ? "Causes so far" : "Causes", causes->len);
     int margin = margin_for(((const Cause *)causes->pdata[0])->members->len);
     for (guint i = 0; i < MIN(causes->len, CAUSES_SHOWN); i++)
         write_cause(sink, margin, causes->pdata[i]);
