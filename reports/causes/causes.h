@@ -1,28 +1,12 @@
 /* causes.h - tests grouped by what went wrong.
  *
- * A Cause is the tests whose messages have one signature, and traits.h finds what else they share.
+ * A Cause is the tests whose messages have one signature. echoes.h adds those that quote it, and
+ * traits.h finds what else they share.
  * The groups are for people to read: the room decides no outcome, and forgives no failure.
  */
 #pragma once
 
-#include "reports/model/run.h"
-
-typedef struct {
-    const RunSuite *suite;
-    const RunTest *test;
-} CauseMember;
-
-typedef struct {
-    char *message;   /* Of its first member, on one line. */
-    GArray *members; /* Of CauseMember. */
-
-    /* For a numerical mismatch: the greatest differences among its members, which may be infinite,
-     * and what those members allowed. NAN for what is not given. */
-    double absolute, relative, absolute_tolerance, relative_tolerance;
-    bool has_nan; /* A member's difference was itself NaN. */
-
-    char *shared; /* What its tests have in common, from traits.h; or NULL. */
-} Cause;
+#include "reports/causes/cause.h"
 
 typedef bool (*CauseFilter)(const RunTest *test, void *data);
 

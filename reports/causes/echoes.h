@@ -1,7 +1,7 @@
 /* echoes.h - failures that only report another cause in their own words. */
 #pragma once
 
-#include "reports/causes/causes.h"
+#include "reports/causes/cause.h"
 
 /* Moves each failed assertion that quotes the exception of a large cause, in its message or its
  * output, to that cause: a doctest does so, and a test that expected another error. The array has
