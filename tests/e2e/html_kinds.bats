@@ -65,7 +65,13 @@ with template" "$(tail -n +2 <<<"$output")"
 @test "the timeline of twelve nodes shows all their slots, one node, or one shared GPU" {
     need mpirun
     cd "$BATS_TEST_TMPDIR"
-    for i in {1..300}; do printf '[command c%d]\ncommand = sleep 1\n' "$i"; done >many.ini
+    for i in {1..300}; do
+        printf '[command c%d]\ncommand = echo >>begun; flock -s gate true\n' "$i"
+    done >many.ini
+    # The commands wait until nearly every slot has one.
+    touch begun
+    flock gate timeout 100 sh -c 'touch shut; until sed -n 280= begun | grep -q .; do sleep 0.1; done' 3>&- &
+    wait_for 60 test -e shut
     printf '[command %s]\ncommand = true\n%s\n' serial 'exclusive = gpus' health 'each = node' >>many.ini
     # shellcheck disable=SC2016
     mpi 12 sh -c 'SLURMD_NODENAME=n${OMPI_COMM_WORLD_RANK:-$PMI_RANK} exec "$@"' - \
