@@ -127,7 +127,7 @@ class Session:
             channel.begin(index)
             started = clock()
             result = tests.run(index, following)
-            us = int((clock() - started) * 1e6) or 1
+            us = max(1, int((clock() - started) * 1e6))
             if subject is not None:
                 tests.spent |= hooks.spoils_class(subject)
                 reason = result.outcome == "passed" and hooks.hidden_skip(subject)
