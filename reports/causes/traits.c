@@ -157,7 +157,8 @@ char *traits_shared(const GPtrArray *tests, const Variety *variety)
     }
     g_autofree char *device = g_ascii_strup(shared.device, -1);
     GString *text = g_string_new(NULL);
-    ending = strlen(ending) > SHORTEST_OPERATOR ? ending : ""; /* A variant's number is none. */
+    /* A variant's number is no operator. */
+    ending = ending[strspn(ending, "_0123456789")] ? ending : "";
     add(text, "", ending + (*ending == '_'));
     add(text, "", shared.dtype);
     add(text, "on ", device);

@@ -133,6 +133,18 @@ static void test_few_operators_are_named(void)
                     "all float32, on CUDA; mostly polygamma (4), hypot (3)");
 }
 
+static void test_short_operator_is_shared(void)
+{
+    static const char *const names[] = {"T::test_out_mm_cpu", "T::test_grad_mm_cpu",
+                                        "T::test_view_mm_cpu"};
+    g_autoptr(Sample) sample = sample_with_suite();
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        add_failure(sample, names[i], "AssertionError: not close", "");
+    g_autoptr(Run) run = sample_load(sample);
+    g_autoptr(GPtrArray) causes = causes_of_failures(run);
+    g_assert_cmpstr(((Cause *)causes->pdata[0])->shared, ==, "all mm, on CPU");
+}
+
 static void test_wordings(void)
 {
     static const char *const cases[][2] = {
@@ -292,5 +304,6 @@ int main(int argc, char **argv)
     g_test_add_func("/causes/one-node-of-several", test_one_node_of_several);
     g_test_add_func("/causes/error-in-output-is-the-cause", test_error_in_output_is_the_cause);
     g_test_add_func("/causes/few-operators-are-named", test_few_operators_are_named);
+    g_test_add_func("/causes/short-operator-is-shared", test_short_operator_is_shared);
     return g_test_run();
 }
